@@ -1,0 +1,1 @@
+"""What every layer needs: errors, the clock, digests and secrets."""

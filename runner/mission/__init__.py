@@ -1,0 +1,1 @@
+"""A run's rounds: plan, work, merge, check, review, deliver."""

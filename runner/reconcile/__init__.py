@@ -1,0 +1,1 @@
+"""Compares specs with state, then does the missing work."""

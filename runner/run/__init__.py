@@ -1,0 +1,1 @@
+"""One run's journal, lease, budget and requests to people."""

@@ -1,0 +1,1 @@
+"""Confines the commands of agents, checks and set-up."""

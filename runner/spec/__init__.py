@@ -1,0 +1,1 @@
+"""The YAML that people write: one model per kind, and the loader."""

@@ -1,0 +1,1 @@
+"""A transactional file store on a branch. It knows nothing of agents."""

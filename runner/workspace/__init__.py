@@ -1,0 +1,1 @@
+"""The files that agents work on: a pinned revision plus changes."""
