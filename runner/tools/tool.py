@@ -6,17 +6,27 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
-from pydantic import BaseModel
+import orjson
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.alias_generators import to_camel
 
 from runner.models.messages import ToolSchema
 from runner.sandbox.command import Outcome
+from runner.tools.parameters import describe_fault, forgive, parameters_of, signature
 
 Effect = Literal["read", "workspace"]
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
+MAX_FAULTS = 10
 
 
 class ToolError(Exception):
     """The call failed. The message tells the model how to fix it."""
+
+
+class Arguments(BaseModel):
+    """The base of a tool's arguments. A model sees them in camelCase, with each field's `description`."""
+
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
 
 
 class Desk(Protocol):
@@ -54,10 +64,23 @@ class Tool(Generic[ArgumentsT]):
 
     @cached_property
     def schema(self) -> ToolSchema:
-        return ToolSchema(self.name, self.description, self.arguments.model_json_schema())
+        return ToolSchema(self.name, self.description, parameters_of(self.arguments))
 
     def parse(self, arguments: str) -> ArgumentsT:
-        return self.arguments.model_validate_json(arguments or "{}")
+        parameters = self.schema.parameters
+        try:
+            given = forgive(orjson.loads(arguments.strip() or "{}"), parameters)
+            return self.arguments.model_validate(given, by_name=True)
+        except orjson.JSONDecodeError as error:
+            near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
+            faults = [
+                f"The arguments are not valid JSON: {error.msg}, near `{near}`.",
+                'Send one complete object. In a string, write a newline as \\n, " as \\" and \\ as \\\\.',
+            ]
+        except ValidationError as error:
+            faults = [describe_fault(fault) for fault in error.errors()[:MAX_FAULTS]]
+        usage = f"Nothing was done. Call {self.name} again with {signature(parameters)}"
+        raise ToolError("\n".join([*faults, usage]))
 
 
 AnyTool = Tool[Any]

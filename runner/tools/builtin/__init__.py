@@ -1,0 +1,16 @@
+"""The tools that every agent has, by mode."""
+
+from typing import Literal
+
+from runner.tools.builtin.ask_user import ASK_USER
+from runner.tools.builtin.edit import EDIT
+from runner.tools.builtin.read import READ
+from runner.tools.builtin.run import RUN
+from runner.tools.builtin.search import SEARCH
+from runner.tools.builtin.write import WRITE
+from runner.tools.tool import AnyTool
+
+
+def tools_for(mode: Literal["plan", "review", "build"]) -> list[AnyTool]:
+    tools: list[AnyTool] = [READ, SEARCH, WRITE, EDIT, RUN, ASK_USER]
+    return [tool for tool in tools if mode == "build" or tool.effect == "read"]
