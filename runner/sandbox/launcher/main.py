@@ -1,0 +1,88 @@
+"""Runs one command as its plan says, and cleans up after it. `supervision.py` describes the protocol."""
+# ruff: noqa: PTH102, PTH106, PTH123, PTH211
+
+import marshal
+import os
+import select
+import signal
+import sys
+
+from . import reaping
+from .confinement import Confinement
+from .metadata import MetadataGuard
+
+LIFELINE = 2
+# Run inside all confinement, so that it reports the start only when that stands.
+ANNOUNCE = ["/bin/sh", "-c", r"""printf '\0' >&2 && exec "$@" 2>&1""", "sandbox"]
+
+
+def main() -> None:
+    sys.tracebacklimit = 0  # errors reach the user through the lifeline
+    with open(int(sys.argv[1]), "rb") as file:
+        plan = marshal.load(file)
+    os.chdir(plan["folder"])
+    os.mkdir(plan["scratch"][0], 0o700)
+    try:
+        for folder in plan["scratch"][1:]:
+            os.mkdir(folder)
+        for link, target in plan["links"].items():
+            os.symlink(target, link)
+        confinement = Confinement(**plan["landlock"]) if "landlock" in plan else None
+        exit_code = _run(
+            [*plan.get("wrapper", ()), *ANNOUNCE, *sys.argv[2:]], plan["environment"], confinement
+        )
+    finally:
+        _remove(plan["scratch"])
+    os._exit(exit_code)
+
+
+def _run(arguments: list[str], environment: dict[str, str], confinement: Confinement | None) -> int:
+    reaping.adopt_orphans()
+    signals = _signal_pipe()
+    shell = os.fork()
+    if not shell:
+        try:
+            os.setsid()
+            for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
+                signal.signal(ignored_by_python, signal.SIG_DFL)
+            if confinement:
+                confinement.enter()
+            os.execve(arguments[0], arguments, environment)
+        except Exception as error:
+            os.write(LIFELINE, str(error).encode(errors="replace"))
+        finally:
+            os._exit(1)
+    try:
+        return _wait(shell, signals, confinement.guard() if confinement else None)
+    finally:
+        reaping.kill_all(shell)
+
+
+def _signal_pipe() -> int:
+    """Delivers the number of each signal that matters."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    for number in signal.SIGCHLD, signal.SIGTERM:
+        signal.signal(number, lambda *_: None)
+    return reader
+
+
+def _wait(shell: int, signals: int, guard: MetadataGuard | None) -> int:
+    while (exit_code := reaping.collect().get(shell)) is None:
+        ready, _, _ = select.select([LIFELINE, signals, *([guard.listener] if guard else [])], [], [])
+        if LIFELINE in ready or (signals in ready and signal.SIGTERM in os.read(signals, 4096)):
+            return 128 + signal.SIGKILL
+        if guard and guard.listener in ready:
+            guard.answer()
+    return exit_code
+
+
+def _remove(scratch: list[str]) -> None:
+    try:
+        for folder in reversed(scratch):
+            os.rmdir(folder)
+    except OSError:
+        # Go, for one, leaves read-only folders.
+        script = 'exec >/dev/null 2>&1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
+        os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", script, scratch[0]], {"PATH": os.defpath})
