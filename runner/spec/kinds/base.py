@@ -1,18 +1,98 @@
-"""What the kinds share."""
+"""What the kinds share. A validator's message is "cause; suggestion"."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from runner.core.clock import parse_duration
+from runner.spec.problems import CURLY_QUOTES, quoted
 
-Seconds = Annotated[float, BeforeValidator(lambda text: parse_duration(str(text)))]
+MAX_NAME = 63
+MAX_LONG_NAME = 100
+MAX_SECONDS = 365 * 86400
+
+_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*(\.[a-z0-9_-]+)*")
+
+
+def is_name(text: str, long: bool = False) -> bool:
+    """Whether it is safe as a file name, a part of a git ref and a command-line argument."""
+    fits = len(text) <= (MAX_LONG_NAME if long else MAX_NAME)
+    return fits and bool(_NAME.fullmatch(text)) and not text.endswith(".lock")
+
+
+def _name(text: str, long: bool = False) -> str:
+    if is_name(text, long):
+        return text
+    limit = MAX_LONG_NAME if long else MAX_NAME
+    rule = f"use at most {limit} lower-case letters, digits, - and _, starting with a letter or a digit"
+    mended = re.sub(r"[^a-z0-9_]+", "-", text.lower()).strip("-_")[:limit]
+    raise ValueError(
+        f"{quoted(text)} is not a valid name; {rule}" + (f", as in {mended!r}" if mended else "")
+    )
+
+
+def _seconds(text: object) -> float:
+    if not isinstance(text, str | int | float):
+        raise ValueError("it must be a duration; write a number and a unit, such as 90s, 5m or 1h30m")
+    seconds = parse_duration(str(text))
+    if not 0 < seconds <= MAX_SECONDS:
+        raise ValueError("the duration is out of range; write one above zero and up to 365d")
+    return seconds
+
+
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty; give it a value")
+    return text
+
+
+def _os_text(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character; remove it")
+    return text
+
+
+def _literal(text: str) -> str:
+    if text[0] in CURLY_QUOTES:
+        raise ValueError("it starts with a curly quote, which YAML keeps as text; use straight quotes")
+    return text
+
+
+def _variable(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError("it is not the name of an environment variable; use letters, digits and _")
+    return text
+
+
+_NAME_SCHEMA = {"type": "string", "pattern": f"^{_NAME.pattern}$"}
+
+Name = Annotated[str, AfterValidator(_name), WithJsonSchema(_NAME_SCHEMA | {"maxLength": MAX_NAME})]
+LongName = Annotated[
+    str,
+    AfterValidator(lambda text: _name(text, long=True)),
+    WithJsonSchema(_NAME_SCHEMA | {"maxLength": MAX_LONG_NAME}),
+]
+Seconds = Annotated[
+    float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "format": "timespan"})
+]
+Text = Annotated[str, AfterValidator(_filled)]
+OsText = Annotated[str, AfterValidator(_os_text)]
+Verbatim = Annotated[Text, AfterValidator(_os_text), AfterValidator(_literal)]
+"""A command, path or pattern."""
+Variable = Annotated[str, AfterValidator(_variable)]
+VendorValue = Annotated[Any, "vendor"]
+"""Free-form, where `0.70` is a number and not a version."""
 
 
 class Fields(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True)
+    model_config = ConfigDict(
+        alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
+    )
 
 
 class Secret(Fields):
-    env: str
+    """A reference to a secret, which is never written in a spec itself."""
+
+    env: Variable = Field(description="The environment variable that holds the secret.")

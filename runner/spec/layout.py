@@ -1,0 +1,24 @@
+"""Where specs live in a repository."""
+
+from collections.abc import Collection
+
+FOLDERS = ("specs", "teams", "templates")
+OWN_ROOT = ".runner/"
+MAX_FILE_BYTES = 1024 * 1024
+
+
+def spec_root(top_level_names: Collection[str]) -> str:
+    """The prefix of the spec folders."""
+    return OWN_ROOT if OWN_ROOT.rstrip("/") in top_level_names else ""
+
+
+def is_spec_file(path: str) -> bool:
+    return path.lower().endswith((".yaml", ".yml"))
+
+
+def approval_path(root: str, id: str) -> str:
+    return f"{root}specs/approvals/{id}.yaml"
+
+
+def is_approval_file(root: str, path: str) -> bool:
+    return path.startswith(f"{root}specs/approvals/") and is_spec_file(path)

@@ -1,0 +1,50 @@
+"""Which specs a document names.
+
+They are read from the YAML, so that a document with other errors has its references checked too.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+from runner.spec.documents import Ref
+from runner.spec.nodes import Node, Path
+from runner.spec.problems import Problem, did_you_mean, quoted
+
+
+class Reference(NamedTuple):
+    target: Ref
+    line: int
+
+
+def references(kind: str, root: Node) -> Iterator[Reference]:
+    for target_kind, path in _places(kind, root):
+        name = root.text_at("spec", *path)
+        if target_kind == "Provider":
+            name = name.partition("/")[0] if "/" in name else ""
+        if name and name not in ("null", "~"):
+            yield Reference(Ref(target_kind, name), root.line_of("spec", *path))
+
+
+def dangling(file: str, reference: Reference, defined: Collection[Ref]) -> Problem:
+    kind, name = reference.target
+    names = [ref.name for ref in defined if ref.kind == kind]
+    advice = f"Define it in a document with `kind: {kind}`"
+    if namesake := next((ref for ref in defined if ref.name == name), None):
+        advice += f"; the spec of that name is of kind {namesake.kind}"
+    elif 0 < len(names) <= 8:
+        advice += f", or use one of: {', '.join(sorted(names))}"
+    cause = f"there is no {kind} named {quoted(name)}"
+    return Problem(file, reference.line, cause, did_you_mean(name, names, f"{advice}."))
+
+
+def _places(kind: str, root: Node) -> Iterator[tuple[str, Path]]:
+    if kind == "Agent":
+        yield "Provider", ("model",)
+    elif kind == "Mission":
+        yield "Team", ("team",)
+        yield "Agent", ("agent",)
+    elif kind == "Team":
+        yield "Agent", ("lead",)
+        members = root.find("spec", "members")
+        if members and isinstance(members.value, list):
+            yield from (("Agent", ("members", index, "agent")) for index in range(len(members.value)))

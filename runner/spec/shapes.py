@@ -1,0 +1,67 @@
+"""What a Python type expects at each place in a document."""
+
+from dataclasses import dataclass, field, is_dataclass
+from functools import cache
+from types import NoneType, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+from pydantic import BaseModel, JsonValue, RootModel
+
+from runner.spec.kinds.base import Secret, VendorValue
+
+
+@dataclass
+class Shape:
+    """A union has the parts of all its members."""
+
+    fields: dict[str, Any] = field(default_factory=dict)
+    """Types by YAML key."""
+    element: Any = None
+    """The type of a list's items, or of a mapping's values where the keys are free."""
+    free_form: bool = False
+    for_vendor: bool = False
+    text: bool = False
+    nullable: bool = False
+    secret: bool = False
+
+    def child(self, step: str | int) -> "Shape":
+        if self.free_form:
+            return self
+        return shape_of(self.fields.get(str(step), self.element or Any))
+
+
+@cache
+def shape_of(type_: Any) -> Shape:
+    shape = Shape()
+    _add(shape, type_)
+    return shape
+
+
+def _add(shape: Shape, type_: Any) -> None:
+    origin, arguments = get_origin(type_), get_args(type_)
+    if type_ in (Any, object, JsonValue, VendorValue, dict, list):
+        shape.free_form = True
+        shape.for_vendor = type_ == VendorValue
+    elif origin is Annotated:
+        _add(shape, arguments[0])
+    elif origin in (Union, UnionType):
+        for member in arguments:
+            _add(shape, member)
+    elif isinstance(origin, type):
+        shape.element = arguments[0 if origin is tuple else -1]
+    elif isinstance(type_, type):
+        _add_class(shape, type_)
+
+
+def _add_class(shape: Shape, type_: type) -> None:
+    shape.text |= type_ is str
+    shape.nullable |= type_ is NoneType
+    shape.secret |= type_ is Secret
+    if issubclass(type_, RootModel):
+        _add(shape, type_.model_fields["root"].annotation)
+    elif issubclass(type_, BaseModel):
+        # A model whose build is deferred has not applied its alias generator yet.
+        type_.model_rebuild()
+        shape.fields |= {info.alias or name: info.annotation for name, info in type_.model_fields.items()}
+    elif is_dataclass(type_) or issubclass(type_, dict):
+        shape.fields |= get_type_hints(type_)
