@@ -1,0 +1,109 @@
+"""Runs runner and its peers as whole processes against one loopback model server, and prints Markdown."""
+
+import argparse
+import json
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+from contextlib import closing, contextmanager, nullcontext
+from http.client import HTTPConnection
+from pathlib import Path
+
+from ours import Runner
+from peer import HERE, Peer, install_peers
+from report import Entry, workload_table
+from startup import startup_table
+from trial import Failed, Trial
+from workloads import WORKLOADS
+
+PEERS = {
+    "dbos": Peer("with_dbos.py", "dbos"),
+    "langgraph": Peer("with_langgraph.py", "langgraph"),
+    "agents-sdk": Peer("with_agents_sdk.py", "openai-agents"),
+}
+CONTESTANTS = {"runner": Runner(), **PEERS, "bare": Peer("bare.py", "openai", durable=False)}
+CHOICES = ["steps", "agents", "storage", "startup"]
+
+
+class Bench:
+    def __init__(self, address, scratch):
+        self.address = address
+        self.scratch = scratch
+
+    def trial(self, label):
+        return Trial(Path(tempfile.mkdtemp(prefix=f"{label}-", dir=self.scratch)).resolve())
+
+    def attempt(self, name, work):
+        """One measurement, which counts only if all the work was done."""
+        contestant, workload, trial = CONTESTANTS[name], WORKLOADS[work], self.trial(f"{work}-{name}")
+        cost, stored = contestant.perform(trial, workload, f"{self.address}/{work}/v1")
+        if (tally := self.take_tally()) != {"requests": workload.requests}:
+            raise Failed(f"{name} should make {workload.requests} requests, but the server counted {tally}.")
+        for job in workload.jobs:
+            if (expected := workload.outputs(job)) and contestant.outputs(trial, job) != expected:
+                raise Failed(f"{name} did not leave the files of {job}.")
+        print(f"{work}, {name}: {cost.seconds:.2f} s", file=sys.stderr)
+        return cost, stored
+
+    def compare(self, names, work, repeats):
+        entries = [Entry(name, CONTESTANTS[name].version(), is_peer=name in PEERS) for name in names]
+        for entry in entries * repeats:  # in turns, so that a noisy minute is shared
+            cost, stored = self.attempt(entry.name, work)
+            entry.costs.append(cost)
+            entry.stored.append(stored)
+        return workload_table(WORKLOADS[work], entries)
+
+    def take_tally(self):
+        with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
+            connection.request("POST", "/tally")
+            return json.load(connection.getresponse())
+
+
+@contextmanager
+def model_server():
+    with subprocess.Popen([sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()
+
+
+def parse_options():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3, help="runs of each measurement (default: 3)")
+    parser.add_argument("--workloads", nargs="+", choices=CHOICES, default=CHOICES)
+    parser.add_argument("--contestants", nargs="+", choices=CONTESTANTS, default=list(CONTESTANTS))
+    parser.add_argument("--keep", action="store_true", help="keep each run's files, state and log")
+    options = parser.parse_args()
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    return options
+
+
+def main():
+    options = parse_options()
+    names, repeats = options.contestants, options.repeats
+    if names != ["runner"]:
+        install_peers()
+    folder = nullcontext(tempfile.mkdtemp(prefix="bench-")) if options.keep else tempfile.TemporaryDirectory()
+    with folder as scratch, model_server() as address:
+        print(f"Working in {scratch}", file=sys.stderr)
+        bench = Bench(address, scratch)
+        for name in names:  # compiles bytecode, and shows a broken contestant early
+            bench.attempt(name, "warm-up")
+        machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        print(f"{machine}, Python {platform.python_version()}. Repeats: {repeats}.\n")
+        for work in options.workloads:
+            if work != "startup":
+                print(bench.compare(names, work, repeats), flush=True)
+            elif "runner" in names:
+                print(startup_table(bench.trial(work), address, repeats), flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Failed as failure:
+        sys.exit(str(failure))

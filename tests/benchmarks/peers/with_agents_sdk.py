@@ -1,0 +1,34 @@
+"""The OpenAI Agents SDK, with one SQLite session for each agent and tracing off."""
+
+import asyncio
+from contextlib import closing
+
+from agents import (
+    Agent,
+    OpenAIChatCompletionsModel,
+    Runner,
+    SQLiteSession,
+    function_tool,
+    set_tracing_disabled,
+)
+from common import MODEL, TASK, connect, for_each_job, read, write
+
+
+async def main():
+    set_tracing_disabled(True)
+    async with connect() as client:
+        agent = Agent(
+            name="worker",
+            instructions=TASK.instructions,
+            model=OpenAIChatCompletionsModel(MODEL, client),
+            tools=[function_tool(read), function_tool(write)],
+        )
+
+        async def work(job, goal):
+            with closing(SQLiteSession(job, TASK.database)) as session:
+                await Runner.run(agent, goal, session=session, max_turns=TASK.max_requests)
+
+        await for_each_job(work)
+
+
+asyncio.run(main())

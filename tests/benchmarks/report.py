@@ -1,0 +1,62 @@
+"""Measurements as Markdown."""
+
+from dataclasses import dataclass, field
+from statistics import median
+
+
+@dataclass
+class Entry:
+    """One contestant's repeats of one workload."""
+
+    name: str
+    version: str
+    is_peer: bool
+    costs: list = field(default_factory=list)
+    stored: list = field(default_factory=list)
+
+    @property
+    def seconds(self):
+        return median(cost.seconds for cost in self.costs)
+
+
+def workload_table(workload, entries):
+    fastest = min((entry.seconds for entry in entries if entry.is_peer), default=None)
+    unique_bytes = sum(map(len, workload.inputs().values()))
+    rows = [
+        {
+            "contestant": entry.name,
+            "version": entry.version,
+            **cost_cells(entry.costs),
+            "speed against the fastest peer": f"{fastest / entry.seconds:.2f}x" if fastest else "",
+            "stored": _stored(entry.stored, unique_bytes),
+        }
+        for entry in entries
+    ]
+    title = workload.title + (f" ({_megabytes(unique_bytes)} of unique content)" if unique_bytes else "")
+    return table(title, rows)
+
+
+def cost_cells(costs):
+    seconds = [cost.seconds for cost in costs]
+    return {
+        "median time": f"{median(seconds):.2f} s",
+        "range": f"{min(seconds):.2f} to {max(seconds):.2f} s",
+        "peak RSS": f"{max(cost.peak_bytes for cost in costs) / 2**20:.0f} MiB",
+    }
+
+
+def table(title, rows):
+    lines = [rows[0].keys(), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "\n".join([f"### {title}", "", *(f"| {' | '.join(cells)} |" for cells in lines), ""])
+
+
+def _stored(repeats, unique_bytes):
+    sizes = {place: median(stored[place] for stored in repeats) for place in repeats[0]}
+    return "; ".join(
+        f"{place} {_megabytes(size)}" + (f" ({size / unique_bytes:.2f}x unique)" if unique_bytes else "")
+        for place, size in sizes.items()
+    )
+
+
+def _megabytes(size):
+    return f"{size / 1e6:.2f} MB"
