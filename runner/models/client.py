@@ -1,0 +1,28 @@
+"""The way in: opens conversations, and shares one connection per provider among them."""
+
+from runner.models.endpoint import Endpoint
+from runner.models.messages import Prefix
+from runner.models.remote import RemoteChat
+from runner.models.scripted import ScriptedChat
+from runner.models.target import Chat, Target
+
+__all__ = ["Chat", "Models", "Target"]
+
+
+class Models:
+    def __init__(self, wires: dict[str, str]) -> None:
+        self.wires = wires  # by provider name, what `api: auto` found to work
+        self._endpoints: dict[tuple[str, str], Endpoint] = {}
+
+    def chat(self, target: Target, prefix: Prefix) -> Chat:
+        if target.provider.type == "scripted":
+            return ScriptedChat(target, prefix)
+        # Runs pinned to different revisions may mean different servers by one name.
+        key = (target.provider_name, repr(target.provider))
+        if key not in self._endpoints:
+            self._endpoints[key] = Endpoint(target.provider)
+        return RemoteChat(target, prefix, self._endpoints[key], self.wires)
+
+    async def close(self) -> None:
+        while self._endpoints:
+            await self._endpoints.popitem()[1].close()

@@ -1,0 +1,42 @@
+"""What the conversations with one provider share."""
+
+import asyncio
+from contextlib import suppress
+from importlib import import_module
+
+from runner.models.messages import Json
+from runner.models.sdks import Sdk
+from runner.spec.kinds import Provider
+
+# A server says "no such route" at once, so a probe still unanswered by now is a model at work.
+_PROBE_SECONDS = 0.5
+
+
+class Endpoint:
+    def __init__(self, provider: Provider) -> None:
+        self.unserved: set[tuple[str, str]] = set()  # model and wire
+        self._provider = provider
+        self._sdk: Sdk | None = None
+        self._probing = False
+        self._probed = asyncio.Event()
+
+    async def send(self, path: str, body: Json) -> Json:
+        try:
+            self._sdk = self._sdk or import_module(f"runner.models.sdks.{self._provider.type}").Connection(
+                self._provider
+            )
+            async with asyncio.timeout(self._provider.timeout):
+                return await self._sdk.send(path, body)
+        finally:
+            self._probed.set()
+
+    async def let_one_probe(self) -> None:
+        """Holds back all but the first caller, whose request may show which wire is not served."""
+        if self._probing and not self._probed.is_set():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._probed.wait(), _PROBE_SECONDS)
+        self._probing = True
+
+    async def close(self) -> None:
+        if self._sdk:
+            await self._sdk.close()

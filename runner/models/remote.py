@@ -1,0 +1,79 @@
+"""A conversation with a server: picks the wire, sends the request, and names what went wrong."""
+
+from collections.abc import Sequence
+
+from runner.models.endpoint import Endpoint
+from runner.models.errors import ModelError
+from runner.models.faults import Garbled, ServerError, explain
+from runner.models.messages import Message, Prefix, Reply
+from runner.models.options import option_problems
+from runner.models.target import Target
+from runner.models.wires.base import Wire
+from runner.models.wires.chat import ChatWire
+from runner.models.wires.gemini import GeminiWire
+from runner.models.wires.messages import MessagesWire
+from runner.models.wires.responses import ResponsesWire
+
+_WIRES: dict[str, list[type[Wire]]] = {
+    "openai": [ResponsesWire, ChatWire],
+    "anthropic": [MessagesWire],
+    "google": [GeminiWire],
+}
+
+
+class RemoteChat:
+    def __init__(self, target: Target, prefix: Prefix, endpoint: Endpoint, found: dict[str, str]) -> None:
+        self._target = target
+        self._endpoint = endpoint
+        self._found = found
+        self._problems = option_problems(target.provider, target.agent)
+        served = [wire for wire in _WIRES[target.provider.type] if target.provider.api in ("auto", wire.name)]
+        self._is_auto = len(served) > 1
+        kept = [wire for wire in served if wire.name == target.wire]
+        self._wires = [wire(target, prefix) for wire in kept or served]
+
+    async def reply(self, messages: Sequence[Message]) -> Reply:
+        for _, cause, suggestion in self._problems:
+            raise ModelError("rejected", f"{self._target.agent.model}: {cause}. {suggestion}")
+        try:
+            if len(self._wires) > 1:
+                return await self._ask_first_served(messages)
+            return await self._ask(self._wires[0], messages)
+        except Exception as error:
+            # The cause is left out because a server may quote the key.
+            raise explain(error, self._target) from None
+
+    async def _ask_first_served(self, messages: Sequence[Message]) -> Reply:
+        provider, model = self._target.provider_name, self._target.agent.model_name
+        unserved = self._endpoint.unserved
+        if provider not in self._found:
+            await self._endpoint.let_one_probe()
+        first, second = sorted(
+            self._wires,
+            key=lambda wire: ((model, wire.name) in unserved, wire.name != self._found.get(provider)),
+        )
+        try:
+            return await self._ask(first, messages)
+        except Garbled:
+            # This one may have been billed, so the other wire must wait for the next attempt.
+            unserved.add((model, first.name))
+            unserved.discard((model, second.name))
+            raise
+        except ServerError as error:
+            if not error.means_unserved:
+                raise
+            unserved.add((model, first.name))
+        return await self._ask(second, messages)
+
+    async def _ask(self, wire: Wire, messages: Sequence[Message]) -> Reply:
+        try:
+            answer = await self._endpoint.send(wire.path, wire.request(messages))
+        except ServerError as error:
+            if error.status not in (400, 422) or not wire.adapt(error.text):
+                raise
+            return await self._ask(wire, messages)
+        reply = wire.reply(answer)
+        self._wires = [wire]
+        if self._is_auto:
+            self._found[self._target.provider_name] = wire.name
+        return reply

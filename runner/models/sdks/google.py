@@ -1,0 +1,55 @@
+"""Google's SDK. The request travels as `extra_body` and the answer comes back raw, so no field is lost."""
+
+from typing import Any
+
+import httpx2
+from google import genai
+from google.genai import errors, types
+
+from runner.models.encoding import decode
+from runner.models.faults import ServerError
+from runner.models.messages import Json
+from runner.models.sdks import access
+from runner.spec.kinds import Provider
+
+
+class Connection:
+    def __init__(self, provider: Provider) -> None:
+        key, on_vertex = access.api_key(provider), provider.cloud == "vertex"
+        url, version = _split_version(provider.url())
+        # On its aiohttp back end the SDK sends a request again when the connection drops.
+        self._http = httpx2.AsyncClient(**access.http_settings(provider))
+        self._client = genai.Client(
+            vertexai=on_vertex,
+            project=provider.project,
+            location=provider.region,
+            api_key=key or (None if on_vertex else access.NO_KEY),
+            http_options=types.HttpOptions(
+                base_url=url or (None if on_vertex else "https://generativelanguage.googleapis.com/"),
+                api_version=version,
+                headers=access.headers(provider),
+                httpx_async_client=self._http,
+            ),
+        )
+
+    async def send(self, path: str, body: Json) -> Json:
+        config: Any = {
+            "http_options": {"extra_body": body},
+            "should_return_http_response": True,
+            "automatic_function_calling": {"disable": True},
+            "automatic_continuation": False,
+        }
+        try:
+            response = await self._client.aio.models.generate_content(model=path, contents="-", config=config)
+        except errors.APIError as error:
+            raise ServerError(error.response.status_code, error.details, error.response.headers) from None
+        return decode((response.sdk_http_response and response.sdk_http_response.body) or "")
+
+    async def close(self) -> None:
+        self._client.close()
+        await self._http.aclose()
+
+
+def _split_version(url: str | None) -> tuple[str | None, str | None]:
+    root, _, last = (url or "").rstrip("/").rpartition("/")
+    return (root, last) if last in ("v1", "v1beta", "v1beta1", "v1alpha") else (url, None)

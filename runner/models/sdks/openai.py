@@ -1,0 +1,52 @@
+"""OpenAI's SDK, through its low-level `post`: the typed methods walk the whole history on every call."""
+
+from typing import Any
+
+import httpx2
+import openai
+import orjson
+
+from runner.models.encoding import decode
+from runner.models.faults import ServerError
+from runner.models.messages import Json
+from runner.models.sdks import access
+from runner.spec.kinds import Provider
+
+
+class Connection:
+    def __init__(self, provider: Provider) -> None:
+        self._headers = access.headers_over(
+            provider, openai.omit, "OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project"
+        )
+        self._client = openai.AsyncOpenAI(
+            **_destination(provider),
+            max_retries=0,
+            http_client=openai.DefaultAioHttpClient(**access.http_settings(provider)),
+        )
+
+    async def send(self, path: str, body: Json) -> Json:
+        try:
+            response = await self._client.post(
+                path, cast_to=httpx2.Response, content=orjson.dumps(body), options={"headers": self._headers}
+            )
+        except openai.APIStatusError as error:
+            raise ServerError(error.status_code, error.body, error.response.headers) from None
+        return decode(response.content)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def _destination(provider: Provider) -> dict[str, Any]:
+    key, url = access.api_key(provider), provider.url()
+    if provider.cloud == "bedrock":
+        from openai.providers import bedrock
+
+        return {"provider": bedrock(region=provider.region, base_url=url, api_key=key or openai.NOT_GIVEN)}
+    if provider.cloud == "vertex":
+        from openai.providers import vertex
+
+        token = (lambda: key) if key else None
+        place: dict[str, Any] = {"project": provider.project, "location": provider.region, "base_url": url}
+        return {"provider": vertex(**place, token_provider=token)}
+    return {"api_key": key or access.NO_KEY, "base_url": url or "https://api.openai.com/v1"}

@@ -1,0 +1,1 @@
+"""One module per request format. They turn messages into JSON and back, and import no SDK."""

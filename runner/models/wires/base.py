@@ -1,0 +1,155 @@
+"""What the wires share: converting each message once, and mending what no server would take back."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from runner.models.encoding import arguments_object, arguments_text, storable
+from runner.models.faults import Garbled, ServerError
+from runner.models.messages import (
+    Json,
+    Message,
+    Part,
+    Prefix,
+    Prompt,
+    Reply,
+    Results,
+    Stop,
+    ToolResult,
+    Usage,
+)
+from runner.models.options import with_options
+from runner.models.target import Target
+
+EMPTY = "(empty)"  # stands in for blank text, which vendors refuse
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A call as it can go back to a server."""
+
+    id: str
+    name: str
+    text: str
+    arguments: Json
+    native: Json
+
+
+class Wire(ABC):
+    """One conversation in one format."""
+
+    name: ClassVar[str]
+    path: str
+    history_key: ClassVar[str]
+
+    def __init__(self, target: Target, prefix: Prefix) -> None:
+        self.provider = target.provider
+        self.agent = target.agent
+        self.prefix = prefix
+        self.history: list[Json] = []
+        self._converted = 0
+        self._calls: list[Call] = []
+        self._call_ids: set[str] = set()
+
+    @abstractmethod
+    def settings(self) -> Json:
+        """The request without its history. Entries that are None are left out."""
+
+    @abstractmethod
+    def add_prompt(self, text: str) -> None: ...
+
+    @abstractmethod
+    def add_reply(self, blocks: list[Part | Call]) -> None:
+        """At least one block is a call or text that is not blank."""
+
+    @abstractmethod
+    def add_results(self, results: list[tuple[Call, ToolResult]]) -> None: ...
+
+    @abstractmethod
+    def read(self, answer: Json) -> tuple[list[Part], Stop, Usage | None]: ...
+
+    def call_id(self, native: Json) -> Any:
+        return native.get("id")
+
+    def adapt(self, complaint: str) -> bool:
+        """Whether the request can be, and now is, put in a way that avoids this complaint of the server."""
+        return False
+
+    def request(self, messages: Sequence[Message]) -> Json:
+        for message in messages[self._converted :]:
+            self._add(message)
+            self._converted += 1
+        return {**self._head, self.history_key: self.history}
+
+    def reply(self, answer: Json) -> Reply:
+        if answer.get("error"):
+            raise ServerError(200, {"error": answer["error"]})
+        try:
+            parts, stop, usage = self.read(answer)
+            return Reply(self.name, [_storable_part(part) for part in parts], stop, usage)
+        except (LookupError, TypeError, AttributeError, RecursionError):
+            raise Garbled(answer) from None
+
+    @cached_property
+    def _head(self) -> Json:
+        return with_options(with_options({}, self.settings()), self.agent.options)
+
+    def _add(self, message: Message) -> None:
+        match message:
+            case Prompt(text):
+                self.add_prompt(_filled(text))
+            case Reply():
+                blocks = self._blocks(message)
+                self._calls = [block for block in blocks if isinstance(block, Call)]
+                self.add_reply(blocks)
+            case Results(results) if results:
+                filled = [ToolResult(_filled(result.text), result.is_error) for result in results]
+                self.add_results(list(zip(self._calls, filled, strict=True)))
+
+    def _blocks(self, reply: Reply) -> list[Part | Call]:
+        parts = reply.parts
+        if reply.wire != self.name:
+            parts = [replace(part, native=None) for part in parts if part.type != "native"]
+        if not reply.calls and not reply.text:
+            parts = [*parts, Part("text", EMPTY)]
+        return [self._call(part, index) if part.type == "call" else part for index, part in enumerate(parts)]
+
+    def _call(self, part: Part, index: int) -> Call:
+        native = part.native or {}
+        call_id = self.call_id(native)
+        if not isinstance(call_id, str) or not call_id or call_id in self._call_ids:
+            call_id = f"c{self._converted:05}{index:03}"  # nine letters and digits suit the strictest server
+        self._call_ids.add(call_id)
+        name = re.sub(r"[^A-Za-z0-9_-]", "_", part.tool)[:64] or "unnamed"
+        arguments = arguments_object(part.text)
+        return Call(call_id, name, "{}" if arguments is None else part.text, arguments or {}, native)
+
+
+def call_part(name: Any, arguments: Any, native: Json) -> Part:
+    return Part("call", arguments_text(arguments), str(name or ""), native or None)
+
+
+def count(counts: Any, *path: str) -> int:
+    """The number at this path, or 0 where a server left it out or wrote nonsense."""
+    for key in path:
+        counts = counts.get(key) if isinstance(counts, dict) else None
+    return int(counts) if isinstance(counts, int | float) and 0 <= counts < 2**53 else 0
+
+
+def usage_of(*, input: int, cached: int, written: int = 0, output: int) -> Usage | None:
+    """Every request has input, so a count of none means that the server did not count."""
+    cached = min(cached, input)
+    return Usage(input, cached, min(written, input - cached), output) if input else None
+
+
+def _filled(text: str) -> str:
+    return text if text.strip() else EMPTY
+
+
+def _storable_part(part: Part) -> Part:
+    if not isinstance(part.text, str):
+        raise TypeError(part.text)
+    return Part(part.type, storable(part.text), storable(part.tool), storable(part.native))

@@ -1,0 +1,27 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.model_server import ModelServer, say
+
+AMBIENT = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AWS_", "AZURE_", "SSL_CERT_")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(AMBIENT) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def serve():
+    """Starts a server that gives these answers in turn, and then says "Done."."""
+    with ExitStack() as stack:
+
+        def start(*answers, **settings):
+            waiting = iter(answers)
+            return stack.enter_context(ModelServer(lambda request: next(waiting, say("Done.")), **settings))
+
+        yield start
