@@ -68,6 +68,8 @@ def _variables(view: View) -> dict[str, str]:
     variables |= {name: os.environ[name] for name in VARIABLES if name in os.environ}
     variables |= {name: str(home) for name, home in tool_homes().items() if view.shows(home.resolve())}
     variables["PATH"] = os.pathsep.join(str(entry) for entry in search_path() if view.shows(entry.resolve()))
+    if not view.shows(Path("/etc/gitconfig").resolve()):
+        variables["GIT_CONFIG_NOSYSTEM"] = "1"  # git stops at a settings file that it cannot read
     user_base = Path.home() / ".local"
     if view.shows((user_base / "lib").resolve()):
         variables["PYTHONUSERBASE"] = str(user_base)  # for what `pip install --user` put on PATH

@@ -45,7 +45,8 @@ def network_variables() -> dict[str, str]:
 
 
 def network_files(variables: Mapping[str, str]) -> list[Path]:
-    values = [value.removeprefix("file://") for value in variables.values()]
+    # A value is one path, which may have spaces, or a list.
+    values = [part.removeprefix("file://") for text in variables.values() for part in (text, *text.split())]
     return [*RESOLVER_FILES, *(Path(value) for value in values if value.startswith("/"))]
 
 
