@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from runner.core.errors import RunnerError
@@ -22,7 +24,7 @@ INIT = r"""
 exec 3<&2 2>/dev/null
 (read -r _ <&3; while :; do kill -KILL -1; done) &
 (exec "$@" 2>&1 3<&-)
-exit
+printf $? >&3
 """
 
 
@@ -42,12 +44,22 @@ class Bubblewrap:
         return WORKSPACE
 
     async def run(self, command: Command) -> Outcome:
+        return await supervise(command, partial(self._start, command))
+
+    def _start(
+        self, command: Command, shell: list[bytes], output: int, lifeline: int
+    ) -> subprocess.Popen[bytes]:
         with as_file(self._filter) as filter_file:
             options = b"".join(os.fsencode(word) + b"\0" for word in self._options(command, filter_file))
             with as_file(options) as options_file:
-                supervisor = [self._program, "--args", str(options_file), "/bin/sh", "-c", INIT, "sandbox"]
-                return await supervise(
-                    command, supervisor, [options_file, filter_file][: 1 + bool(self._filter)]
+                return subprocess.Popen(
+                    [self._program, "--args", str(options_file), "/bin/sh", "-c", INIT, "sandbox", *shell],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=lifeline,
+                    pass_fds=[options_file, filter_file] if self._filter else [options_file],
+                    env={},  # bwrap itself is not confined, so nothing of the command's may steer it
+                    start_new_session=True,
                 )
 
     def _options(self, command: Command, filter_file: int) -> Iterator[str | Path]:

@@ -1,8 +1,8 @@
 """Starts a back end's supervisor, collects the output and enforces the limits.
 
 A supervisor's stdout is the command's output. Its stderr is a socket, the lifeline. There it writes a NUL
-once the sandbox stands, or else why it does not. When the runner's end closes, by choice or by death, it
-kills the command's processes. It exits after the last of them, with the command's exit code.
+once the sandbox stands and then the command's exit code, or else what went wrong. When the runner's end
+closes, by choice or by death, it kills the command's processes. Its own end closes after the last of them.
 """
 
 import asyncio
@@ -11,7 +11,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
 from runner.core.errors import RunnerError
@@ -23,6 +23,9 @@ SHELL = shutil.which("bash", path="/bin:/usr/bin:/run/current-system/sw/bin") or
 SCRIPT_BYTES = 130_000  # Linux takes no argument over 128 KiB
 GRACE_SECONDS = 3
 
+# Takes the shell's arguments, the output and the lifeline. Returns the supervisor, if that is our child.
+Start = Callable[[list[bytes], int, int], subprocess.Popen[bytes] | None]
+
 
 @contextmanager
 def as_file(content: bytes) -> Iterator[int]:
@@ -33,39 +36,38 @@ def as_file(content: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-async def supervise(command: Command, supervisor: Sequence[str], files: Sequence[int]) -> Outcome:
-    """Runs `supervisor` with the command's shell, `-c` and script as its last arguments."""
+async def supervise(command: Command, start: Start) -> Outcome:
     script = command.script.encode(errors="replace")
     if len(script) > SCRIPT_BYTES or b"\0" in script:
         return Outcome(None, f"[not run: a command is limited to {SCRIPT_BYTES:,} bytes, none of them NUL]")
     with ExitStack() as resources:
         try:
-            process = _Supervised([*supervisor, SHELL, "-c", script], files, resources)
+            process = _Supervised(start, [SHELL.encode(), b"-c", script], resources)
         except OSError as error:
-            raise _not_started(str(error)) from error
+            raise _failure(str(error)) from error
         try:
             in_time, _ = await asyncio.wait(
                 [process.ended, process.flooded], timeout=command.timeout, return_when=asyncio.FIRST_COMPLETED
             )
         finally:
-            exit_code = await process.stop()
+            await process.stop()
     output = process.output.text()
     if process.output.flooded:
         return Outcome(None, f"{output}\n[stopped: over the output limit of {FLOOD_BYTES:,} bytes]")
     if not in_time:
         return Outcome(None, f"{output}\n[stopped: over the time limit of {command.timeout:g} s]")
-    if exit_code < 0 or not process.report.endswith(b"\0"):
-        reason = process.report.replace(b"\0", b"").decode(errors="replace").strip()
-        raise _not_started(reason or f"its supervisor ended with status {exit_code}")
-    return Outcome(exit_code, output)
+    _, started, last_words = process.report.rpartition(b"\0")
+    if not (started and last_words.isdigit()):
+        raise _failure(last_words.decode(errors="replace").strip() or "its supervisor died")
+    return Outcome(int(last_words), output)
 
 
-def _not_started(reason: str) -> RunnerError:
+def _failure(reason: str) -> RunnerError:
     return RunnerError(f"The sandbox failed: {reason}", "Run `runner doctor` to see which sandboxes work.")
 
 
 class _Supervised:
-    def __init__(self, arguments: Sequence[str | bytes], files: Sequence[int], resources: ExitStack) -> None:
+    def __init__(self, start: Start, shell: list[bytes], resources: ExitStack) -> None:
         self._loop = asyncio.get_running_loop()
         self.output = Output()
         self.report = b""
@@ -75,29 +77,22 @@ class _Supervised:
         self._lifeline, far_end = socket.socketpair()
         resources.enter_context(self._lifeline)
         with far_end:
-            # No environment and no folder of the command's: the supervisor itself is not confined.
-            self._process = subprocess.Popen(
-                arguments,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=far_end.fileno(),
-                pass_fds=files,
-                env={},
-                cwd="/",
-                start_new_session=True,
-            )
-        assert self._process.stdout
-        self._pipe = resources.enter_context(self._process.stdout).fileno()
+            self._pipe, writer = os.pipe()
+            resources.callback(os.close, self._pipe)
+            try:
+                self._child = start(shell, writer, far_end.fileno())
+            finally:
+                os.close(writer)
         os.set_blocking(self._pipe, False)
         for source, read in (self._pipe, self._read_output), (self._lifeline.fileno(), self._read_report):
             self._loop.add_reader(source, read)
             resources.callback(self._loop.remove_reader, source)
 
-    async def stop(self) -> int:
+    async def stop(self) -> None:
         """Returns when every process is gone, however often it is cancelled meanwhile."""
         with suppress(OSError):  # macOS objects once the far end has closed
             self._lifeline.shutdown(socket.SHUT_WR)
-        last_resort = self._loop.call_later(GRACE_SECONDS, self._process.kill)
+        last_resort = self._loop.call_later(GRACE_SECONDS, self._child.kill if self._child else self._end)
         cancellation = None
         while not self.ended.done():
             try:
@@ -105,12 +100,12 @@ class _Supervised:
             except asyncio.CancelledError as error:
                 cancellation = error
         last_resort.cancel()
-        exit_code = self._process.wait()
+        if self._child:
+            self._child.wait()
         if cancellation:
             raise cancellation
         while not self.flooded.done() and self._read_output():
             pass
-        return exit_code
 
     def _read_output(self) -> bool:
         try:
@@ -128,5 +123,9 @@ class _Supervised:
         chunk = self._lifeline.recv(4096)
         self.report = (self.report + chunk)[-4096:]
         if not chunk:
-            self._loop.remove_reader(self._lifeline)
+            self._end()
+
+    def _end(self) -> None:
+        self._loop.remove_reader(self._lifeline)
+        if not self.ended.done():
             self.ended.set_result(None)

@@ -1,17 +1,14 @@
 """Runs commands under the launcher. Landlock and Seatbelt add their confinement to this."""
 
-import marshal
 import secrets
-import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from runner.sandbox.command import Command, Outcome
 from runner.sandbox.host import Host
-from runner.sandbox.supervision import as_file, supervise
-
-# Imported as a package of its own, so that it loads nothing else of the runner's.
-_START = "import sys; sys.path.append(sys.argv.pop(1)); from launcher.main import main; main()"
+from runner.sandbox.launching import launch
+from runner.sandbox.supervision import supervise
 
 
 class Unconfined:
@@ -27,19 +24,21 @@ class Unconfined:
         return folder
 
     async def run(self, command: Command) -> Outcome:
+        return await supervise(command, partial(self._start, command))
+
+    def _start(self, command: Command, shell: list[bytes], output: int, lifeline: int) -> None:
         # The launcher makes and removes it, so it goes even when the runner is killed.
         scratch = Path(tempfile.gettempdir()).resolve() / f"runner-{secrets.token_hex(6)}"
         home, temporary = scratch / "home", scratch / "tmp"
         plan = {
+            "shell": shell,
             "folder": str(command.folder.absolute()),
             "scratch": [str(scratch), str(home), str(temporary)],
             "links": {str(home / file.name): str(file) for file in self._host.home_files},
             "environment": {"PWD": str(command.folder), **self._host.environment(command, home, temporary)},
             **self._confinement(command, [command.folder.resolve(), scratch]),
         }
-        with as_file(marshal.dumps(plan)) as file:
-            launcher = [sys.executable, "-I", "-S", "-c", _START, str(Path(__file__).parent), str(file)]
-            return await supervise(command, launcher, [file])
+        launch(plan, output, lifeline)
 
     def _confinement(self, command: Command, writable: list[Path]) -> dict[str, object]:
         """What to add to the launcher's plan: a `wrapper` around the shell, or `landlock` rules."""

@@ -1,5 +1,7 @@
 import asyncio
+import os
 import shutil
+import signal
 import tempfile
 
 import pytest
@@ -103,6 +105,15 @@ def test_a_failure_to_start_is_no_exit_code(machine):
 def test_a_variable_with_a_nul_is_refused(machine):
     with pytest.raises(RunnerError, match=r"NUL|null"):
         machine.run("true", env={"GIVEN": "a\0b"})
+
+
+def test_a_killed_launcher_is_replaced(make_machine):
+    machine = make_machine("unconfined")
+    launcher = int(machine.run("ps -o ppid= -p $PPID").output)
+    assert os.waitpid(launcher, os.WNOHANG) == (0, 0)  # it is this test's child
+    os.kill(launcher, signal.SIGKILL)
+    os.waitid(os.P_PID, launcher, os.WEXITED | os.WNOWAIT)
+    assert machine.run("echo again") == Outcome(0, "again\n")
 
 
 def test_commands_run_side_by_side(machine):

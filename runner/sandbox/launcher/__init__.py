@@ -1,4 +1,4 @@
-"""The supervisor for back ends without namespaces, run as a process of its own.
+"""Supervises commands for the back ends without namespaces.
 
-It starts once for each command, so it imports only the cheapest parts of the standard library.
+It is a process of its own, with no threads and only the standard library, so it can fork safely and cheaply.
 """

@@ -1,8 +1,8 @@
 """Puts a process under Landlock and a seccomp filter."""
 
-import _socket
 import ctypes
 import os
+import socket
 import stat
 import struct
 
@@ -29,7 +29,7 @@ class Confinement:
         calls: dict[str, int],
     ) -> None:
         self._writable, self._program, self._calls = writable, program, calls
-        self._parent_end, self._child_end = _socket.socketpair()
+        self._parent_end, self._child_end = socket.socketpair()
         attributes = struct.pack("=QQQ", handled, 0, SCOPE_ABSTRACT_SOCKETS_AND_SIGNALS)
         self._ruleset = kernel.call("syscall", CREATE_RULESET, attributes, len(attributes), 0)
         for path, rights in grants:
@@ -44,17 +44,13 @@ class Confinement:
         program = struct.pack("HP", len(self._program) // 8, ctypes.addressof(instructions))
         flags = FLAG_NEW_LISTENER | FLAG_WAIT_KILLABLE
         listener = kernel.call("syscall", self._calls["seccomp"], SET_MODE_FILTER, flags, program)
-        self._child_end.sendmsg(
-            [b"!"], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, struct.pack("i", listener))]
-        )
+        socket.send_fds(self._child_end, [b"!"], [listener])
 
     def guard(self) -> MetadataGuard | None:
         """None if the child failed to enter."""
         self._child_end.close()
-        _, handed, _, _ = self._parent_end.recvmsg(1, _socket.CMSG_SPACE(4))
-        if not handed:
-            return None
-        return MetadataGuard(struct.unpack("i", handed[0][2])[0], self._writable, self._calls)
+        handed = socket.recv_fds(self._parent_end, 1, 1)[1]
+        return MetadataGuard(handed[0], self._writable, self._calls) if handed else None
 
     def _grant(self, path: str, rights: int) -> None:
         try:

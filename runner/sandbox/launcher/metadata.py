@@ -3,13 +3,13 @@
 The filter hands these calls to the launcher. It opens the file, checks where that lies, and makes the change
 itself. Letting the call go on after the check would give the command time to swap the path.
 """
-# ruff: noqa: PTH101, PTH115, PTH118
 
 import ctypes
 import errno
 import os
 import select
 import struct
+from pathlib import Path
 
 from . import kernel
 
@@ -58,7 +58,7 @@ class MetadataGuard:
         try:
             file = _open_target(thread, arguments)
             try:
-                self._change(f"/proc/self/fd/{file}", thread, arguments)
+                self._change(Path(f"/proc/self/fd/{file}"), thread, arguments)
             finally:
                 os.close(file)
         except OSError as error:
@@ -67,16 +67,16 @@ class MetadataGuard:
             return errno.EFAULT
         return 0
 
-    def _change(self, file: str, thread: int, arguments: dict[str, int]) -> None:
-        if not f"{os.readlink(file)}/".startswith(self._writable):
+    def _change(self, file: Path, thread: int, arguments: dict[str, int]) -> None:
+        if not f"{file.readlink()}/".startswith(self._writable):
             raise OSError(errno.EPERM, "outside the writable folders")
         if "mode" in arguments:
-            os.chmod(file, arguments["mode"] & 0o7777)
+            file.chmod(arguments["mode"] & 0o7777)
         elif "user" in arguments:
             os.chown(file, _int(arguments["user"]), _int(arguments["group"]))
         else:
             times = arguments["times"] and _read(thread, arguments["times"], TIMES_BYTES).ljust(TIMES_BYTES)
-            kernel.call("utimensat", AT_FDCWD, file.encode(), times, 0)
+            kernel.call("utimensat", AT_FDCWD, bytes(file), times, 0)
 
 
 def _open_target(thread: int, arguments: dict[str, int]) -> int:
@@ -91,9 +91,7 @@ def _open_target(thread: int, arguments: dict[str, int]) -> int:
         return os.open(start if flags & AT_EMPTY_PATH else "", os.O_PATH)
     if path.startswith("/proc/self/"):  # how the C library names an open file
         path = process + path.removeprefix("/proc/self")
-    return os.open(
-        os.path.join(start, path), os.O_PATH | (os.O_NOFOLLOW if flags & AT_SYMLINK_NOFOLLOW else 0)
-    )
+    return os.open(Path(start, path), os.O_PATH | (os.O_NOFOLLOW if flags & AT_SYMLINK_NOFOLLOW else 0))
 
 
 def _read(thread: int, address: int, size: int) -> bytes:

@@ -1,11 +1,10 @@
 """Runs one command as its plan says, and cleans up after it. `supervision.py` describes the protocol."""
-# ruff: noqa: PTH102, PTH106, PTH123, PTH211
 
-import marshal
 import os
 import select
 import signal
-import sys
+from pathlib import Path
+from typing import Any
 
 from . import reaping
 from .confinement import Confinement
@@ -16,29 +15,26 @@ LIFELINE = 2
 ANNOUNCE = ["/bin/sh", "-c", r"""printf '\0' >&2 && exec "$@" 2>&1""", "sandbox"]
 
 
-def main() -> None:
-    sys.tracebacklimit = 0  # errors reach the user through the lifeline
-    with open(int(sys.argv[1]), "rb") as file:
-        plan = marshal.load(file)
-    os.chdir(plan["folder"])
-    os.mkdir(plan["scratch"][0], 0o700)
-    try:
-        for folder in plan["scratch"][1:]:
-            os.mkdir(folder)
-        for link, target in plan["links"].items():
-            os.symlink(target, link)
-        confinement = Confinement(**plan["landlock"]) if "landlock" in plan else None
-        exit_code = _run(
-            [*plan.get("wrapper", ()), *ANNOUNCE, *sys.argv[2:]], plan["environment"], confinement
-        )
-    finally:
-        _remove(plan["scratch"])
-    os._exit(exit_code)
-
-
-def _run(arguments: list[str], environment: dict[str, str], confinement: Confinement | None) -> int:
-    reaping.adopt_orphans()
+def supervise(plan: dict[str, Any]) -> int:
     signals = _signal_pipe()
+    os.chdir(plan["folder"])
+    scratch = [Path(folder) for folder in plan["scratch"]]
+    try:
+        for folder in scratch:
+            folder.mkdir(0o700)
+        for link, target in plan["links"].items():
+            Path(link).symlink_to(target)
+        confinement = Confinement(**plan["landlock"]) if "landlock" in plan else None
+        arguments = [*plan.get("wrapper", ()), *ANNOUNCE, *plan["shell"]]
+        return _run(arguments, plan["environment"], confinement, signals)
+    finally:
+        _remove(scratch)
+
+
+def _run(
+    arguments: list[str | bytes], environment: dict[str, str], confinement: Confinement | None, signals: int
+) -> int:
+    reaping.adopt_orphans()
     shell = os.fork()
     if not shell:
         try:
@@ -49,7 +45,7 @@ def _run(arguments: list[str], environment: dict[str, str], confinement: Confine
                 confinement.enter()
             os.execve(arguments[0], arguments, environment)
         except Exception as error:
-            os.write(LIFELINE, str(error).encode(errors="replace"))
+            os.write(LIFELINE, f"{error}; exit code ".encode(errors="replace"))
         finally:
             os._exit(1)
     try:
@@ -78,11 +74,11 @@ def _wait(shell: int, signals: int, guard: MetadataGuard | None) -> int:
     return exit_code
 
 
-def _remove(scratch: list[str]) -> None:
+def _remove(scratch: list[Path]) -> None:
     try:
         for folder in reversed(scratch):
-            os.rmdir(folder)
+            folder.rmdir()
     except OSError:
         # Go, for one, leaves read-only folders.
         script = 'exec >/dev/null 2>&1; rm -rf "$0" || { chmod -R u+rwx "$0"; rm -rf "$0"; }'
-        os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", script, scratch[0]], {"PATH": os.defpath})
+        os.spawnve(os.P_WAIT, "/bin/sh", ["sh", "-c", script, str(scratch[0])], {"PATH": os.defpath})
