@@ -3,7 +3,7 @@
 import posixpath
 from bisect import insort
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from runner.spec.documents import Document, Ref
@@ -18,9 +18,9 @@ __all__ = ["Catalog", "Document", "Ref", "load"]
 
 Kind = TypeVar("Kind", bound=Fields)
 
-BUILT_IN_KEYS = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY", "google": "GEMINI_API_KEY"}
+BUILT_IN_PROVIDERS = ("openai", "anthropic", "google")
 # Each suggestion compares against every name, which would make a mass of errors take minutes.
-_MAX_NAME_SEARCHES = 20
+_MAX_NAME_COMPARISONS = 200_000
 
 
 def load(files: Mapping[str, bytes], last_defined: LastDefined = lambda file: ()) -> "Catalog":
@@ -48,11 +48,17 @@ class Catalog:
         # A reply file has a format of its own, and is checked by whoever plays it.
         files = [file for file in files if file.definitions or _inside_root(file.path) not in scripts]
         for file in files:
-            self._add_damage(file)
+            self._add_unreadable(file)
         self._check_settings()
-        self._link(files)
+        defined = {*self._places, *(Ref("Provider", name) for name in BUILT_IN_PROVIDERS)}
+        for file in files:
+            for definition in file.definitions:
+                self._link(file.path, definition, defined)
+        self.problems = sorted(set(self.problems))
 
-        self.notices = [f"{file.path}: skipped, since {file.skipped}" for file in files if _is_skipped(file)]
+        faulty = {problem.file for problem in self.problems}
+        skipped = [file for file in files if file.skipped and file.path not in faulty]
+        self.notices = [f"{file.path}: skipped, since {file.skipped}" for file in skipped]
         self.providers = self._built_in_providers() | self._named(Provider)
         self.agents = self._named(Agent)
         self.teams = self._named(Team)
@@ -91,7 +97,9 @@ class Catalog:
         line = definition.root.line_of("metadata", "name")
         if definition.problems:
             self._stall(ref, definition.problems[0])
-        if ref in self._places and ref.is_well_formed:
+        if not ref.is_well_formed:
+            return
+        if ref in self._places:
             cause = "{} is already defined at {}:{}".format(ref, *self._places[ref])
             self._reject(ref, Problem(path, line, cause, "Rename or remove one of the two."))
             return
@@ -99,13 +107,15 @@ class Catalog:
         if definition.document:
             self.documents[ref] = definition.document
 
-    def _add_damage(self, file: SpecFile) -> None:
-        if file.damage:
-            self.problems.append(file.damage)
-        for ref, problem in file.hidden.items():
-            self._places.setdefault(ref, (file.path, problem.line))
-            self.documents.pop(ref, None)
-            self._stall(ref, problem)
+    def _add_unreadable(self, file: SpecFile) -> None:
+        unreadable = {ref: problem for ref, problem in file.lost.items() if ref not in self._places}
+        if file.syntax_problem:
+            self.problems.append(file.syntax_problem)
+            unreadable = dict.fromkeys(file.presumed, file.syntax_problem)
+        for ref, problem in unreadable.items():
+            self._reject(ref, problem)
+            if ref.is_well_formed:
+                self._places.setdefault(ref, (file.path, problem.line))
 
     def _reject(self, ref: Ref, problem: Problem) -> None:
         self.problems.append(problem)
@@ -113,45 +123,33 @@ class Catalog:
         self._stall(ref, problem)
 
     def _check_settings(self) -> None:
-        first, *others = [ref for ref in self.documents if ref.kind == "Settings"] or [None]
-        for ref in others:
-            assert first and ref
-            cause = "there can be only one Settings, and another is at {}:{}".format(*self._places[first])
+        refs = [ref for ref in self.documents if ref.kind == "Settings"]
+        for ref in refs[1:]:
+            cause = "there can be only one Settings, and another is at {}:{}".format(*self._places[refs[0]])
             self._reject(ref, Problem(*self._places[ref], cause, "Merge the two."))
 
-    def _link(self, files: list[SpecFile]) -> None:
-        defined = {*self._places, *(Ref("Provider", name) for name in BUILT_IN_KEYS)}
-        searches = 0
-        for file in files:
-            for definition in file.definitions:
-                if not (ref := definition.ref):
-                    continue
-                for reference in references(ref.kind, definition.root):
-                    self._dependents[reference.target].append(ref)
-                    if reference.target not in defined:
-                        searches += 1
-                        problem = dangling(
-                            file.path, reference, defined if searches <= _MAX_NAME_SEARCHES else ()
-                        )
-                        self.problems.append(problem)
-                        self._stall(ref, problem)
-                    elif reference.target in self.stalled:
-                        self._stall(ref, self.stalled[reference.target])
-        self.problems = sorted(set(self.problems))
+    def _link(self, path: str, definition: Definition, defined: Collection[Ref]) -> None:
+        if not (ref := definition.ref):
+            return
+        for reference in references(ref.kind, definition.root):
+            self._dependents[reference.target].append(ref)
+            if reference.target in self.stalled:
+                self._stall(ref, self.stalled[reference.target])
+            elif reference.target not in defined:
+                can_search = len(self.problems) * len(defined) <= _MAX_NAME_COMPARISONS
+                problem = dangling(path, reference, defined if can_search else ())
+                self.problems.append(problem)
+                self._stall(ref, problem)
 
     def _built_in_providers(self) -> dict[str, Provider]:
         return {
-            name: Provider.model_validate({"type": name, "apiKey": {"env": variable}})
-            for name, variable in BUILT_IN_KEYS.items()
+            name: Provider.model_validate({"type": name})
+            for name in BUILT_IN_PROVIDERS
             if Ref("Provider", name) not in self._places
         }
 
     def _named(self, kind: type[Kind]) -> dict[str, Kind]:
         return {ref.name: each.spec for ref, each in self.documents.items() if isinstance(each.spec, kind)}
-
-
-def _is_skipped(file: SpecFile) -> bool:
-    return bool(file.skipped) and not file.damage
 
 
 def _inside_root(path: str) -> str:

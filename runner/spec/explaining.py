@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from runner.spec.documents import API_VERSION
 from runner.spec.nodes import Node, Path
 from runner.spec.problems import Problem, closest, did_you_mean, quoted
 from runner.spec.shapes import Shape
-from runner.spec.syntax import QUOTE_IT
+from runner.spec.syntax import ORDINARY_SPACES, QUOTE_IT
 
 MAX_PER_DOCUMENT = 100
 
@@ -91,7 +92,8 @@ def _describe(fault: _Fault) -> tuple[str, str]:
         return f"{where} must name the environment variable that holds the secret", advice
     if kind == "missing":
         key = fault.error["loc"][-1]
-        return f"{_dotted((*fault.path, key))} is missing", f"Add `{key}:` with a value."
+        value = f" {API_VERSION}` as the first line" if key == "apiVersion" else "` with a value"
+        return f"{_dotted((*fault.path, key))} is missing", f"Add `{key}:{value}."
     if kind in ("extra_forbidden", "unexpected_keyword_argument"):
         return _unknown_key(fault)
     if kind in ("literal_error", "enum"):
@@ -113,6 +115,8 @@ def _describe(fault: _Fault) -> tuple[str, str]:
     family, _, complaint = kind.partition("_")
     if family in _EXPECTED and complaint.endswith(("type", "parsing", "number")):
         expected, advice = _EXPECTED[family]
+        if fault.shape.fields and not fault.shape.text:
+            advice = f"Write `key: value` pairs under it. The keys are: {', '.join(fault.shape.fields)}."
         return f"{where} must be {expected}" + (
             f", not {_found(fault)}" if fault.is_wrong_type else ""
         ), advice
@@ -126,6 +130,8 @@ def _unknown_key(fault: _Fault) -> tuple[str, str]:
     cause = f"unknown key {quoted(name + colon)} in {_dotted(fault.path[:-1])}"
     if colon:
         return cause, "Put a space after the colon."
+    if key != key.strip():
+        return cause, ORDINARY_SPACES
     if home := next((field for field in known if key in fault.parent.child(field).fields), None):
         return cause, f"It belongs under `{home}:`; indent it there."
     if fault.node.is_blank and not closest(key, known):

@@ -31,15 +31,17 @@ class SpecFile:
     definitions: list[Definition] = field(default_factory=list)
     skipped: str = ""
     """Why the file, or a part of it, was not taken for a spec."""
-    damage: Problem | None = None
-    """What is wrong with the file as a whole."""
-    hidden: dict[Ref, Problem] = field(default_factory=dict)
-    """What the file counts as defining, though it cannot be read there."""
+    syntax_problem: Problem | None = None
+    presumed: list[Ref] = field(default_factory=list)
+    """What the file counts as defining while it does not parse."""
+    lost: dict[Ref, Problem] = field(default_factory=dict)
+    """What it last defined, where something unrecognisable now stands."""
 
 
 def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
     try:
         trees = parse(path, data)
+        _require_one_identity_each(trees)
     except Unparsable as error:
         return _unparsable(path, rough_text(data[: 2 * MAX_FILE_BYTES]), error.problem, last_defined)
 
@@ -48,45 +50,54 @@ def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
     for tree in trees:
         if is_ours(tree.root):
             file.definitions.append(_define(path, tree))
-        elif version := tree.root.text_at("apiVersion"):
-            file.skipped = f"apiVersion {quoted(version)} belongs to another tool"
         else:
-            file.skipped = "it has neither apiVersion nor kind"
-            unlabelled_lines.append(tree.root.line)
+            file.skipped = _why_foreign(tree.root)
+            if not tree.root.text_at("kind"):
+                unlabelled_lines.append(tree.root.line)
 
-    unidentified = [each for each in file.definitions if not _is_identified(each)]
-    if unidentified or unlabelled_lines:
-        present = {definition.ref for definition in file.definitions}
-        lost = [ref for ref in last_defined(path) if ref not in present]
-        if lost:
-            file.damage = (
-                unidentified[0].problems[0] if unidentified else _gone(path, unlabelled_lines[0], lost)
-            )
-            file.hidden = dict.fromkeys(lost, file.damage)
+    unidentified = [each.problems[0] for each in file.definitions if not _is_identified(each)]
+    if unidentified:
+        file.lost = dict.fromkeys(last_defined(path), unidentified[0])
+    elif unlabelled_lines:
+        file.lost = {ref: _gone(path, unlabelled_lines[0], ref) for ref in last_defined(path)}
     return file
+
+
+def _require_one_identity_each(trees: list[Tree]) -> None:
+    """Without the --- between them, one document swallows the next, which would then look deleted."""
+    for tree in trees:
+        for key, problem in tree.repeats.items():
+            if key in ("apiVersion", "kind", "metadata", "name"):
+                raise Unparsable(problem)
 
 
 def _unparsable(path: str, text: str, problem: Problem, last_defined: LastDefined) -> SpecFile:
     before = list(last_defined(path))
     if before or looks_ours(path, text):
-        return SpecFile(path, damage=problem, hidden=dict.fromkeys(before + apparent_refs(text), problem))
+        return SpecFile(path, syntax_problem=problem, presumed=before + apparent_refs(text))
     return SpecFile(path, skipped="it does not parse, and nothing in it looks like a spec")
 
 
-def _gone(path: str, line: int, lost: list[Ref]) -> Problem:
-    cause = f"the file defined {lost[0]}, and now has no spec in its place"
+def _why_foreign(root: Node) -> str:
+    if version := root.text_at("apiVersion"):
+        return f"apiVersion {quoted(version)} belongs to another tool"
+    return "it has neither apiVersion nor kind"
+
+
+def _gone(path: str, line: int, ref: Ref) -> Problem:
+    cause = f"the file defined {ref}, and now has no spec in its place"
     return Problem(path, line, cause, "Restore it or, to delete it, remove the whole document or file.")
 
 
 def _is_identified(definition: Definition) -> bool:
-    ref = definition.ref
-    return ref is not None and ref.is_well_formed and ref.kind == definition.root.text_at("kind")
+    typed = Ref(definition.root.text_at("kind"), definition.root.text_at("metadata", "name"))
+    return typed == definition.ref and typed.is_well_formed
 
 
 def _define(path: str, tree: Tree) -> Definition:
     typed_kind = tree.root.text_at("kind")
     kind = intended_kind(typed_kind)
-    ref = Ref(kind, tree.root.text_at("metadata", "name")) if kind else None
+    ref = Ref(kind, tree.root.text_at("metadata", "name").lower()) if kind else None
     if ref is None or typed_kind not in KINDS:
         return Definition(ref, tree.root, None, [_kind_problem(path, tree.root), *tree.problems])
     whole, problems = validate(envelope(ref.kind), path, tree)

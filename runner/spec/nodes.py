@@ -5,7 +5,7 @@ The trees are built from parser events, since libyaml's composer recurses in C w
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
@@ -66,7 +66,9 @@ class Tree:
     """One YAML document. Its problems matter only if it is ours, so they do not stop the parse."""
 
     root: Node
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Problem]
+    repeats: dict[str, Problem]
+    """The keys that are repeated in its two outer levels."""
 
 
 class Unparsable(Exception):
@@ -95,6 +97,7 @@ class _Builder:
         self.lines = lines
         self.next_event: Any = yaml.CSafeLoader(data).get_event
         self.problems: list[Problem] = []
+        self.repeats: dict[str, Problem] = {}
         # Sizes count an alias as all that it stands for, which is what later steps will walk.
         self.nodes = self.characters = 0
         self.anchors: dict[str, tuple[Node, int, int]] = {}
@@ -102,16 +105,16 @@ class _Builder:
     def trees(self) -> Iterator[Tree]:
         while event := self.next_event():
             if isinstance(event, yaml.DocumentStartEvent):
-                self.anchors, self.problems = {}, []
+                self.anchors, self.problems, self.repeats = {}, [], {}
                 root = self.node(self.next_event(), 0)
                 if not root.is_blank:
-                    yield Tree(root, self.problems)
+                    yield Tree(root, self.problems, self.repeats)
 
     def node(self, event: Any, depth: int) -> Node:
         line = event.start_mark.line + 1
         nodes, characters = self.nodes, self.characters
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(event.anchor, line, depth)
+            return self.alias(event.anchor or "", line, depth)
         if event.tag not in (None, _TEXT_TAG):
             self.report(line, "a value that starts with ! is a YAML tag, and specs use none", QUOTE_IT)
         if isinstance(event, yaml.ScalarEvent):
@@ -164,6 +167,8 @@ class _Builder:
             elif first := entries.get(key.value):
                 cause = f"the key {quoted(key.value)} is repeated (first on line {first.line})"
                 self.report(key.line, cause, "Remove one, or put --- between two documents.")
+                if depth <= 2:
+                    self.repeats.setdefault(key.value, self.problems[-1])
             else:
                 entries[key.value] = value
         return merged | entries if merged else entries

@@ -36,7 +36,7 @@ def is_ours(root: Node) -> bool:
 def looks_ours(file: str, text: str) -> bool:
     """For a file that does not parse, whose lines and folder are all there is to go by."""
     versions, kinds = _values_of("apiVersion", text), _values_of("kind", text)
-    if API_VERSION in text or any(_is_our_version(version, "") for version in versions):
+    if API_VERSION in text or any(_is_our_version(version, "") for version in versions[:100]):
         return True
     if not versions and _KNOWN_KINDS.intersection(kinds):
         return True
@@ -46,17 +46,18 @@ def looks_ours(file: str, text: str) -> bool:
 def apparent_refs(text: str) -> list[Ref]:
     """What a file that does not parse seems to define. A name that cannot be found is empty."""
     refs = []
-    for part in re.split(r"^---", text, flags=re.MULTILINE):
+    for part in dict.fromkeys(re.split(r"^---", text, flags=re.MULTILINE)):
+        kinds = _KNOWN_KINDS.intersection(kind[0].upper() + kind[1:] for kind in _values_of("kind", part))
         names = _values_of("name", part.partition("metadata")[2])
-        kinds = filter(None, map(intended_kind, _values_of("kind", part)))
-        refs += [Ref(kind, names[0] if names else "") for kind in kinds]
+        refs += [Ref(kind, names[0] if names else "") for kind in sorted(kinds)]
     return refs
 
 
 def _is_our_version(version: str, kind: str) -> bool:
     if version.lower().startswith("runner/") or closest(version, [API_VERSION], cutoff=0.8):
         return True
-    return kind in _KNOWN_KINDS and ("/" not in version or "runner" in version.lower())
+    # Other tools that have an Agent or a Policy put a domain in their apiVersion.
+    return kind in _KNOWN_KINDS and ("." not in version.partition("/")[0] or "runner" in version.lower())
 
 
 def _values_of(key: str, text: str) -> list[str]:

@@ -29,7 +29,7 @@ def dangling(file: str, reference: Reference, defined: Collection[Ref]) -> Probl
     kind, name = reference.target
     names = [ref.name for ref in defined if ref.kind == kind]
     advice = f"Define it in a document with `kind: {kind}`"
-    if namesake := next((ref for ref in defined if ref.name == name), None):
+    if namesake := min((ref for ref in defined if ref.name == name), default=None):
         advice += f"; the spec of that name is of kind {namesake.kind}"
     elif 0 < len(names) <= 8:
         advice += f", or use one of: {', '.join(sorted(names))}"

@@ -1,7 +1,7 @@
 """What a Python type expects at each place in a document."""
 
 from dataclasses import dataclass, field, is_dataclass
-from functools import cache
+from functools import cache, cached_property
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
@@ -24,10 +24,16 @@ class Shape:
     nullable: bool = False
     secret: bool = False
 
+    @cached_property
+    def _children(self) -> "tuple[dict[str, Shape], Shape]":
+        """Made on first use, since a type may contain itself."""
+        return {key: shape_of(type_) for key, type_ in self.fields.items()}, shape_of(self.element or Any)
+
     def child(self, step: str | int) -> "Shape":
         if self.free_form:
             return self
-        return shape_of(self.fields.get(str(step), self.element or Any))
+        by_key, element = self._children
+        return by_key.get(str(step), element)
 
 
 @cache

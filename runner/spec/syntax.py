@@ -11,11 +11,13 @@ from yaml.reader import ReaderError
 from runner.spec.problems import CURLY_QUOTES, STRAIGHTEN_QUOTES, Problem
 
 QUOTE_IT = "Put the whole value in quotes, or write it as a block under `|`."
+ORDINARY_SPACES = "Replace the no-break or wide spaces with ordinary ones."
 
 _VALUE_START = r"(?:^\s*-\s+|:\s+|[\[,]\s*)"
 _ADVICE_BY_LINE = (
     (r"^[ -]*\t", "Indent with spaces: YAML does not allow tabs there."),
-    (r"^[ -]*[\u00a0\u3000]|:[\u00a0\u3000]", "Replace the no-break or wide spaces with ordinary ones."),
+    (r"^[ -]*[\u00a0\u3000]|:[\u00a0\u3000]", ORDINARY_SPACES),
+    (r"[\[{]{50}", "Flatten the values."),
     (r"^```", "Remove the Markdown fence around the YAML."),
     (f"{_VALUE_START}[{CURLY_QUOTES}]|[{CURLY_QUOTES}]\\s*$", STRAIGHTEN_QUOTES),
     (f"{_VALUE_START}[*&!%@`]", f"A value cannot start with any of * & ! % @ `. {QUOTE_IT}"),

@@ -17,10 +17,9 @@ class _Dumper(yaml.CSafeDumper):
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+    style = "|" if "\n" in text else ""
     if _FRAGILE.search(text) or meaning(text) != text:
         style = '"'
-    else:
-        style = "|" if "\n" in text else ""
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

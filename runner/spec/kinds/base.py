@@ -66,7 +66,10 @@ def _variable(text: str) -> str:
     return text
 
 
-_NAME_SCHEMA = {"type": "string", "pattern": f"^{_NAME.pattern}$"}
+# An editor takes `2027` or `true` for a number or a boolean, where the loader keeps the text.
+TEXT_TYPES = ["string", "number", "boolean"]
+_NAME_SCHEMA = {"type": TEXT_TYPES, "pattern": f"^{_NAME.pattern}$"}
+DURATION_SCHEMA = {"type": "string", "pattern": r"^([0-9]+(\.[0-9]+)? ?(ms|[smhd]) ?)+$"}
 
 Name = Annotated[str, AfterValidator(_name), WithJsonSchema(_NAME_SCHEMA | {"maxLength": MAX_NAME})]
 LongName = Annotated[
@@ -74,9 +77,7 @@ LongName = Annotated[
     AfterValidator(lambda text: _name(text, long=True)),
     WithJsonSchema(_NAME_SCHEMA | {"maxLength": MAX_LONG_NAME}),
 ]
-Seconds = Annotated[
-    float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "format": "timespan"})
-]
+Seconds = Annotated[float, BeforeValidator(_seconds), WithJsonSchema(DURATION_SCHEMA)]
 Text = Annotated[str, AfterValidator(_filled)]
 OsText = Annotated[str, AfterValidator(_os_text)]
 Verbatim = Annotated[Text, AfterValidator(_os_text), AfterValidator(_literal)]

@@ -20,7 +20,7 @@ class Workspace(Fields):
     setup: list[Verbatim] = Field(default=[], description="Commands that run once, with the network.")
     lock_files: list[Verbatim] = Field(
         default=[],
-        description="Patterns of the files that key the setup cache; if empty, well-known locks and manifests.",
+        description="Patterns of files that key the setup cache; if empty, well-known locks and manifests.",
     )
     env: dict[Variable, OsText] = Field(default={}, description="Environment variables for every command.")
     setup_env: dict[Variable, OsText | Secret] = Field(
@@ -50,7 +50,7 @@ class Mission(Fields):
     max_rounds: int | None = Field(
         default=None, ge=1, description="Overrides the team's `maxRounds`; a lone agent has 3 if unset."
     )
-    budget: Budget = Field(default=Budget(), description="The ceiling on what one run may spend.")
+    budget: Budget = Field(default=Budget(), description="What one run may spend, in dollars and tokens.")
     workspace: Workspace = Field(default=Workspace(), description="Dependencies and environment variables.")
     rerun: str = Field(default="", description="Any text; changing it starts a new run.")
     suspend: bool = Field(default=False, description="Pauses the run for as long as it is true.")
