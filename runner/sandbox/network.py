@@ -47,7 +47,12 @@ def network_variables() -> dict[str, str]:
 def network_files(variables: Mapping[str, str]) -> list[Path]:
     # A value is one path, which may have spaces, or a list.
     values = [part.removeprefix("file://") for text in variables.values() for part in (text, *text.split())]
-    return [*RESOLVER_FILES, *(Path(value) for value in values if value.startswith("/"))]
+    named = [Path(value) for value in values if value.startswith("/")]
+    # The pages of a Python index on disk link to packages that lie beside it.
+    packages = [
+        path.with_name(name) for path in named if path.name == "simple" for name in ("packages", "files")
+    ]
+    return [*RESOLVER_FILES, *named, *packages]
 
 
 def _pip_settings() -> Iterator[tuple[str, str]]:

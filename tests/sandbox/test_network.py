@@ -70,9 +70,9 @@ def test_only_bubblewrap_has_a_loopback(confined):
 
 
 def test_local_indexes_show_with_the_network(confined, monkeypatch):
-    wheels = [confined.file("wheels/a.whl"), confined.file("index/b.whl")]
-    monkeypatch.setenv("PIP_FIND_LINKS", f"{wheels[0].parent} file://{wheels[1].parent}")
-    assert confined.can_read(*wheels, network=True) == wheels
+    files = [confined.file(name) for name in ("a/index.html", "b/simple/index.html", "b/packages/c.whl")]
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"file://{files[0].parent} file://{files[1].parent}")
+    assert confined.can_read(*files, confined.file("b/notes"), network=True) == files
 
 
 def test_settings_without_credentials_come_with_the_network(confined, monkeypatch):
