@@ -2,13 +2,10 @@
 
 import json
 import math
-import re
 from typing import Any
 
 from runner.models.faults import Garbled
 from runner.models.messages import Json
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def decode(body: bytes | str) -> Json:
@@ -25,7 +22,8 @@ def decode(body: bytes | str) -> Json:
 def storable(value: Any) -> Any:
     match value:
         case str():
-            return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+            # Joins the halves of a character that a stream split, and replaces lone ones.
+            return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case dict():
             return {storable(key): storable(item) for key, item in value.items()}
         case list():

@@ -14,7 +14,7 @@ _PROBE_SECONDS = 0.5
 
 class Endpoint:
     def __init__(self, provider: Provider) -> None:
-        self.unserved: set[tuple[str, str]] = set()  # model and wire
+        self.next_wire: dict[str, str] = {}  # by model, after the other wire turned out not to serve it
         self._provider = provider
         self._sdk: Sdk | None = None
         self._probing = False

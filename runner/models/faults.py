@@ -33,15 +33,17 @@ _UNSERVED = (
 )
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "invalid_prompt": 400, "authentication_error": 401}
 
-# By name, so that telling them apart imports no HTTP library.
-_NEVER_SENT = {"ClientConnectorError", "ConnectionTimeoutError", "ConnectError", "ProxyError"}
-_IN_TRANSIT = {
-    "TimeoutError",
-    "RequestError",
-    "ClientConnectionError",
-    "ClientPayloadError",
-    "TransportError",
+# By name, so that telling them apart imports no library. The SDKs' own types are no help: over aiohttp,
+# they call a dropped connection a failure to connect.
+_NEVER_SENT = {
+    "aiohttp.ClientConnectorError",
+    "aiohttp.ConnectionTimeoutError",
+    "httpcore2.ConnectTimeout",
+    "httpcore2.ConnectError",
+    "httpx2.ProxyError",
+    "google.TransportError",
 }
+_IN_TRANSIT = {"httpx2.RequestError", "aiohttp.ClientResponseError", "builtins.ConnectionError"}
 
 
 class ServerError(Exception):
@@ -122,7 +124,11 @@ def _judge_answer(error: ServerError, target: Target) -> tuple[Fault, str]:
 
 def _judge_silence(causes: list[BaseException], target: Target) -> tuple[Fault, str, str, bool]:
     """For a request without an answer: the fault, what happened, what to do, and whether it may be billed."""
-    kinds = {kind.__name__ for cause in causes for kind in type(cause).__mro__}
+    kinds = {
+        f"{kind.__module__.partition('.')[0]}.{kind.__name__}"
+        for cause in causes
+        for kind in type(cause).__mro__
+    }
     if kinds & _NEVER_SENT:
         if any(type(cause) in (ssl.SSLError, ssl.SSLCertVerificationError) for cause in causes):
             return (
@@ -132,7 +138,7 @@ def _judge_silence(causes: list[BaseException], target: Target) -> tuple[Fault, 
                 False,
             )
         return "passing", "cannot connect", "Check that the server is up, the baseUrl and any proxy.", False
-    if "TimeoutError" in kinds:
+    if "builtins.TimeoutError" in kinds:
         limit = clock.format_duration(target.provider.timeout)
         return (
             "passing",
@@ -140,15 +146,16 @@ def _judge_silence(causes: list[BaseException], target: Target) -> tuple[Fault, 
             "If the model is slow, raise the provider's timeout.",
             True,
         )
-    if kinds & _IN_TRANSIT and not kinds & {"InvalidURL", "UnsupportedProtocol"}:
+    if kinds & _IN_TRANSIT and "httpx2.UnsupportedProtocol" not in kinds:
         return "passing", "the connection was lost", "If this goes on, check the network and any proxy.", True
-    if "ImportError" in kinds and target.provider.cloud == "bedrock":
+    if "builtins.ImportError" in kinds and target.provider.cloud == "bedrock":
         return "lasting", "a package is missing", "Install gitops-runner[bedrock].", False
-    return "lasting", "cannot make the request", "Check the provider's spec and credentials.", False
+    return "lasting", "cannot make the request", "Check the provider's spec and the environment.", False
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
+    # Our own errors in the chain belong to an earlier request.
+    while error is not None and not isinstance(error, ModelError | ServerError):
         yield error
         error = error.__cause__ or error.__context__
 

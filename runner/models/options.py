@@ -11,7 +11,7 @@ from runner.spec.kinds import Agent, Provider
 # Paths, then why each is refused and what to do instead. Case and underscores do not count in a path.
 _REFUSED = {
     "max_tokens max_completion_tokens max_output_tokens max_new_tokens n_predict num_predict"
-    " options.num_predict generationConfig.maxOutputTokens generationOutputConfig": (
+    " options.num_predict generationConfig.maxOutputTokens": (
         "would change the output limit that budgets rely on",
         "Set maxOutputTokens on the agent.",
     ),

@@ -45,25 +45,24 @@ class RemoteChat:
 
     async def _ask_first_served(self, messages: Sequence[Message]) -> Reply:
         provider, model = self._target.provider_name, self._target.agent.model_name
-        unserved = self._endpoint.unserved
         if provider not in self._found:
             await self._endpoint.let_one_probe()
-        first, second = sorted(
-            self._wires,
-            key=lambda wire: ((model, wire.name) in unserved, wire.name != self._found.get(provider)),
-        )
+        preferred = self._endpoint.next_wire.get(model) or self._found.get(provider)
+        first, second = sorted(self._wires, key=lambda wire: wire.name != preferred)
         try:
-            return await self._ask(first, messages)
-        except Garbled:
-            # This one may have been billed, so the other wire must wait for the next attempt.
-            unserved.add((model, first.name))
-            unserved.discard((model, second.name))
-            raise
+            return await self._try(first, second, messages)
         except ServerError as error:
             if not error.means_unserved:
                 raise
-            unserved.add((model, first.name))
-        return await self._ask(second, messages)
+        return await self._try(second, first, messages)
+
+    async def _try(self, wire: Wire, other: Wire, messages: Sequence[Message]) -> Reply:
+        try:
+            return await self._ask(wire, messages)
+        except (ServerError, Garbled) as error:
+            if isinstance(error, Garbled) or error.means_unserved:
+                self._endpoint.next_wire[self._target.agent.model_name] = other.name
+            raise
 
     async def _ask(self, wire: Wire, messages: Sequence[Message]) -> Reply:
         try:

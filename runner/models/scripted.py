@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from runner.models.encoding import arguments_text, storable
+from runner.models.encoding import arguments_text
 from runner.models.errors import ModelError
-from runner.models.messages import Message, Part, Prefix, Prompt, Reply, Results, Usage
+from runner.models.messages import Json, Message, Part, Prefix, Prompt, Reply, Results, Usage
 from runner.models.target import Target
 from runner.spec.kinds.base import Fields, Seconds
 from runner.spec.problems import Problem
@@ -17,19 +17,29 @@ from runner.spec.reading import read_as
 
 _CHARACTERS_PER_TOKEN = 4
 
-Calls = dict[str, dict[str, Any] | None]
-
 
 class ScriptedReply(Fields):
     say: str = Field("", description="The reply's text.")
-    call: Calls | list[Calls] = Field([], description="`{tool: {argument: value}}`, or a list of those.")
+    call: Any = Field([], description="`{tool: {argument: value}}`, or a list of those.")
     delay: Seconds = Field(0, description="How long the reply takes.")
 
+    @field_validator("call")
+    @classmethod
+    def _as_list(cls, call: Any) -> list[Json]:
+        groups = call if isinstance(call, list) else [call]
+        for group in groups:
+            if not isinstance(group, dict) or not all(
+                isinstance(each, dict | None) for each in group.values()
+            ):
+                raise ValueError(
+                    "this is not a call; write a tool and its arguments, as in {read: {path: a.py}}"
+                )
+        return groups
+
     def parts(self) -> list[Part]:
-        groups = self.call if isinstance(self.call, list) else [self.call]
         calls = [
-            Part("call", storable(arguments_text(arguments)), tool)
-            for group in groups
+            Part("call", arguments_text(arguments), tool)
+            for group in self.call
             for tool, arguments in group.items()
         ]
         return [Part("text", self.say), *calls] if self.say else calls

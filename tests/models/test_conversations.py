@@ -123,6 +123,18 @@ def test_lone_surrogates_and_huge_numbers_can_be_stored_and_sent_back(wire, serv
     assert surrogate in ({}, {"path": "\ufffd"})
 
 
+def test_a_chat_converts_each_message_once(wire, serve):
+    server = serve()
+
+    async def converse(models):
+        chat = models.chat(target(server.provider_spec(wire)), PREFIX)
+        reply = await chat.reply(HELLO)
+        await chat.reply([Prompt("Never looked at."), reply, Prompt("Go on.")])
+
+    using_models(converse)
+    assert server.requests[1].prompts == ["Hello.", "Go on."]
+
+
 def test_no_system_prompt_and_no_tools_are_left_out(wire, serve):
     server = serve()
     ask(server.provider_spec(wire), prefix=Prefix("local/small", ""))

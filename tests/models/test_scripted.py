@@ -79,3 +79,5 @@ def test_problems_have_lines():
     (problem,) = script_problems("s.yaml", b"- replies:\n    - sey: Hello\n")
     assert problem.line == 2
     assert "say" in problem.suggestion
+    (problem,) = script_problems("s.yaml", b"- replies:\n    - say: Hello\n    - call: {read: a.py}\n")
+    assert (problem.line, "not a call" in problem.cause) == (3, True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import anthropic
 
+from runner.models.encoding import decode
 from runner.models.faults import Garbled, ServerError
 from runner.models.messages import Json
 from runner.models.sdks import access
@@ -27,6 +28,8 @@ class Connection:
                 stream_cls=anthropic.AsyncStream[Any],
             )
             async with stream:
+                if "event-stream" not in stream.response.headers.get("content-type", ""):
+                    return decode(await stream.response.aread())  # not every compatible server streams
                 return _assemble([event async for event in stream])
         except anthropic.APIStatusError as error:
             raise ServerError(error.status_code, error.body, error.response.headers) from None

@@ -106,6 +106,8 @@ class ChatWire(Wire):
 
 
 def _usage(counts: Json | None) -> Usage | None:
+    if not isinstance(counts, dict) or counts.get("completion_tokens") is None:
+        return None
     input = count(counts, "prompt_tokens")
     return usage_of(
         input=input,

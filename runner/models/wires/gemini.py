@@ -103,7 +103,7 @@ def _thinking(effort: str | None) -> Json:
         return {}
     if effort == "none":
         return {"thinkingConfig": {"thinkingBudget": 0}}
-    return {"thinkingConfig": {"thinkingLevel": "HIGH" if effort in ("xhigh", "max") else effort.upper()}}
+    return {"thinkingConfig": {"thinkingLevel": effort.replace("max", "xhigh").upper()}}
 
 
 def _usage(counts: Json | None) -> Usage | None:

@@ -54,7 +54,7 @@ class Provider(Fields):
     headers: dict[str, str | Secret] = Field(
         {}, description="Headers for every request. Write a secret one as `{env: NAME}`."
     )
-    timeout: Seconds = Field(600, gt=0, description="The longest that one request may take.")
+    timeout: Seconds = Field(600, description="The longest that one request may take.")
     prices: dict[str, Price] = Field({}, description="Prices by model name. They override genai-prices.")
     script: str | None = Field(
         None, description="For `scripted`: the file of replies, as a path from the repository's root."
