@@ -14,6 +14,7 @@ QUOTE_IT = "Put the whole value in quotes, or write it as a block under `|`."
 ORDINARY_SPACES = "Replace the no-break or wide spaces with ordinary ones."
 
 _VALUE_START = r"(?:^\s*-\s+|:\s+|[\[,]\s*)"
+_GLUED_KEY = r"^ *[\w.-]+:[^ \t/]"
 _ADVICE_BY_LINE = (
     (r"^[ -]*\t", "Indent with spaces: YAML does not allow tabs there."),
     (r"^[ -]*[\u00a0\u3000]|:[\u00a0\u3000]", ORDINARY_SPACES),
@@ -23,7 +24,7 @@ _ADVICE_BY_LINE = (
     (f"{_VALUE_START}[*&!%@`]", f"A value cannot start with any of * & ! % @ `. {QUOTE_IT}"),
     (r"""^[\s-]*[\w.-]+:\s+[^\s"'\[{].*:(\s|$)""", f"A colon and a space start a new key. {QUOTE_IT}"),
     (r'".*\\[^"\\nt]', "A backslash is an escape inside double quotes: use single quotes."),
-    (r"^\s*[\w.-]+:[^\s/]", "Put a space after the colon."),
+    (_GLUED_KEY, "Put a space after the colon."),
     (rf"{_VALUE_START}(\{{\{{|[\[{{].*[\]}}]\s*[^\s,#\]}}])", f"{{ and [ start a collection. {QUOTE_IT}"),
     (rf"""{_VALUE_START}("[^"]*"|'[^']*')\s*[^\s,:#\]}}]""", f"Text follows a closing quote. {QUOTE_IT}"),
 )
@@ -53,6 +54,9 @@ def syntax_problem(file: str, data: bytes, error: yaml.YAMLError) -> Problem:
     opened_at = error.context_mark if error.context in _ADVICE_BY_CONTEXT else None
     lines = rough_text(data).rstrip("\n").split("\n")
     line = min((opened_at or error.problem_mark).line + 1, len(lines))
+    # A key with no ordinary space after its colon is text, which runs on until the next key.
+    if line > 1 and "mapping values" in str(error.problem) and re.match(_GLUED_KEY, lines[line - 2]):
+        line -= 1
     source = lines[line - 1][:500]
     advice = next(
         (advice for pattern, advice in _ADVICE_BY_LINE if re.search(pattern, source)),

@@ -119,7 +119,11 @@ def test_a_spec_may_move_out_of_a_file_that_stays_empty():
 
 
 def test_history_is_not_asked_about_readable_files():
-    files = {"specs/a.yaml": CODER, "specs/b.yaml": mission("foo: 1"), "specs/c.yaml": "apiVersion: apps/v1"}
+    files = {
+        "specs/a.yaml": CODER,
+        "specs/b.yaml": mission("foo: 1"),
+        "specs/c.yaml": "apiVersion: v1\nkind: Pod",
+    }
     asked = []
     load({path: text.encode() for path, text in files.items()}, lambda file: asked.append(file) or [])
     assert asked == []

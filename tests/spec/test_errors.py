@@ -22,6 +22,8 @@ MISTAKES = [
     (mission("goal: Again."), 7, "repeated (first on line 6)", "Remove one"),
     (mission().replace("Fix it.", "' '"), 6, "spec.goal: it is empty", "value"),
     (mission().replace("  goal", "\tgoal"), 6, "tab", "spaces"),
+    (mission().replace("agent: ", "agent:"), 5, "invalid YAML", "a space after the colon"),
+    (mission().replace("agent: ", "agent:\xa0"), 5, "invalid YAML", "no-break"),
     (mission("rerun: Fix: this"), 7, "invalid YAML", "A colon and a space"),
     (mission("rerun: \u201cFix: this\u201d"), 7, "invalid YAML", "curly"),
     (mission("rerun: Fix #12"), 7, "starts a comment", "quotes"),
