@@ -22,9 +22,9 @@ class Endpoint:
 
     async def send(self, path: str, body: Json) -> Json:
         try:
-            self._sdk = self._sdk or import_module(f"runner.models.sdks.{self._provider.type}").Connection(
-                self._provider
-            )
+            if self._sdk is None:
+                vendor = import_module(f"runner.models.sdks.{self._provider.type}")
+                self._sdk = vendor.Connection(self._provider)
             async with asyncio.timeout(self._provider.timeout):
                 return await self._sdk.send(path, body)
         finally:

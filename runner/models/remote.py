@@ -33,7 +33,8 @@ class RemoteChat:
         self._wires = [wire(target, prefix) for wire in kept or served]
 
     async def reply(self, messages: Sequence[Message]) -> Reply:
-        for _, cause, suggestion in self._problems:
+        if self._problems:
+            _, cause, suggestion = self._problems[0]
             raise ModelError("rejected", f"{self._target.agent.model}: {cause}. {suggestion}")
         try:
             if len(self._wires) > 1:
@@ -60,6 +61,7 @@ class RemoteChat:
         try:
             return await self._ask(wire, messages)
         except (ServerError, Garbled) as error:
+            # A garbled answer may have been billed, so the other wire waits for the caller's next attempt.
             if isinstance(error, Garbled) or error.means_unserved:
                 self._endpoint.next_wire[self._target.agent.model_name] = other.name
             raise
