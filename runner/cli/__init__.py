@@ -1,1 +1,59 @@
-"""The command line: a thin front over the api."""
+"""The command line: a thin front over the api. Commands import what they need when they run."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runner.cli import deciding, looking, output, querying, running, specs, starting
+from runner.core.errors import RunnerError
+
+app = typer.Typer(
+    name="runner",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for group in (starting, specs, running, looking, deciding, querying):
+    app.add_typer(group.commands)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        output.result(f"runner {version('gitops-runner')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    folder: Annotated[
+        Path | None, typer.Option("-C", exists=True, file_okay=False, help="Run as if started there.")
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Runs teams of LLM agents from a git repository.
+
+    Commit YAML specs; `runner reconcile` does the missing work and commits what happened.
+    """
+    if folder:
+        os.chdir(folder)
+
+
+def main() -> None:
+    if sys.platform == "win32":
+        sys.exit("runner does not work on native Windows. Use it in WSL.")
+    try:
+        app()
+    except RunnerError as error:
+        output.error(error)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        output.error(RunnerError(str(error)))
+        sys.exit(RunnerError.exit_code)

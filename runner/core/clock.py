@@ -1,6 +1,8 @@
 """The one source of wall-clock time, and how times and durations are written."""
 
 import re
+import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -11,8 +13,8 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
-def stamp(time: datetime) -> str:
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def stamp(moment: datetime) -> str:
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def parse_duration(text: str) -> float:
@@ -27,3 +29,9 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * size:
             return f"{seconds / size:.0f}{unit}"
     return f"{seconds:.3g}s"
+
+
+def stopwatch() -> Callable[[], int]:
+    """Gives a function that tells the milliseconds since this call."""
+    started = time.monotonic()
+    return lambda: round((time.monotonic() - started) * 1000)

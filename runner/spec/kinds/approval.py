@@ -3,7 +3,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from runner.spec.kinds.base import Fields
-from runner.spec.kinds.team import Subtask
 
 
 class Approval(Fields):
@@ -16,7 +15,4 @@ class Approval(Fields):
     digest: str = Field(description="Ties the decision to this one request.")
     decision: Literal["approved", "rejected"] = Field(description="Whether the run may go ahead with it.")
     answer: str | None = Field(default=None, description="The reply to a `question`.")
-    plan: list[Subtask] | None = Field(
-        default=None, description="A plan to run in place of the proposed one."
-    )
     reason: str | None = Field(default=None, description="Why it was decided so.")

@@ -1,0 +1,68 @@
+"""One agent's loop: ask the model, carry out its calls, and go on until it is done."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from runner.agent.asking import ask
+from runner.agent.moves import Move, next_move
+from runner.core.ids import digest
+from runner.models.client import Models, Target
+from runner.models.messages import Prefix
+from runner.models.pricing import Pricing
+from runner.run import events
+from runner.run.budget import Purse
+from runner.run.context import Run
+from runner.tools.calls import perform_next
+from runner.tools.desk import TaskDesk
+from runner.tools.tool import AnyTool
+
+
+@dataclass(frozen=True)
+class Worker:
+    """An agent, equipped for one kind of task."""
+
+    name: str
+    target: Target
+    pricing: Pricing | None
+    system: str
+    tools: list[AnyTool]
+
+    @cached_property
+    def prefix(self) -> Prefix:
+        provider = self.target.provider
+        server = digest([provider.type, provider.api, provider.url()])[-8:]
+        return Prefix(
+            f"{self.target.agent.model}@{server}", self.system, [tool.schema for tool in self.tools]
+        )
+
+
+def start(run: Run, worker: Worker, task_id: str, prompt: str) -> None:
+    run.emit(events.TaskStarted(_stored_prefix(run, worker), prompt), task_id, worker.name)
+
+
+async def converse(worker: Worker, desk: TaskDesk, purse: Purse, models: Models) -> None:
+    run, task, agent = purse.run, desk.task, worker.target.agent
+    prefix_id = _stored_prefix(run, worker)
+    if task.prefix_id != prefix_id:
+        run.emit(events.PrefixChanged(prefix_id), task.id)
+    target = replace(worker.target, wire=run.state.wires.get(agent.provider))
+    chat = models.chat(target, run.state.prefixes[prefix_id])
+    tools = {tool.name: tool for tool in worker.tools}
+    submit = next((tool.name for tool in worker.tools if tool.ends_turn), None)
+
+    while not task.finished:
+        match next_move(task, agent, submit):
+            case Move.ASK_MODEL:
+                await ask(purse, task, chat, target, worker.pricing)
+            case Move.CALL_TOOLS:
+                await run.before_step()
+                await perform_next(desk, tools)
+            case event:
+                run.emit(event, task.id)
+
+
+def _stored_prefix(run: Run, worker: Worker) -> str:
+    prefix_id = digest(worker.prefix)[-16:]
+    if prefix_id not in run.state.prefixes:
+        run.emit(events.PrefixStored(prefix_id, worker.prefix))
+    return prefix_id

@@ -1,0 +1,62 @@
+"""Running a pass."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+
+from runner.reconcile.observer import Observer
+from runner.reconcile.progress import Progress
+from runner.reconcile.reconciler import Outcome, Reconciler
+from runner.reconcile.site import Site
+from runner.reconcile.world import World
+from runner.spec.layout import FOLDERS, OWN_ROOT
+
+
+async def reconcile(
+    site: Site, progress: Progress, *, max_seconds: float | None = None, retry_now: bool = False
+) -> Outcome:
+    started, observer = asyncio.get_running_loop().time(), Observer(site)
+    # Known before the state is read: a holder that dies later has a lease that this view may not show.
+    dead = site.live.dead()
+    world = observer.observe()
+    site.live.forget(dead - {run.lease.holder for run in world.active.values() if run.lease})
+    for notice in [*world.catalog.notices, *unmerged(site, world)]:
+        progress.notice(notice)
+    reconciler = Reconciler(observer, world, progress, retry_now=retry_now)
+    stop_on_signals(reconciler.stop)
+    if max_seconds is not None:
+        asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)
+    return await reconciler.converge()
+
+
+def exit_code(outcome: Outcome) -> int:
+    if outcome.errors or any(run.retry_at for run in outcome.world.active.values()):
+        return 3
+    return int(
+        bool(outcome.world.problems) or any(run.phase == "Failed" for run in outcome.advanced.values())
+    )
+
+
+def stop_on_signals(stop: Callable[[], None]) -> None:
+    """The first signal stops in good order. The second ends the process, which is safe too."""
+    loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+
+    def on_signal(number: signal.Signals) -> None:
+        loop.remove_signal_handler(number)
+        signal.signal(number, signal.SIG_DFL)
+        stop()
+
+    for number in signals:
+        loop.add_signal_handler(number, on_signal, number)
+
+
+def unmerged(site: Site, world: World) -> list[str]:
+    """A notice about spec changes in the checkout that the pass does not see."""
+    checkout, root = site.checkout, world.blueprint.root
+    folders = [OWN_ROOT, *(() if root else FOLDERS)]
+    changed = sorted({*checkout.uncommitted(*folders), *checkout.unpushed(world.specs.commit, *folders)})
+    if not changed:
+        return []
+    others = f" and {len(changed) - 1} more" if changed[1:] else ""
+    place = ("origin/" if checkout.has_remote else "") + world.branch.removeprefix("refs/heads/")
+    return [f"Changes to {changed[0]}{others} are not on {place} yet, so they do not count."]

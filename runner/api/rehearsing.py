@@ -1,0 +1,113 @@
+"""A real run on a copy of the work tree, whose state is thrown away and whose result goes nowhere."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.api.reconciling import stop_on_signals
+from runner.core import clock
+from runner.core.errors import RunnerError
+from runner.git.link import Link
+from runner.git.repository import Commit
+from runner.mission.advance import advance
+from runner.mission.brief import Brief, intent_of
+from runner.mission.job import Facilities, Job
+from runner.reconcile.progress import Progress
+from runner.reconcile.site import Site
+from runner.run import events, opening, requests
+from runner.run.budget import Purse
+from runner.run.holder import Holder, LiveJournals
+from runner.run.state import RunState
+from runner.state import branch
+from runner.state.store import Store
+from runner.workspace import disk
+from runner.workspace.changes import Changes
+from runner.workspace.source import Base, Source
+
+LEASE_SECONDS = 365 * 86400  # nobody else can see this state
+
+# Gives None to leave the request open, which ends the rehearsal.
+Decider = Callable[[events.Requested], events.Decided | None]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    state: RunState
+    diff: bytes
+
+
+async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider) -> Rehearsal:
+    if missing := sorted(name for name in brief.secrets if not os.environ.get(name)):
+        raise RunnerError(
+            f"{', '.join(missing)} is not set.", "Set it, or choose another model with --model."
+        )
+    site.redactor.add(os.environ[name] for name in brief.secrets)
+    facilities = site.facilities({})
+    try:
+        throwaway = Path(tempfile.mkdtemp(dir=facilities.scratch.path))
+        source = Source(site.source, facilities.scratch.path)
+        base = await _work_tree(site, source)
+        store = _empty_store(site, throwaway)
+        holder = Holder(
+            store,
+            source,
+            LiveJournals(throwaway),
+            site.redactor,
+            LEASE_SECONDS,
+            progress.event,
+            lambda *_: {},
+        )
+        try:
+            return await _run(holder, brief, base, facilities, decide)
+        finally:
+            holder.close()
+    finally:
+        await facilities.close()
+
+
+async def _run(
+    holder: Holder, brief: Brief, base: Base, facilities: Facilities, decide: Decider
+) -> Rehearsal:
+    mission = brief.mission
+    started = events.RunStarted(brief.name, intent_of(mission), base.revision, mission.goal, mission.team, {})
+    run = opening.begin(holder, brief.name, started, {})
+    run.emit(events.RunClaimed(holder.id))
+    stop_on_signals(run.stopping.set)
+    job = Job(run, brief, base, Purse(run, mission.budget, brief.is_priced), facilities, is_rehearsal=True)
+    while True:
+        ending = await advance(job)
+        waits = run.state.open_requests if ending.phase == "Waiting" else []
+        decisions = [decided for request in waits if (decided := decide(request))]
+        if not decisions:
+            break
+        for decided in decisions:
+            requests.decide(run, decided)
+    run.emit(ending)
+    run.close()
+    return Rehearsal(run.state, await base.diff(base.difference(run.state.files), binary=True))
+
+
+async def _work_tree(site: Site, source: Source) -> Base:
+    """The checkout as it is now, with its uncommitted changes."""
+    checkout, head = site.checkout, site.checkout.resolve("HEAD")
+    if head:
+        Link(source.repository, checkout.remote("."), thin=False).fetch({"base": head})
+    changes: Changes = {}
+    for path in checkout.uncommitted():
+        file = checkout.root / path
+        if file.is_symlink() or file.is_file():
+            changes[path] = source.store(*disk.content_of(file))
+        elif not file.exists():
+            changes[path] = None
+    if changes or not head:
+        head = await source.commit(Commit(head, changes, "Uncommitted changes\n", clock.now()))
+    return await source.base(head)
+
+
+def _empty_store(site: Site, folder: Path) -> Store:
+    remote = site.repository(folder / "remote.git")
+    link = Link(site.repository(folder / "own.git"), site.checkout.remote(str(remote.path)), thin=True)
+    branch.create(link)
+    return Store(link)

@@ -1,0 +1,58 @@
+"""Checking specs, and previewing a pass. No secret, tool or model is touched."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.core.errors import UsageError
+from runner.git.checkout import Checkout
+from runner.mission.blueprint import read_blueprint
+from runner.reconcile.files import WorkTree
+from runner.spec import layout
+from runner.spec.catalog import load
+from runner.spec.problems import Problem
+
+
+@dataclass(frozen=True)
+class Validation:
+    specs: int
+    problems: list[Problem]
+    notices: list[str]
+
+
+def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
+    """Specs refer to each other, so all are read; `paths` adds files, and narrows what is reported."""
+    files = WorkTree(checkout)
+    chosen = [_files_at(checkout, path) for path in paths]
+    named = {file for group in chosen for file in group}
+    blueprint = read_blueprint(files, also=sorted(named))
+    approvals = [
+        p for p in files.below([f"{blueprint.root}specs"]) if layout.is_approval_file(blueprint.root, p)
+    ]
+    catalogs = [blueprint.catalog, load(files.read(approvals))]
+    result = Validation(
+        sum(not paths or each.file in named for catalog in catalogs for each in catalog.documents.values()),
+        [problem for catalog in catalogs for problem in catalog.problems],
+        blueprint.catalog.notices,
+    )
+    if not paths:
+        return result
+    # A named spec is not valid while something that it depends on is broken.
+    roots = {
+        problem
+        for ref, problem in blueprint.catalog.stalled.items()
+        if blueprint.catalog.file_of(ref) in named
+    }
+    return replace(result, problems=[each for each in result.problems if each.file in named or each in roots])
+
+
+def _files_at(checkout: Checkout, path: Path) -> list[str]:
+    if not path.exists():
+        raise UsageError(
+            f"There is no {path}.", "Name a spec file or a folder, or nothing to check all specs."
+        )
+    if path.is_file() and not layout.is_spec_file(path.name):
+        raise UsageError(f"{path} would never be read as a spec.", "End its name in .yaml.")
+    found = [each.resolve() for each in (path.rglob("*") if path.is_dir() else [path]) if each.is_file()]
+    root = checkout.root
+    return [str(each.relative_to(root) if each.is_relative_to(root) else each) for each in found]

@@ -1,0 +1,31 @@
+"""Decides a rehearsal's requests at the terminal."""
+
+import sys
+from contextlib import nullcontext
+
+import typer
+
+from runner.cli import narration, output
+from runner.reconcile.progress import Progress
+from runner.run.events import Decided, Requested
+
+
+def decide(request: Requested, progress: Progress) -> Decided | None:
+    """With nobody there, plans go ahead and questions are skipped, but nothing else is allowed."""
+    shown = narration.request(request.type, request.subject)
+    if not (sys.stdin.isatty() and sys.stderr.isatty()):
+        progress.notice(shown)
+        return Decided(request.id, "approved", source="try") if request.type in ("plan", "question") else None
+    with getattr(progress, "paused", nullcontext)():
+        output.note(shown)
+        if request.type == "question":
+            return Decided(
+                request.id, "approved", source="try", answer=_line("Your answer, or nothing to skip")
+            )
+        if typer.confirm("Approve?", err=True):
+            return Decided(request.id, "approved", source="try")
+        return Decided(request.id, "rejected", source="try", reason=_line("Why not"))
+
+
+def _line(prompt: str) -> str | None:
+    return typer.prompt(prompt, default="", show_default=False, err=True) or None

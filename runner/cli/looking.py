@@ -1,0 +1,94 @@
+"""Commands that read the state."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from runner.cli import output
+from runner.cli.options import AsJson, Offline, RunName, here, look
+from runner.core.text import dollars, one_line
+
+if TYPE_CHECKING:
+    from runner.run.events import Event
+
+commands = typer.Typer()
+
+
+@commands.command()
+def status(offline: Offline = False, as_json: AsJson = False) -> None:
+    """Show the condition of each spec, and the latest run of each mission."""
+    from runner.api import looking
+
+    with here() as site:
+        rows = looking.statuses(site, look(site, offline))
+    if as_json:
+        return output.json(rows)
+    if not rows:
+        return output.result("The spec branch has no specs yet.")
+    cells = (
+        (
+            row.kind,
+            row.name,
+            row.phase,
+            row.reason,
+            row.run or "",
+            dollars(row.cost_usd) if row.run else "",
+            row.branch or one_line(row.message),
+        )
+        for row in rows
+    )
+    return output.table(("KIND", "NAME", "PHASE", "REASON", "RUN", "COST", "DETAIL"), cells)
+
+
+@commands.command()
+def show(name: RunName, offline: Offline = False, as_json: AsJson = False) -> None:
+    """Show a run's report: its answer, rounds, checks and cost."""
+    from runner.api import looking
+
+    with here() as site:
+        world = look(site, offline)
+        account = looking.account(site, world, name)
+    if as_json:
+        output.json(account.details)
+    elif sys.stdout.isatty():
+        from rich.markdown import Markdown
+
+        output.console().print(Markdown(output.harmless(account.report), hyperlinks=False))
+    else:
+        output.result(account.report)
+
+
+@commands.command()
+def logs(
+    name: RunName,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on while a runner works on it.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Also print prompts, replies and output in full.")
+    ] = False,
+    offline: Offline = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print each event as a line of JSON.")] = False,
+) -> None:
+    """Show what happened in a run, step by step."""
+    from runner.api import looking
+
+    with here() as site:
+        if follow and not offline:
+            events = looking.follow(site, name)
+        else:
+            world = look(site, offline)
+            events = iter(looking.history(site, world, looking.find_run(world, name)).events)
+        for event in events:
+            _print_event(event, as_json, full)
+
+
+def _print_event(event: "Event", as_json: bool, full: bool) -> None:
+    from runner.cli import narration, progress
+
+    if as_json:
+        fields = ("seq", "time", "type", "task", "agent", "data")
+        return output.json({field: getattr(event, field) for field in fields}, one_line=True)
+    said, text = narration.describe(event), narration.full_text(event) if full else ""
+    if said or text:
+        output.result(progress.line("", event, said or event.type.replace("_", " ")))
+    return output.result(text) if text else None

@@ -1,0 +1,122 @@
+"""Events and requests in words."""
+
+from contextlib import suppress
+
+import orjson
+
+from runner.core.clock import format_duration
+from runner.core.text import dollars, one_line, plural
+from runner.models.messages import Json, Part
+from runner.run import events
+from runner.run.events import Event
+
+_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict")
+
+
+def speaker(event: Event) -> str:
+    subtask = (event.task or "").partition("/")[2]
+    return f"{event.agent}({one_line(subtask, 30)})" if subtask else event.agent or ""
+
+
+def describe(event: Event) -> str | None:
+    """One line, or None for what only keeps the books."""
+    match data := event.data:
+        case events.ModelReplied(reply=reply):
+            said = "; ".join(map(_call, reply.calls)) or f"says: {reply.text}"
+            return one_line(said if reply.stop == "done" else f"({reply.stop}) {said}", 160)
+        case events.ToolFinished() if data.outcome not in ("ok", "submitted"):
+            return f"{data.outcome.replace('_', ' ')}: {one_line(data.output)}"
+        case events.RunStarted():
+            return f"starts at {data.revision[:7]}: {one_line(data.goal)}"
+        case events.RunPaused() | events.RunFinished():
+            return f"{data.phase} ({data.reason}) {one_line(data.message, 300)}".strip()
+        case events.AllowanceLost(spend=spend):
+            return f"lost its runner; booked {spend.tokens:,} tokens ({dollars(spend.usd)}) as estimated"
+        case events.ModelFailed():
+            return f"the model call failed: {one_line(data.error, 200)}"
+        case events.TaskNudged(text=text) | events.TaskContinued(prompt=text):
+            return f"is told: {one_line(text)}"
+        case events.TaskFinished() if data.failure:
+            return f"was stopped ({data.failure}): {one_line(data.message, 200)}"
+        case events.Planned():
+            return f"plan: {one_line(', '.join(subtask['id'] for subtask in data.subtasks))}"
+        case events.Merged() if data.files or data.protected:
+            left_out = f"; left out protected {one_line(', '.join(data.protected))}" if data.protected else ""
+            return f"merged {plural(len(data.files), 'file')}{left_out}"
+        case events.SubtaskFailed():
+            return f"subtask {one_line(data.subtask)} failed"
+        case events.SetupRan() | events.Checked():
+            what = "check" if isinstance(data, events.Checked) else "setup"
+            took = format_duration(data.duration_ms / 1000)
+            return f"{what} {'passed' if data.passed else 'FAILED'} in {took}: {one_line(data.command)}"
+        case events.Reviewed() if data.findings:
+            return f"finds: {one_line(' '.join(data.findings), 200)}"
+        case events.Requested():
+            return f"asks for a decision: {data.id}"
+        case events.Decided():
+            return f"{data.id} was {data.decision}" + (
+                f" by {one_line(data.principal)}" if data.principal else ""
+            )
+        case events.Delivered() if data.branch:
+            return f"delivered {plural(len(data.files), 'file')} on {data.branch}"
+    return None
+
+
+def _call(call: Part) -> str:
+    with suppress(orjson.JSONDecodeError, TypeError, StopIteration):
+        arguments = orjson.loads(call.text)
+        return f"{call.tool} {next(arguments[name] for name in _MAIN_ARGUMENTS if name in arguments)}"
+    return call.tool
+
+
+def request(type: str, subject: Json) -> str:
+    """The whole subject, since a decision covers exactly what was shown."""
+    match type:
+        case "question":
+            return str(subject["question"])
+        case "budget":
+            return (
+                f"Spent {_amount(subject['spent'])}. Raise the ceiling to {_amount(subject['newCeiling'])}?"
+            )
+        case "plan":
+            return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
+    lines = [f"Allow `{subject['tool']}`" + ("?" if subject["tool"] == "deliver" else " without a sandbox?")]
+    for name, value in subject["arguments"].items():
+        lines += [
+            f"{name}:",
+            *(indented(str(each)) for each in (value if isinstance(value, list) else [value])),
+        ]
+    return "\n".join(lines)
+
+
+def _subtask(subtask: Json) -> str:
+    after = f", after {', '.join(subtask['after'])}" if subtask.get("after") else ""
+    done_when = f"\nDone when: {subtask['doneWhen']}" if subtask.get("doneWhen") else ""
+    return f"- {subtask['id']} ({subtask['role']}{after})\n{indented(subtask['goal'] + done_when)}"
+
+
+def _amount(amount: Json) -> str:
+    return f"{amount['tokens']:,} tokens" + (
+        "" if amount["usd"] is None else f" and {dollars(amount['usd'])}"
+    )
+
+
+def indented(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())
+
+
+def full_text(event: Event) -> str:
+    match data := event.data:
+        case events.ModelReplied(reply=reply):
+            return indented(
+                "\n".join(f"{part.tool} {part.text}".strip() for part in reply.parts if part.text)
+            )
+        case events.PrefixStored(prefix=prefix):
+            return indented(prefix.system)
+        case (
+            events.TaskStarted(prompt=text) | events.TaskContinued(prompt=text) | events.TaskNudged(text=text)
+        ):
+            return indented(text)
+        case events.ToolFinished() | events.CommandRan():
+            return indented(data.output)
+    return ""

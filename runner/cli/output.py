@@ -1,0 +1,83 @@
+"""Results go to stdout and the rest to stderr. All text is made harmless for a terminal or a CI log here."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+import orjson
+
+from runner.core.errors import RunnerError
+from runner.core.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from runner.spec.problems import Problem
+
+PHASE_STYLES = {
+    **dict.fromkeys(("Succeeded", "Ready"), "green"),
+    **dict.fromkeys(("Failed", "Stalled"), "red"),
+    **dict.fromkeys(("Waiting", "Suspended"), "yellow"),
+    "Running": "cyan",
+    "Cancelled": "dim",
+}
+_WORKFLOW_COMMAND = re.compile(r"(?m)(?<=#)#(?=\[)|^(\s*:)(?=:)")
+
+
+def in_github_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def harmless(text: str) -> str:
+    text = printable(text)
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", text) if in_github_actions() else text
+
+
+def result(text: str) -> None:
+    print(harmless(text), flush=True)
+
+
+def note(text: str) -> None:
+    print(harmless(text), file=sys.stderr, flush=True)
+
+
+def error(fault: RunnerError) -> None:
+    note(f"error: {fault.cause}" + (f"\n  {fault.suggestion}" if fault.suggestion else ""))
+
+
+def json(value: object, *, one_line: bool = False) -> None:
+    print(orjson.dumps(value, option=None if one_line else orjson.OPT_INDENT_2).decode(), flush=True)
+
+
+def problems(found: Iterable["Problem"], *, annotate: bool = True) -> None:
+    """`annotate` is off where stdout must stay JSON."""
+    for problem in found:
+        note(str(problem))
+        if in_github_actions():
+            print(problem.annotation(), file=sys.stdout if annotate else sys.stderr)
+
+
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 10_000
+    )
+
+
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    grid = Table(box=None, pad_edge=False, header_style="bold")
+    for column in columns:
+        grid.add_column(Text(harmless(column)), overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(harmless(cell), PHASE_STYLES.get(cell, "")) for cell in row))
+    screen = console()
+    with screen.capture() as drawn:
+        screen.print(grid)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))

@@ -1,0 +1,39 @@
+"""Progress on stderr: plain lines for a log, a live board for a terminal."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from runner.cli import narration, output
+from runner.reconcile.progress import Progress
+from runner.run.events import Event
+from runner.run.state import RunState
+
+
+class Lines:
+    def event(self, state: RunState, event: Event) -> None:
+        if said := narration.describe(event):
+            self.notice(line(state.id, event, said))
+
+    def notice(self, text: str) -> None:
+        try:
+            output.note(text)
+        except OSError:
+            # Whoever read the progress is gone, which is no reason to drop work that is paid for.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def line(run: str, event: Event, said: str) -> str:
+    return " ".join(filter(None, [event.time[11:19], run, narration.speaker(event), said]))
+
+
+@contextmanager
+def shown() -> Iterator[Progress]:
+    if not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
+        yield Lines()
+        return
+    from runner.cli.board import Board
+
+    with Board() as board:
+        yield board

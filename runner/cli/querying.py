@@ -1,0 +1,5 @@
+"""SQL over the history."""
+
+import typer
+
+commands = typer.Typer()

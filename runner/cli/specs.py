@@ -1,0 +1,75 @@
+"""Commands about specs."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runner.cli import output
+from runner.cli.options import AsJson, Offline, here, look
+from runner.core.text import plural
+
+commands = typer.Typer()
+_SIGNS = {"start": "+", "resume": ">", "supersede": "~", "cancel": "-", "suspend": "-", "wait": " "}
+
+
+@commands.command()
+def validate(
+    paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders. Default: all specs.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Check the specs in the work tree."""
+    from runner.api import validating
+    from runner.git.checkout import Checkout
+
+    found = validating.validate(Checkout(Path.cwd()), paths or ())
+    for notice in found.notices:
+        output.note(notice)
+    output.problems(found.problems, annotate=not as_json)
+    if as_json:
+        output.json(found)
+    elif found.problems:
+        output.result(f"{plural(len(found.problems), 'problem')}.")
+    else:
+        output.result(
+            f"{plural(found.specs, 'spec')}, all valid." if found.specs else "There are no specs yet."
+        )
+    raise typer.Exit(1 if found.problems else 0)
+
+
+@commands.command()
+def plan(
+    merged: Annotated[bool, typer.Option("--merged", help="Use the spec branch, not the work tree.")] = False,
+    detailed_exitcode: Annotated[
+        bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there is work.")
+    ] = False,
+    offline: Offline = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a pass would do once the work tree's specs are merged, and why."""
+    from runner.api import looking
+
+    with here() as site:
+        in_force = look(site, offline)
+        world = in_force if merged else looking.with_work_tree(site, in_force)
+        actions = looking.preview(site, world)
+        if actions != looking.preview(site, in_force) and world is not in_force:
+            output.note("This is for the work tree, whose specs differ from the spec branch's; see --merged.")
+    output.problems(world.problems, annotate=not as_json)
+    changes = [action for action in actions if action.verb != "wait"]
+    if as_json:
+        output.json([{"action": a.verb, "mission": a.mission, "run": a.run, "why": a.why} for a in actions])
+    else:
+        for action in actions:
+            output.result(f"{_SIGNS[action.verb]} {action.verb} {action.run}: {action.why}")
+        if not changes:
+            output.result("Nothing to do.")
+    raise typer.Exit(1 if world.problems else 2 if detailed_exitcode and changes else 0)
+
+
+@commands.command()
+def schema(kind: Annotated[str | None, typer.Argument(help="One kind. Default: any spec.")] = None) -> None:
+    """Print the JSON Schema of specs, for editors."""
+    from runner.spec.schema import json_schema
+
+    output.json(json_schema(kind and kind.capitalize()))

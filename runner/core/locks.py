@@ -1,0 +1,27 @@
+"""File locks. The kernel drops them when their process dies, so they also show who is alive."""
+
+import fcntl
+from pathlib import Path
+from typing import BinaryIO
+
+
+def lock(path: Path, *, wait: bool = True) -> BinaryIO:
+    """Held until the file is closed. Without `wait`, a taken lock raises BlockingIOError."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        file.close()
+        raise
+    return file
+
+
+def is_abandoned(path: Path) -> bool:
+    """Whether the lock exists on this machine and nobody holds it."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (FileNotFoundError, BlockingIOError):
+        return False
+    return True

@@ -1,0 +1,46 @@
+"""The Jinja2 templates that ship with the runner, and a repository's own versions of them."""
+
+import json
+import re
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+from jinja2 import ChoiceLoader, DictLoader, FileSystemLoader, StrictUndefined
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from runner.core import text
+
+_PACKAGE = Path(__file__).parent.parent
+# A wheel has the folder inside the package; a source tree has it beside.
+FOLDER = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+
+
+def environment(overrides: Mapping[str, str] = {}) -> ImmutableSandboxedEnvironment:
+    templates = ImmutableSandboxedEnvironment(
+        loader=ChoiceLoader([DictLoader(overrides), FileSystemLoader(FOLDER)]),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {"fenced": fenced, "code": code, "clip": text.clip, "dollars": text.dollars}
+    templates.filters["json"] = partial(json.dumps, indent=2, ensure_ascii=False)
+    return templates
+
+
+def fenced(content: str, language: str = "") -> str:
+    """A Markdown block that its content cannot break out of."""
+    fence = "`" * max(3, _longest_backticks(content) + 1)
+    return f"{fence}{language}\n{content.rstrip()}\n{fence}"
+
+
+def code(content: str) -> str:
+    """Markdown code within a line."""
+    line = text.one_line(content, 300)
+    ticks = "`" * (_longest_backticks(line) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line or ' '}`"
+
+
+def _longest_backticks(content: str) -> int:
+    return max(map(len, re.findall("`+", content)), default=0)

@@ -1,0 +1,147 @@
+"""A bare repository of the runner's own: reads objects, and writes them without an index or a work tree."""
+
+import hashlib
+import os
+import re
+import subprocess
+import threading
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO, NewType
+
+from runner.core.locks import lock
+from runner.git.process import Git, GitError
+
+Author = NewType("Author", str)  # "Name <address>"
+RUNNER = Author("runner <runner@localhost>")
+
+FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
+Entry = str  # "<mode> <object id>", as git lists it
+
+
+def mode_of(entry: Entry) -> str:
+    return entry.partition(" ")[0]
+
+
+def oid_of(entry: Entry) -> str:
+    return entry.partition(" ")[2]
+
+
+@dataclass(frozen=True)
+class Commit:
+    parent: str | None
+    files: Mapping[str, bytes | Entry | None]  # new content, an object that is here already, or a removal
+    message: str
+    time: datetime
+    author: Author = RUNNER
+
+
+class Repository:
+    def __init__(self, path: Path, object_format: str) -> None:
+        self.path = path
+        self.git = Git.isolated(path)
+        self._format = object_format
+        self._reader: subprocess.Popen[bytes] | None = None
+        self._reading = threading.Lock()
+        with self.locked():
+            if not (path / "objects").exists():
+                path.mkdir(exist_ok=True)
+                self.git.run("init", "--bare", "--template=", f"--object-format={object_format}")
+
+    def locked(self) -> BinaryIO:
+        """Keeps out other threads and processes, for commands that git lets only one run at a time."""
+        return lock(self.path.with_suffix(".lock"))
+
+    def find(self, name: str) -> bytes | None:
+        """An object's content, or None if it is not here. Nothing is fetched."""
+        with self._reading:
+            reader = self._reader = self._reader or self.git.start("cat-file", "--batch")
+            assert reader.stdin and reader.stdout
+            reader.stdin.write(f"{name}\n".encode())
+            reader.stdin.flush()
+            header = reader.stdout.readline().split()
+            if not header:
+                raise self._damaged(name)
+            if header[-1] == b"missing":
+                return None
+            content = reader.stdout.read(int(header[-1]))
+            reader.stdout.read(1)
+            return content
+
+    def read(self, name: str) -> bytes:
+        content = self.find(name)
+        if content is None:
+            raise self._damaged(name)
+        return content
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        oid_bytes = hashlib.new(self._format).digest_size
+        rows = re.findall(rb"(\d+) ([^\0]+)\0(.{%d})" % oid_bytes, self.read(tree), re.DOTALL)
+        return {os.fsdecode(name): f"{mode.decode()} {oid.hex()}" for mode, name, oid in rows}
+
+    def all_entries(self, tree: str) -> dict[str, Entry]:
+        """Every file below a tree, by path."""
+        rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", self.git.text("ls-tree", "-rz", tree))
+        return {path: f"{mode} {oid}" for mode, oid, path in rows}
+
+    def commit_time(self, commit: str) -> datetime:
+        seconds = re.findall(rb"^committer .* (\d+) \S+$", self.read(commit), re.MULTILINE)[0]
+        return datetime.fromtimestamp(int(seconds), UTC)
+
+    def blob_id(self, content: bytes) -> str:
+        return hashlib.new(self._format, _as_blob(content)).hexdigest()
+
+    def write_blob(self, content: bytes) -> str:
+        """Written here rather than by git, since a process for each step would cost more than the step."""
+        oid = self.blob_id(content)
+        folder = f"{self.path}/objects/{oid[:2]}"
+        draft = Path(f"{folder}/tmp_obj_{os.getpid()}_{threading.get_ident()}")
+        packed = zlib.compress(_as_blob(content), 1)
+        try:
+            draft.write_bytes(packed)
+        except FileNotFoundError:
+            draft.parent.mkdir(exist_ok=True)
+            draft.write_bytes(packed)
+        draft.replace(f"{folder}/{oid[2:]}")
+        return oid
+
+    def commit(self, commits: Sequence[Commit]) -> list[str]:
+        """Writes any number of commits with one process, and moves no ref."""
+        stream = b"".join(_import_commands(commit) for commit in commits)
+        return self.git.run("fast-import", "--quiet", stdin=stream).decode().split()
+
+    def close(self) -> None:
+        if self._reader:
+            self._reader.communicate()
+            self._reader = None
+
+    def _damaged(self, name: str) -> GitError:
+        return GitError(f"The cache lacks the object {name}.", f"Delete {self.path.parent} and try again.")
+
+
+def _as_blob(content: bytes) -> bytes:
+    return b"blob %d\0%b" % (len(content), content)
+
+
+def _import_commands(commit: Commit) -> bytes:
+    message = commit.message.replace("\0", "").encode()
+    lines = [
+        b"commit refs/scratch\nmark :1",
+        f"committer {commit.author} {commit.time.timestamp():.0f} +0000".encode(),
+        b"data %d\n%b" % (len(message), message),
+    ]
+    if commit.parent:
+        lines.append(f"from {commit.parent}".encode())
+    # Removals come first, so that a file can take the place of a folder and the other way round.
+    for path, content in sorted(commit.files.items(), key=lambda item: item[1] is not None):
+        quoted = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
+        if content is None:
+            lines.append(b'D "%b"' % quoted)
+        elif isinstance(content, bytes):
+            lines.append(b'M 100644 inline "%b"\ndata %d\n%b' % (quoted, len(content), content))
+        else:
+            lines.append(b'M %b "%b"' % (content.encode(), quoted))
+    return b"\n".join([*lines, b"\nget-mark :1\nreset refs/scratch\n\n"])

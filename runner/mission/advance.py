@@ -1,0 +1,124 @@
+"""Takes a run's steps, side by side where it can, until it finishes or must wait."""
+
+import asyncio
+from collections.abc import Collection
+from datetime import timedelta
+
+from runner.core import clock
+from runner.core.errors import RunnerError
+from runner.mission import checking, delivery, planning, reviewing, steps, working
+from runner.mission.job import Job
+from runner.run import events
+from runner.run.events import RunFinished, RunPaused
+from runner.run.halts import Failure, Outage, Parked, Stopping
+from runner.run.opening import abandon_calls
+from runner.run.state import RunState
+
+# Time for calls in flight, which are paid for anyway. GitHub Actions kills a job 7.5 s after SIGINT.
+GRACE_SECONDS = 3
+FIRST_BACK_OFF_SECONDS = 60
+LONGEST_BACK_OFF_SECONDS = 3600
+INTERRUPTED = RunPaused("Pending", "Interrupted", "The runner stopped; the next pass goes on from here.")
+
+Halt = Parked | Outage | Stopping
+
+
+async def advance(job: Job) -> RunPaused | RunFinished:
+    running: dict[steps.Step, asyncio.Task[Halt | None]] = {}
+    try:
+        return await _take_steps(job, running)
+    except Failure as failure:
+        return RunFinished("Failed", failure.reason, failure.message)
+    finally:
+        for task in running.values():
+            task.cancel()
+        await asyncio.gather(*running.values(), return_exceptions=True)
+        abandon_calls(job.run, "The runner stopped during this call.")
+
+
+def backing_off(state: RunState, outage: Outage) -> RunPaused:
+    # The first time, whoever mends the cause may try again at once.
+    back_off = FIRST_BACK_OFF_SECONDS * 2 ** (state.outages - 1) if state.outages else 0
+    seconds = min(max(back_off, outage.retry_after or 0), LONGEST_BACK_OFF_SECONDS)
+    retry_at = clock.stamp(clock.now() + timedelta(seconds=seconds))
+    return RunPaused("Waiting", outage.reason, outage.message, retry_at)
+
+
+async def _take_steps(
+    job: Job, running: dict[steps.Step, asyncio.Task[Halt | None]]
+) -> RunPaused | RunFinished:
+    run, team = job.run, job.brief.team
+    halts: dict[steps.Step, Halt] = {}
+    while not run.stopping.is_set():
+        run.decided.clear()
+        halts = {step: halt for step, halt in halts.items() if not _is_over(halt, job.state)}
+        wanted = steps.next_steps(job.state, job.brief)
+        if isinstance(wanted, RunFinished):
+            return wanted
+        for step in wanted:
+            if (
+                step not in running
+                and step not in halts
+                and len(running) < (team.max_parallel if team else 1)
+            ):
+                running[step] = asyncio.create_task(_take(job, step))
+        if not running:
+            return _pause(job.state, halts.values())
+        await _first_of(running.values(), run.decided, run.stopping)
+        for step in [step for step, task in running.items() if task.done()]:
+            if halt := running.pop(step).result():
+                halts[step] = halt
+    if running:
+        await asyncio.wait(running.values(), timeout=GRACE_SECONDS)
+    return INTERRUPTED
+
+
+async def _take(job: Job, step: steps.Step) -> Halt | None:
+    try:
+        match step:
+            case steps.StartRound():
+                await _start_round(job)
+            case steps.Plan():
+                await planning.plan(job)
+            case steps.Work():
+                await working.work(job, step.subtask)
+            case steps.Check():
+                await checking.check(job)
+            case steps.Review():
+                await reviewing.review(job)
+            case steps.Deliver():
+                await delivery.deliver(job)
+    except (Parked, Outage, Stopping) as halt:
+        return halt
+    except RunnerError as error:
+        return Outage.of(error)
+    return None
+
+
+async def _start_round(job: Job) -> None:
+    if not job.state.rounds and job.brief.mission.workspace.setup:
+        # A set-up that fails should do so before any money is spent.
+        async with await job.copy({}) as copy:
+            await copy.folder()
+    job.run.emit(events.RoundStarted())
+
+
+async def _first_of(tasks: Collection[asyncio.Task[Halt | None]], *signals: asyncio.Event) -> None:
+    waits = [asyncio.create_task(signal.wait()) for signal in signals]
+    try:
+        await asyncio.wait([*tasks, *waits], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for wait in waits:
+            wait.cancel()
+
+
+def _is_over(halt: Halt, state: RunState) -> bool:
+    return isinstance(halt, Parked) and state.requests[halt.request].decided is not None
+
+
+def _pause(state: RunState, halts: Collection[Halt]) -> RunPaused:
+    for outage in (halt for halt in halts if isinstance(halt, Outage)):
+        return backing_off(state, outage)
+    waits = state.open_requests
+    reason = {"budget": "BudgetSpent", "question": "NeedsAnswer"}.get(waits[0].type, "NeedsApproval")
+    return RunPaused("Waiting", reason, f"Waits for {', '.join(request.id for request in waits)}.")

@@ -1,0 +1,96 @@
+"""The specs of one revision, with the prompts and scripts that they bring, checked as a whole."""
+
+import posixpath
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from runner.agent.prompts import Prompts, is_prompt
+from runner.models.options import option_problems
+from runner.models.pricing import price_of
+from runner.models.scripted import script_problems
+from runner.spec import layout
+from runner.spec.catalog import Catalog, Ref, load
+from runner.spec.problems import Problem
+
+
+class Files(Protocol):
+    """A commit, or a work tree."""
+
+    def names(self) -> Collection[str]:
+        """What is at the top level."""
+
+    def below(self, folders: Iterable[str]) -> Iterable[str]: ...
+
+    def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
+        """Leaves out what is not a plain file."""
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    root: str
+    catalog: Catalog
+    prompts: Prompts
+    scripts: dict[str, bytes]  # by provider
+
+
+def read_blueprint(
+    files: Files, last_defined: Callable[[str], Iterable[Ref]] = lambda file: (), also: Iterable[str] = ()
+) -> Blueprint:
+    root = layout.spec_root(files.names())
+    paths = [
+        path
+        for path in {*files.below(root + folder for folder in layout.FOLDERS), *also}
+        if (layout.is_spec_file(path) and not layout.is_approval_file(root, path)) or is_prompt(root, path)
+    ]
+    contents = files.read(paths)
+    catalog = load(contents, last_defined)
+    catalog.notices += [
+        f"{path}: skipped, since it is a link" for path in sorted(paths) if path not in contents
+    ]
+    blueprint = Blueprint(root, catalog, Prompts(root, contents), _read_scripts(files, catalog))
+    _check_options(catalog)
+    _check_budgets(catalog)
+    for problem in blueprint.prompts.problems():
+        for name in catalog.missions or [""]:
+            catalog.refuse(Ref("Mission", name), problem)
+    return blueprint
+
+
+def _read_scripts(files: Files, catalog: Catalog) -> dict[str, bytes]:
+    paths = {name: posixpath.normpath(each.script) for name, each in catalog.providers.items() if each.script}
+    contents = files.read(paths.values())
+    for name, path in paths.items():
+        ref = Ref("Provider", name)
+        if path not in contents:
+            advice = "Commit it, and give its path from the root of the repository."
+            _refuse(catalog, ref, ("script",), f"there is no file {path!r}", advice)
+            continue
+        for problem in script_problems(path, contents[path]):
+            catalog.refuse(ref, problem)
+    return {name: contents[path] for name, path in paths.items() if path in contents}
+
+
+def _check_options(catalog: Catalog) -> None:
+    for name, agent in catalog.agents.items():
+        if provider := catalog.providers.get(agent.provider):
+            for key, cause, suggestion in option_problems(provider, agent):
+                _refuse(catalog, Ref("Agent", name), ("options", key), cause, suggestion)
+
+
+def _check_budgets(catalog: Catalog) -> None:
+    """A dollar budget would promise a ceiling that an unpriced model cannot be held to."""
+    for name, mission in catalog.missions.items():
+        if mission.budget.usd is None:
+            continue
+        for agent in catalog.agents_of(mission).values():
+            provider = catalog.providers.get(agent.provider)
+            if provider and not price_of(agent.provider, provider, agent.model_name):
+                advice = f"Add it to the `prices` of Provider {agent.provider}, or budget in `tokens` alone."
+                cause = f"the budget is in dollars, but {agent.model} has no known price"
+                _refuse(catalog, Ref("Mission", name), ("budget", "usd"), cause, advice)
+
+
+def _refuse(catalog: Catalog, ref: Ref, keys: tuple[str, ...], cause: str, suggestion: str) -> None:
+    document = catalog.documents[ref]
+    catalog.refuse(ref, Problem(document.file, document.line_of("spec", *keys), cause, suggestion))

@@ -1,0 +1,91 @@
+"""A mission as one run sees it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from runner.core.ids import digest
+from runner.mission.blueprint import Blueprint
+from runner.models.client import Target
+from runner.models.pricing import Pricing, price_of
+from runner.spec.catalog import Ref
+from runner.spec.kinds import Agent, Mission, Secret, Team
+from runner.spec.kinds.team import REVIEWER
+
+LONE_AGENT_ROUNDS = 3
+INTENT = ("goal", "doneWhen", "checks", "inputs", "team", "agent", "rerun")
+
+
+def intent_of(mission: Mission) -> dict[str, str]:
+    """A short digest of each field whose change starts a run, so that a plan can name what changed.
+
+    Empty fields are left out, so that a field which a later version adds starts nothing.
+    """
+    values = (mission.goal, mission.done_when, mission.checks, mission.inputs, mission.team, mission.agent)
+    fields = zip(INTENT, (*values, mission.rerun), strict=True)
+    # `|` and `>` add a final line break, which is layout.
+    return {name: digest(_trimmed(value))[-12:] for name, value in fields if value}
+
+
+def _trimmed(value: object) -> object:
+    if isinstance(value, list):
+        return [_trimmed(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _trimmed(item) for key, item in value.items()}
+    return value.strip() if isinstance(value, str) else value
+
+
+@dataclass(frozen=True)
+class Brief:
+    name: str
+    pinned: Blueprint
+    live: Blueprint
+
+    @cached_property
+    def mission(self) -> Mission:
+        return self.pinned.catalog.missions[self.name]
+
+    @cached_property
+    def team(self) -> Team | None:
+        return self.pinned.catalog.teams.get(self.mission.team or "")
+
+    @cached_property
+    def agents(self) -> dict[str, Agent]:
+        return self.pinned.catalog.agents_of(self.mission)
+
+    @property
+    def max_rounds(self) -> int:
+        return self.mission.max_rounds or (self.team.max_rounds if self.team else LONE_AGENT_ROUNDS)
+
+    @cached_property
+    def roles(self) -> dict[str, list[str]]:
+        """The agents that subtasks can go to."""
+        members = [member for member in self.team.members if member.role != REVIEWER] if self.team else []
+        return {member.role: [m.agent for m in members if m.role == member.role] for member in members}
+
+    @property
+    def reviewer(self) -> str | None:
+        members = self.team.members if self.team else []
+        return next((member.agent for member in members if member.role == REVIEWER), None)
+
+    def target(self, agent_name: str) -> Target:
+        """Providers are not pinned, so that correcting an address or a key helps a waiting run."""
+        agent, live = self.agents[agent_name], self.live.catalog
+        is_usable = agent.provider in live.providers and Ref("Provider", agent.provider) not in live.stalled
+        source = self.live if is_usable else self.pinned
+        provider = source.catalog.providers[agent.provider]
+        return Target(agent.provider, provider, agent, script=source.scripts.get(agent.provider))
+
+    def pricing(self, agent_name: str) -> Pricing | None:
+        target = self.target(agent_name)
+        return price_of(target.provider_name, target.provider, target.agent.model_name)
+
+    @property
+    def is_priced(self) -> bool:
+        return any(self.pricing(name) for name in self.agents)
+
+    @property
+    def secrets(self) -> set[str]:
+        """The environment variables that the run needs."""
+        secrets = [secret for name in self.agents for secret in self.target(name).provider.secrets()]
+        secrets += [value for value in self.mission.workspace.setup_env.values() if isinstance(value, Secret)]
+        return {secret.env for secret in secrets}

@@ -1,0 +1,63 @@
+"""An agent works in its own copy, and its changes are merged. A conflict goes back to it."""
+
+import asyncio
+
+from runner.mission.attempts import Exhausted, attempt
+from runner.mission.job import Job
+from runner.mission.steps import LONE
+from runner.run import events
+from runner.run.task import Task
+from runner.workspace.changes import matcher
+from runner.workspace.merge import merge, unresolved
+
+MAX_CONFLICTS = 5
+
+
+async def work(job: Job, subtask_id: str) -> None:
+    await (_work_in_team(job, subtask_id) if job.brief.team else _work_alone(job))
+
+
+async def _work_alone(job: Job) -> None:
+    worker = job.worker(job.brief.mission.agent or "", "work")
+    earlier = job.state.tasks.get(LONE)
+    if earlier and earlier.round < job.state.round.number:
+        job.run.emit(events.TaskContinued(job.render("retry")), LONE)
+    task = await attempt(job, worker, LONE, lambda setback: job.render("work"))
+    await _hand_in(job, task, LONE)
+
+
+async def _work_in_team(job: Job, subtask_id: str) -> None:
+    now = job.state.round
+    plan = now.plan or []
+    subtask = next(each for each in plan if each.id == subtask_id)
+    # Agents that share a role take its subtasks in turn.
+    agents = job.brief.roles[subtask.role]
+    turn = [each for each in plan if each.role == subtask.role].index(subtask)
+    worker = job.worker(agents[turn % len(agents)], "work")
+
+    def prompt(setback: str | None) -> str:
+        before = {id: now.answers[id] for id in subtask.after}
+        return job.render("subtask", subtask=subtask, before=before, setback=setback)
+
+    try:
+        while subtask_id not in now.answers:
+            task = await attempt(job, worker, f"{now.number}/{subtask_id}", prompt)
+            await _hand_in(job, task, subtask_id)
+    except Exhausted as failure:
+        job.run.emit(events.SubtaskFailed(subtask_id, failure.message))
+
+
+async def _hand_in(job: Job, task: Task, subtask_id: str) -> None:
+    is_protected = matcher(job.brief.mission.protect)
+    own = {path: entry for path, entry in task.files.items() if not is_protected(path)}
+    protected = [p for p, entry in task.files.items() if p not in own and entry != job.base.entries.get(p)]
+    async with job.merging:
+        merged = await asyncio.to_thread(merge, job.base, job.state.files, task.start, own)
+        conflicts = unresolved(job.base, own, task.conflicts) | merged.conflicts
+        if not conflicts:
+            job.run.emit(events.Merged(subtask_id, merged.files, protected), task.id)
+        elif task.conflict_count < MAX_CONFLICTS:
+            prompt = job.render("conflict", conflicts=conflicts)
+            job.run.emit(events.TaskContinued(prompt, merged.files, conflicts), task.id)
+        else:
+            raise Exhausted("Conflict", f"Its changes to {', '.join(conflicts)} could not be merged.")

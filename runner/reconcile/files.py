@@ -1,0 +1,43 @@
+"""The two places that specs are read from."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+
+from runner.git.checkout import Checkout
+from runner.git.tree import Tree
+from runner.spec.layout import MAX_FILE_BYTES
+
+
+@dataclass(frozen=True)
+class Committed:
+    tree: Tree
+
+    def names(self) -> Collection[str]:
+        return self.tree.entries()
+
+    def below(self, folders: Iterable[str]) -> Iterable[str]:
+        return [path for folder in folders for path in self.tree.walk(folder)]
+
+    def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
+        return self.tree.read(paths)
+
+
+@dataclass(frozen=True)
+class WorkTree:
+    checkout: Checkout
+
+    def names(self) -> Collection[str]:
+        return [path.name for path in self.checkout.root.iterdir()]
+
+    def below(self, folders: Iterable[str]) -> Iterable[str]:
+        return self.checkout.files(*folders)
+
+    def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
+        contents = {}
+        for path in paths:
+            file = self.checkout.root / path
+            if file.is_file() and not file.is_symlink():
+                with file.open("rb") as stream:
+                    # One byte more than the limit is enough to be refused.
+                    contents[path] = stream.read(MAX_FILE_BYTES + 1)
+        return contents

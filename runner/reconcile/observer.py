@@ -1,0 +1,85 @@
+"""Fetches the tips of the spec branch and the state branch."""
+
+from dataclasses import dataclass
+
+from runner.core.errors import InvalidSpecs, RunnerError
+from runner.git.link import Refs
+from runner.git.tree import Tree
+from runner.mission.blueprint import Blueprint, read_blueprint
+from runner.reconcile.files import Committed
+from runner.reconcile.site import Site
+from runner.reconcile.world import World, assemble, with_memory
+from runner.state.branch import GUARD, PATTERNS
+from runner.state.store import Store
+
+USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
+
+
+@dataclass(frozen=True)
+class Revision:
+    specs: Tree
+    blueprint: Blueprint
+
+
+class Observer:
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self._revisions: dict[str, Revision] = {}
+        self._store: Store | None = None
+
+    @property
+    def store(self) -> Store:
+        assert self._store
+        return self._store
+
+    def observe(self) -> World:
+        """Specs are never read before the state, or older specs could undo what newer ones started."""
+        origin = self.site.origin
+        if self._store is None:
+            refs = origin.refs(*PATTERNS)
+            self._store = self._open_store(refs)
+            state = self._store.tree
+        else:
+            refs, state = self._store.refresh()
+        if self._store.link is not origin:
+            refs = origin.refs(*PATTERNS)
+        return self.world(refs, state)
+
+    def world(self, refs: Refs, state: Tree) -> World:
+        branch = self.spec_branch(refs)
+        revision = self.revision(refs.tips[branch], "specs")
+        blueprint = revision.blueprint
+        if blueprint.catalog.problems:
+            blueprint = with_memory(Committed(revision.specs), state)
+        return assemble(branch, refs.tips, revision.specs, blueprint, state)
+
+    def revision(self, commit: str, kept_as: str = "pinned") -> Revision:
+        if commit not in self._revisions:
+            self.site.origin.fetch({kept_as: commit})
+            specs = Tree(self.site.origin, commit)
+            self._revisions[commit] = Revision(specs, read_blueprint(Committed(specs)))
+        return self._revisions[commit]
+
+    def spec_branch(self, refs: Refs) -> str:
+        # Without a remote, HEAD is whatever the user has checked out, which must not change what is in force.
+        default = (
+            [refs.head, *USUAL_BRANCHES] if self.site.checkout.has_remote else [*USUAL_BRANCHES, refs.head]
+        )
+        for branch in default:
+            if branch in refs.tips and not branch.startswith("refs/heads/runner/"):
+                return branch
+        raise RunnerError(
+            f"{self.site.origin.remote.url} has no default branch with a commit.",
+            "Commit your specs and push them." if self.site.checkout.has_remote else "Commit your specs.",
+        )
+
+    def _open_store(self, refs: Refs) -> Store:
+        catalog = self.revision(refs.tips[self.spec_branch(refs)], "specs").blueprint.catalog
+        link = self.site.state_link(catalog.settings)
+        if catalog.problems and link is self.site.origin and GUARD not in refs.tips:
+            # The broken file may be the one that says where the state is.
+            problems = "\n".join(map(str, catalog.problems))
+            raise InvalidSpecs(
+                problems, "Correct the specs; then, if there is no state yet, run `runner init`."
+            )
+        return Store(link, refs if link is self.site.origin else None)

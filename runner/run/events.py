@@ -1,0 +1,255 @@
+"""Every kind of event. These classes are the stored format: a field may be added, but never changed."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+from runner.models.messages import Json, Prefix, Reply
+from runner.workspace.changes import Changes
+
+RequestType = Literal["plan", "action", "question", "budget"]
+ToolOutcome = Literal["ok", "submitted", "error", "cut_off", "rejected", "skipped"]
+
+
+@dataclass(frozen=True, slots=True)
+class Spend:
+    tokens: int = 0
+    usd: float | None = 0.0  # None: an amount with no known price, or a limit that leaves dollars free
+
+
+@dataclass(slots=True)
+class RunStarted:
+    mission: str
+    intent: dict[str, str]
+    revision: str
+    goal: str
+    team: str | None
+    labels: dict[str, str]
+    key: str = ""
+
+
+@dataclass(slots=True)
+class RunClaimed:
+    holder: str
+
+
+@dataclass(slots=True)
+class RunPaused:
+    """The holder let go. Nothing is in flight."""
+
+    phase: Literal["Pending", "Waiting", "Suspended"]
+    reason: str
+    message: str = ""
+    retry_at: str | None = None
+
+
+@dataclass(slots=True)
+class RunFinished:
+    phase: Literal["Succeeded", "Failed", "Cancelled"]
+    reason: str
+    message: str = ""
+    answer: str = ""
+
+
+@dataclass(slots=True)
+class AllowanceSet:
+    """The total that the holder may reach before it must push again."""
+
+    total: Spend
+
+
+@dataclass(slots=True)
+class AllowanceLost:
+    """Booked for a holder that vanished with steps that it had not pushed."""
+
+    spend: Spend
+
+
+@dataclass(slots=True)
+class RoundStarted:
+    pass
+
+
+@dataclass(slots=True)
+class PrefixStored:
+    id: str
+    prefix: Prefix
+
+
+@dataclass(slots=True)
+class TaskStarted:
+    prefix: str
+    prompt: str
+
+
+@dataclass(slots=True)
+class PrefixChanged:
+    prefix: str
+
+
+@dataclass(slots=True)
+class TaskNudged:
+    text: str
+
+
+@dataclass(slots=True)
+class TaskContinued:
+    """A finished task gets more to do. Its workspace is now what is merged, plus `files`."""
+
+    prompt: str
+    files: Changes = field(default_factory=dict)
+    conflicts: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class TaskFinished:
+    failure: str | None = None  # a reason such as MaxSteps
+    message: str = ""
+
+
+@dataclass(slots=True)
+class ModelRequested:
+    provider: str
+    model: str
+    reserved: Spend
+
+
+@dataclass(slots=True)
+class ModelReplied:
+    reply: Reply
+    usd: float | None
+    cost_source: str | None
+    duration_ms: int
+
+
+@dataclass(slots=True)
+class ModelFailed:
+    error: str
+    maybe_billed: bool  # if so, what was reserved is booked
+
+
+@dataclass(slots=True)
+class ToolStarted:
+    call: int  # its position in the latest reply
+
+
+@dataclass(slots=True)
+class ToolFinished:
+    call: int
+    effect: str | None
+    outcome: ToolOutcome
+    output: str
+    duration_ms: int = 0
+    files: Changes = field(default_factory=dict)
+    source: str = "built_in"
+
+
+@dataclass(slots=True)
+class Requested:
+    """A wait for a person."""
+
+    id: str
+    step: str
+    type: RequestType
+    revision: str
+    subject: Json
+    nonce: str
+    digest: str
+
+
+@dataclass(slots=True)
+class Decided:
+    id: str
+    decision: Literal["approved", "rejected", "withdrawn"]
+    principal: str | None = None
+    source: str | None = None
+    evidence: str | None = None
+    answer: str | None = None
+    reason: str | None = None
+
+
+@dataclass(slots=True)
+class Planned:
+    subtasks: list[Json]
+
+
+@dataclass(slots=True)
+class Merged:
+    subtask: str
+    files: Changes
+    protected: list[str]  # changes that were left out
+
+
+@dataclass(slots=True)
+class SubtaskFailed:
+    subtask: str
+    message: str
+
+
+@dataclass(slots=True)
+class CommandRan:
+    command: str
+    exit_code: int | None
+    output: str
+    duration_ms: int
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+
+@dataclass(slots=True)
+class SetupRan(CommandRan):
+    pass
+
+
+@dataclass(slots=True)
+class Checked(CommandRan):
+    pass
+
+
+@dataclass(slots=True)
+class Verified:
+    """Ends the checks of a round. Those before it that ran on the same copy count; no others do."""
+
+    checks: int
+
+
+@dataclass(slots=True)
+class Reviewed:
+    verdict: Literal["approve", "revise"]
+    findings: list[str]
+
+
+@dataclass(slots=True)
+class Delivered:
+    branch: str | None
+    commit: str | None
+    files: list[str]
+    artifacts: Changes
+
+
+Payload = (
+    RunStarted | RunClaimed | RunPaused | RunFinished | AllowanceSet | AllowanceLost | RoundStarted
+    | PrefixStored | TaskStarted | PrefixChanged | TaskNudged | TaskContinued | TaskFinished
+    | ModelRequested | ModelReplied | ModelFailed | ToolStarted | ToolFinished | Requested | Decided
+    | Planned | Merged | SubtaskFailed | SetupRan | Checked | Verified | Reviewed | Delivered
+)  # fmt: skip
+
+NAMES: dict[type, str] = {
+    kind: re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower() for kind in get_args(Payload)
+}
+KINDS = {name: kind for kind, name in NAMES.items()}
+
+
+@dataclass(slots=True)
+class Event:
+    seq: int
+    time: str
+    task: str | None
+    agent: str | None
+    data: Payload
+
+    @property
+    def type(self) -> str:
+        return NAMES[type(self.data)]

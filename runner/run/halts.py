@@ -1,0 +1,39 @@
+"""The ways in which a step ends early. The journal already holds all that is needed to go on."""
+
+from runner.core.errors import RunnerError
+
+
+class Parked(Exception):
+    """The step waits for a person to decide this request."""
+
+    def __init__(self, request: str) -> None:
+        self.request = request
+
+
+class Stopping(Exception):
+    """The process was told to stop, or the run was cancelled or suspended."""
+
+
+class Outage(Exception):
+    """Something outside the run is not working. It is tried again in a later pass."""
+
+    def __init__(self, reason: str, message: str, retry_after: float | None = None) -> None:
+        self.reason = reason
+        self.message = message
+        self.retry_after = retry_after
+
+    @classmethod
+    def of(cls, error: RunnerError) -> "Outage":
+        return cls("RunnerUnable", f"{error.cause} {error.suggestion}".strip())
+
+
+class Failure(Exception):
+    """The run cannot succeed."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        self.reason = reason
+        self.message = message
+
+
+class LeaseLost(Exception):
+    """Another runner has the run."""

@@ -1,0 +1,68 @@
+"""This process as a holder of leases, and the journals that it keeps on local disk between pushes."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner.core.ids import nonce
+from runner.core.locks import is_abandoned, lock
+from runner.core.secrets import Redactor
+from runner.run.events import Event
+from runner.run.state import RunState
+from runner.run.summary import Summary
+from runner.state.store import Store
+from runner.workspace import disk
+from runner.workspace.source import Source
+
+Listener = Callable[[RunState, Event], None]
+
+
+@dataclass(frozen=True)
+class LiveJournals:
+    """One folder for each process on this machine that holds runs, or died holding them."""
+
+    cache: Path
+
+    def folder(self, holder: str) -> Path:
+        return self.cache / "live" / holder
+
+    def file(self, holder: str, run: str) -> Path:
+        return self.folder(holder) / f"{run}.jsonl"
+
+    def lines(self, holder: str, run: str) -> list[bytes]:
+        """A line that a crash cut short is left out."""
+        try:
+            content = self.file(holder, run).read_bytes()
+        except FileNotFoundError:
+            return []
+        return content[: content.rfind(b"\n") + 1].splitlines(keepends=True)
+
+    def dead(self) -> set[str]:
+        return {path.parent.name for path in self.cache.glob("live/*/lock") if is_abandoned(path)}
+
+    def forget(self, holders: Collection[str]) -> None:
+        for holder in holders:
+            disk.remove(self.folder(holder))
+
+
+@dataclass
+class Holder:
+    store: Store
+    source: Source
+    live: LiveJournals
+    redactor: Redactor
+    lease_seconds: float
+    listen: Listener
+    derive: Callable[[RunState, Summary], Mapping[str, bytes]]  # more files for each push
+    id: str = field(default_factory=nonce)
+
+    def __post_init__(self) -> None:
+        # The lock gets its name only once it is held, or another process could take this one for dead.
+        draft = self.live.folder(self.id) / "starting"
+        self._alive = lock(draft)
+        draft.rename(draft.with_name("lock"))
+
+    def close(self) -> None:
+        if not any(self.live.folder(self.id).glob("*.jsonl")):
+            self.live.forget([self.id])
+        self._alive.close()

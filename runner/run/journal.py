@@ -1,0 +1,82 @@
+"""The hash chain: one JSON object a line, each bound to all before it."""
+
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from typing import Any
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+
+from runner.core import clock
+from runner.core.errors import RunnerError
+from runner.core.ids import nonce
+from runner.core.secrets import Redactor
+from runner.run.events import KINDS, NAMES, Event, Payload
+
+
+class BrokenJournal(RunnerError):
+    pass
+
+
+class NewerJournal(RunnerError):
+    pass
+
+
+class Chain:
+    """A line's `digest` covers its salt and data; its `hash`, the last hash, its header and that digest.
+
+    So a line's data and salt can be purged, and the chain still verifies.
+    """
+
+    def __init__(self, run: str) -> None:
+        self.run = run
+        self.length = 0
+        self.head = run
+
+    def write(
+        self, data: Payload, task: str | None, agent: str | None, redactor: Redactor
+    ) -> tuple[Event, bytes]:
+        kind = NAMES[type(data)]
+        encoded = orjson.dumps(data)
+        payload = redactor.json(encoded)
+        if payload is not encoded:
+            data = _parser(kind)(payload)
+        event = Event(self.length + 1, clock.stamp(clock.now()), task, agent, data)
+        fields = {"seq": event.seq, "time": event.time, "type": kind}
+        header = orjson.dumps(fields | {"task": task, "agent": agent} if task else fields)[:-1]
+        line, self.head = self._seal(header, payload, nonce().encode())
+        self.length += 1
+        return event, line
+
+    def read(self, line: bytes) -> Event:
+        """Takes the line only if it is the next link."""
+        header, _, rest = line.partition(b',"data":')
+        payload, _, seal = rest.rpartition(b',"salt":"')
+        expected, head = self._seal(header, payload, seal.partition(b'"')[0])
+        if expected != line:
+            raise BrokenJournal(
+                f"The journal of {self.run} was changed at event {self.length + 1}.",
+                "Restore its files from the history of runner/state.",
+            )
+        fields = orjson.loads(header + b"}")
+        try:
+            data = _parser(fields["type"])(payload)
+        except (KeyError, ValidationError) as error:
+            raise NewerJournal(
+                f"{self.run} has an event that this runner does not know ({fields['type']}).",
+                "It is left to a newer runner.",
+            ) from error
+        self.length, self.head = self.length + 1, head
+        return Event(fields["seq"], fields["time"], fields.get("task"), fields.get("agent"), data)
+
+    def _seal(self, header: bytes, payload: bytes, salt: bytes) -> tuple[bytes, str]:
+        digest = sha256(salt + payload).hexdigest().encode()
+        head = sha256(self.head.encode() + header + digest).hexdigest()
+        line = b'%b,"data":%b,"salt":"%b","digest":"%b","hash":"%b"}\n'
+        return line % (header, payload, salt, digest, head.encode()), head
+
+
+@cache
+def _parser(kind: str) -> Callable[[bytes], Any]:
+    return TypeAdapter(KINDS[kind]).validate_json

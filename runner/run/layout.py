@@ -1,0 +1,40 @@
+"""Where a run's files are on the state branch."""
+
+from hashlib import sha256
+
+ACTIVE = "active"
+RUNS = "runs"
+
+
+def shard(name: str, levels: int = 1) -> str:
+    """Spreads names over folders of at most 256 entries, so that no commit rewrites a large one."""
+    return sha256(name.encode()).digest()[:levels].hex("/")
+
+
+def folder(run: str) -> str:
+    return f"{RUNS}/{shard(run, 2)}/{run}"
+
+
+def summary(run: str) -> str:
+    return f"{folder(run)}/run.yaml"
+
+
+def active(run: str) -> str:
+    return f"{ACTIVE}/{shard(run)}/{run}.yaml"
+
+
+def journal(run: str) -> str:
+    return f"{folder(run)}/journal"
+
+
+def artifact(run: str, path: str) -> str:
+    return f"{folder(run)}/artifacts/{path}"
+
+
+def checkpoint(run: str) -> str:
+    return f"refs/runner/checkpoints/{run}"
+
+
+def request(request_id: str) -> str:
+    """A request's id is its run's, then its type and six digits of its digest."""
+    return f"{folder(request_id.rsplit('-', 2)[0])}/approvals/{request_id}.yaml"

@@ -1,0 +1,59 @@
+"""Takes a run in hand: a new one, or one that was paused or whose holder is gone. Nothing is pushed yet."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+
+from runner.git.tree import Tree
+from runner.run import checkpoint, events, layout, segments
+from runner.run.context import Run
+from runner.run.events import Spend
+from runner.run.holder import Holder
+from runner.run.journal import BrokenJournal
+from runner.run.summary import Summary
+
+
+def begin(holder: Holder, run_id: str, started: events.RunStarted, expected: Mapping[str, str | None]) -> Run:
+    run = Run(holder, segments.empty(run_id), {**expected, layout.summary(run_id): None})
+    run.emit(started)
+    return run
+
+
+async def reopen(holder: Holder, state: Tree, summary: Summary) -> Run:
+    def load() -> segments.Stored:
+        stored = segments.load(state, summary.run)
+        checkpoint.restore(summary.run, holder.store, holder.source)
+        return stored
+
+    stored = await asyncio.to_thread(load)
+    last = summary.lease.holder if summary.lease else None
+    died_here = last in {holder.id, *holder.live.dead()}
+    local_lines = holder.live.lines(last, summary.run) if last and died_here else []
+    active = layout.active(summary.run)
+    run = Run(holder, stored, {active: state.oid(active)})
+    if local_lines and _adopt(run, stored, local_lines):
+        abandon_calls(run, "The runner died during this call.")
+    elif last:
+        _book_allowance(run)
+    return run
+
+
+def abandon_calls(run: Run, why: str) -> None:
+    for task in list(run.state.ledger.in_flight):
+        run.emit(events.ModelFailed(why, maybe_billed=True), task)
+
+
+def _adopt(run: Run, stored: segments.Stored, lines: list[bytes]) -> bool:
+    """Takes over the steps that a dead process did not push. Says whether its journal was whole."""
+    with suppress(BrokenJournal):
+        for event, line in stored.extend(lines):
+            run.keep(event, line)
+        return True
+    return False
+
+
+def _book_allowance(run: Run) -> None:
+    """The last holder may have spent all that it was allowed to, and left no trace of it."""
+    allowed, spent = run.state.ledger.allowance, run.state.ledger.spent
+    usd = None if allowed.usd is None else max(0.0, allowed.usd - (spent.usd or 0))
+    run.emit(events.AllowanceLost(Spend(max(0, allowed.tokens - spent.tokens), usd)))

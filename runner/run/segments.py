@@ -1,0 +1,72 @@
+"""A journal as it lies on the state branch: files of bounded size, each named after its first event."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from runner.git.tree import Tree
+from runner.run import layout
+from runner.run.events import Event
+from runner.run.journal import Chain
+from runner.run.state import RunState
+
+SEGMENT_BYTES = 512 * 1024
+
+
+@dataclass(frozen=True)
+class Tail:
+    """The last segment, which the next lines extend."""
+
+    path: str = ""
+    content: bytes = b""
+
+    def extended(self, run: str, lines: Iterable[tuple[int, bytes]]) -> list["Tail"]:
+        """The segments that these numbered lines change or add."""
+        segments: dict[str, bytearray] = {}
+        path, content = self.path, bytearray(self.content)
+        for seq, line in lines:
+            if not path or len(content) + len(line) > SEGMENT_BYTES:
+                path, content = f"{layout.journal(run)}/{seq:08}.jsonl", bytearray()
+            content += line
+            segments[path] = content
+        return [Tail(path, bytes(content)) for path, content in segments.items()]
+
+
+@dataclass
+class Stored:
+    """A journal, verified and folded."""
+
+    chain: Chain
+    state: RunState
+    events: list[Event] = field(default_factory=list)
+    tail: Tail = field(default_factory=Tail)
+
+    def read(self, line: bytes) -> Event:
+        event = self.chain.read(line)
+        self.state.apply(event)
+        self.events.append(event)
+        return event
+
+    def extend(self, lines: list[bytes]) -> Iterator[tuple[Event, bytes]]:
+        """Reads those that follow the last event. The lines may overlap with what is known."""
+        known = (
+            at + 1 for at, line in enumerate(lines) if line.startswith(b'{"seq":%d,' % self.chain.length)
+        )
+        for line in lines[next(known, 0) :]:
+            yield self.read(line), line
+
+
+def empty(run: str) -> Stored:
+    return Stored(Chain(run), RunState(run))
+
+
+def fold(run: str, segments: Mapping[str, bytes]) -> Stored:
+    stored = empty(run)
+    for path, content in sorted(segments.items()):
+        stored.tail = Tail(path, content)
+        for line in content.splitlines(keepends=True):
+            stored.read(line)
+    return stored
+
+
+def load(state: Tree, run: str) -> Stored:
+    return fold(run, state.read(state.walk(layout.journal(run))))

@@ -1,0 +1,65 @@
+"""Runs a run's commands: in the sandbox, or where there is none, with a person's leave."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.core.once import Once
+from runner.run import requests
+from runner.run.context import Run
+from runner.sandbox.command import Command, Outcome, Sandbox
+from runner.spec.kinds import Settings
+from runner.workspace.source import Base
+
+
+class Sandboxes:
+    """Finds a sandbox when the first command needs one."""
+
+    def __init__(self, hidden: Sequence[Path]) -> None:
+        self._hidden = hidden
+        self._chosen: Once[Sandbox] = Once()
+
+    async def get(self, settings: Settings) -> Sandbox:
+        from runner.sandbox.choice import choose
+
+        key = (settings.sandbox, *settings.toolchains)
+        return await self._chosen.in_thread(
+            key, lambda: choose(settings.sandbox, settings.toolchains, self._hidden)
+        )
+
+
+@dataclass(frozen=True)
+class Shell:
+    run: Run
+    base: Base
+    sandboxes: Sandboxes
+    settings: Settings
+    env: Mapping[str, str]
+
+    async def sandbox(self) -> Sandbox:
+        return await self.sandboxes.get(self.settings)
+
+    async def refusal(self, step: str, tool: str, arguments: dict[str, object]) -> str | None:
+        """Why the step may not run its commands, if it may not. Parks it while a person decides."""
+        if not self._needs_approval(await self.sandbox()):
+            return None
+        decided = requests.permission(self.run, step, tool, arguments)
+        if decided.decision == "approved":
+            return None
+        return f"A person refused to let this run without a sandbox. {decided.reason or ''}".strip()
+
+    async def execute(
+        self, script: str, folder: Path, timeout: float, *, env: Mapping[str, str] = {}, network: bool = False
+    ) -> Outcome:
+        checkout = await self.base.checkout()
+        history = [checkout.with_suffix(".git"), self.base.source.repository.path / "objects"]
+        sandbox = await self.sandbox()
+        if self._needs_approval(sandbox):
+            # An approval is used once, so every machine must know that this one was.
+            await self.run.sync()
+        outcome = await sandbox.run(Command(script, folder, timeout, {**self.env, **env}, history, network))
+        # Before anything cuts the output, which could leave half of a secret.
+        return Outcome(outcome.exit_code, self.run.holder.redactor.text(outcome.output))
+
+    def _needs_approval(self, sandbox: Sandbox) -> bool:
+        return not sandbox.confined and self.settings.sandbox != "unconfined"

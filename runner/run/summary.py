@@ -1,0 +1,67 @@
+"""What a pass needs to know of a run without reading its journal."""
+
+from dataclasses import dataclass, field
+
+from runner.git.tree import Tree
+from runner.run import events, layout
+from runner.run.state import Phase, RunState
+from runner.state import records
+
+
+@dataclass(frozen=True)
+class Lease:
+    holder: str
+    until: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    run: str
+    mission: str
+    phase: Phase
+    reason: str
+    message: str = ""
+    revision: str
+    started_at: str
+    finished_at: str | None = None
+    retry_at: str | None = None
+    cost_usd: float | None = None
+    input_tokens: int
+    output_tokens: int
+    branch: str | None = None
+    commit: str | None = None
+    requests: list[events.Requested] = field(default_factory=list)
+    lease: Lease | None = None
+
+
+def summarize(state: RunState, lease: Lease | None = None) -> Summary:
+    status, delivered = state.status, state.delivered
+    phase: Phase
+    if isinstance(status, events.RunPaused | events.RunFinished):
+        phase, reason, message = status.phase, status.reason, status.message
+    else:
+        phase, reason, message = "Running", "Working", ""
+    return Summary(
+        run=state.id,
+        mission=state.started.mission,
+        phase=phase,
+        reason=reason,
+        message=message,
+        revision=state.started.revision,
+        started_at=state.started_at,
+        finished_at=state.status_at if state.finished else None,
+        retry_at=status.retry_at if isinstance(status, events.RunPaused) else None,
+        cost_usd=state.ledger.usd,
+        input_tokens=state.ledger.input_tokens,
+        output_tokens=state.ledger.output_tokens,
+        branch=delivered.branch if delivered else None,
+        commit=delivered.commit if delivered else None,
+        requests=state.open_requests,
+        lease=lease,
+    )
+
+
+def read_active(state: Tree) -> dict[str, Summary]:
+    files = state.read(state.walk(layout.ACTIVE))
+    summaries = (records.decode(Summary, path, content) for path, content in files.items())
+    return {summary.run: summary for summary in summaries}

@@ -1,0 +1,73 @@
+"""Carries out the calls of a reply, and journals each result."""
+
+import asyncio
+from collections.abc import Mapping
+from itertools import takewhile
+
+from runner.core.clock import stopwatch
+from runner.models.messages import Part, Reply
+from runner.run import events
+from runner.tools.desk import Refused, TaskDesk
+from runner.tools.tool import AnyTool, ToolError
+from runner.workspace.errors import FileError
+
+CUT_OFF = (
+    "The runner stopped during this command, so its output is lost and its changes to files were undone. "
+    "Run it again if you still need it."
+)
+NOT_RUN = {
+    "truncated": "Not run: your reply hit the output limit, so this call may be incomplete. Send less at "
+    "once: fewer calls, or a large file in several parts.",
+    "malformed": "Not run: the reply was malformed. Send the call again.",
+    "refused": "Not run: the reply was refused.",
+    "paused": "Not run: the reply was interrupted. Send the call again.",
+}
+
+
+async def perform_next(desk: TaskDesk, tools: Mapping[str, AnyTool]) -> None:
+    """Performs the first open call, or all the reads that come first, at once."""
+
+    def only_reads(call: tuple[int, Part]) -> bool:
+        tool = tools.get(call[1].tool)
+        return tool is not None and tool.effect == "read" and not tool.ends_turn
+
+    calls = desk.task.open_calls
+    reads = list(takewhile(only_reads, calls))
+    if len(reads) < 2:
+        await _perform(desk.for_call(calls[0][0]), calls[0][1], tools)
+        return
+    performing = (_perform(desk.for_call(index), call, tools) for index, call in reads)
+    for halt in await asyncio.gather(*performing, return_exceptions=True):
+        if halt:
+            raise halt
+
+
+async def _perform(desk: TaskDesk, call: Part, tools: Mapping[str, AnyTool]) -> None:
+    elapsed, tool = stopwatch(), tools.get(call.tool)
+    outcome, output = await _attempt(desk, call, tools)
+    effect, files = tool.effect if tool else None, desk.copy.take_changes()
+    desk.shell.run.emit(
+        events.ToolFinished(desk.call, effect, outcome, output, elapsed(), files), desk.task.id
+    )
+
+
+async def _attempt(
+    desk: TaskDesk, call: Part, tools: Mapping[str, AnyTool]
+) -> tuple[events.ToolOutcome, str]:
+    task, reply = desk.task, desk.task.messages[-1]
+    if isinstance(reply, Reply) and reply.stop != "done":
+        return "skipped", NOT_RUN[reply.stop]
+    if task.submission is not None:
+        return "skipped", "Not run: submitting ended your turn."
+    if desk.call in task.started_calls:
+        return "cut_off", CUT_OFF
+    tool = tools.get(call.tool)
+    if tool is None:
+        return "error", f"There is no tool {call.tool!r}. You have: {', '.join(tools)}."
+    try:
+        output = await tool.perform(desk, tool.parse(call.text))
+    except Refused as refusal:
+        return "rejected", str(refusal)
+    except (ToolError, FileError) as error:
+        return "error", str(error)
+    return "submitted" if tool.ends_turn else "ok", output

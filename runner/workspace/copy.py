@@ -1,0 +1,138 @@
+"""One agent's own copy of the workspace. It is put on disk only once something needs it there."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import Self
+
+from runner.git import lfs
+from runner.git.repository import EXECUTABLE, FILE, mode_of
+from runner.workspace import disk
+from runner.workspace.changes import Changes, folders_of, parents
+from runner.workspace.errors import FileError
+from runner.workspace.folder import MAX_FILE_BYTES, Folder
+from runner.workspace.ignore import Ignore
+from runner.workspace.scratch import Scratch
+from runner.workspace.setup import Setup
+from runner.workspace.source import Base
+
+# Relative, with no empty, `.` or `..` part, and short enough for any file system.
+_SIMPLE_PATH = re.compile(r"(?:(?!\.\.?(?:/|$))[^/\0]{1,63}(?:/(?!$)|$)){1,12}")
+
+
+class Copy:
+    def __init__(
+        self, base: Base, changes: Changes, scratch: Scratch, setup: Setup | None, kept: Callable[[str], bool]
+    ) -> None:
+        self.base = base
+        self._changes = dict(changes)
+        self._folders = folders_of(changes)
+        self._fresh: Changes = {}
+        self._scratch = scratch
+        self._setup = setup
+        self._kept = kept
+        self._ignore = Ignore(self._stored, kept)
+        self._root: Path | None = None
+        self._folder: Folder | None = None
+        self._building = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, halt: type[BaseException] | None, *_: object) -> None:
+        # After a cancellation a thread may still be writing there, so the folder is not used again.
+        if self._root and halt is not asyncio.CancelledError:
+            await asyncio.to_thread(disk.remove, self._root)
+            self._scratch.give_back(self._root)
+
+    def take_changes(self) -> Changes:
+        """What changed since the last call."""
+        fresh, self._fresh = self._fresh, {}
+        return fresh
+
+    async def read(self, path: str) -> bytes | None:
+        if self._needs_no_disk(path):
+            content = self._stored(path)
+            if content is None or not (content.startswith(lfs.POINTER) or len(content) > MAX_FILE_BYTES):
+                return content
+        folder = await self.folder()
+        with _explained(path):
+            return folder.read(path)
+
+    async def write(self, path: str, content: bytes) -> None:
+        if self._needs_no_disk(path):
+            mode = mode_of(self.base.entry(path, self._changes) or FILE)
+            self._record({path: self.base.source.store(mode, content)})
+        else:
+            folder = await self.folder()
+            with _explained(path):
+                self._record(folder.write(path, content, self._changes))
+
+    async def paths(self, under: str) -> list[str]:
+        folder = await self.folder()
+        with _explained(under):
+            return folder.paths(under, self._changes)
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[Path]:
+        """The folder, for a command. Changes that cannot be kept are undone, and FileError says why."""
+        folder = await self.folder()
+        await asyncio.sleep(max(0, folder.settled_at - time.monotonic()))
+        yield folder.root
+        try:
+            with _explained("A file"):
+                self._record(await asyncio.to_thread(folder.scan, self._changes))
+        except FileError:
+            self._folder = None
+            await self.folder()
+            raise
+
+    async def folder(self) -> Folder:
+        async with self._building:
+            if self._folder is None:
+                checkout = await self.base.checkout()
+                root = self._root = self._root or self._scratch.take()
+                await asyncio.to_thread(disk.remove, root)
+                await asyncio.to_thread(disk.copy, checkout, root)
+                made = await self._setup.install(root) if self._setup else set()
+                folder = Folder(root, self.base, made, self._kept)
+                await asyncio.to_thread(folder.apply, self._changes)
+                self._folder = folder
+        return self._folder
+
+    def _needs_no_disk(self, path: str) -> bool:
+        """Whether the entries alone show that the path is, or can become, a plain file that travels."""
+        if self._root or self._setup or not _SIMPLE_PATH.fullmatch(path):
+            return False
+        if entry := self.base.entry(path, self._changes):
+            return mode_of(entry) in (FILE, EXECUTABLE)
+        is_blocked = any(self.base.entry(parent, self._changes) for parent in parents(path))
+        return not (
+            is_blocked or path in self.base.folders or path in self._folders or self._ignore.path(path)
+        )
+
+    def _stored(self, path: str) -> bytes | None:
+        entry = self.base.entry(path, self._changes)
+        return self.base.source.read(entry) if entry and mode_of(entry) in (FILE, EXECUTABLE) else None
+
+    def _record(self, changes: Changes) -> None:
+        self._changes |= changes
+        self._fresh |= changes
+        self._folders |= folders_of(changes)
+        if any(path.endswith(".gitignore") for path in changes):
+            self._ignore = Ignore(self._stored, self._kept)
+
+
+@contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except (NotADirectoryError, FileExistsError) as error:
+        raise FileError(f"{path}: one of the folders above it is a file.") from error
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}.") from error
+    except ValueError as error:
+        raise FileError(f"{path!r} is not a valid path.") from error

@@ -1,0 +1,97 @@
+"""The repository that workspaces come from, and that results go back to."""
+
+import asyncio
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from runner.core import clock
+from runner.core.batch import Batcher
+from runner.core.once import Once
+from runner.git import text
+from runner.git.link import Link, Update
+from runner.git.repository import SUBMODULE, Commit, Entry, mode_of, oid_of
+from runner.git.worktree import check_out
+from runner.workspace.changes import Changes, folders_of
+from runner.workspace.ignore import ALWAYS
+
+
+class Source:
+    def __init__(self, link: Link, scratch: Path) -> None:
+        self.link = link
+        self.repository = link.repository
+        self.scratch = scratch
+        self._bases: Once[Base] = Once()
+        self._commits = Batcher(self.repository.commit)
+        self._pushes = Batcher(self._push_all)
+
+    async def base(self, revision: str) -> "Base":
+        def load() -> Base:
+            self.link.fetch({"base": revision})
+            return Base(self, revision, self.repository.all_entries(revision))
+
+        return await self._bases.in_thread(revision, load)
+
+    def read(self, entry: Entry) -> bytes:
+        return self.repository.read(oid_of(entry))
+
+    def store(self, mode: str, content: bytes) -> Entry:
+        return f"{mode} {self.repository.write_blob(content)}"
+
+    async def commit(self, commit: Commit) -> str:
+        return await self._commits.submit(commit)
+
+    async def push(self, ref: str, update: Update) -> str | None:
+        """Gives the reason if it failed."""
+        return await self._pushes.submit((ref, update))
+
+    def _push_all(self, updates: list[tuple[str, Update]]) -> list[str | None]:
+        failed = self.link.push(dict(updates), atomic=False)
+        return [failed.get(ref) for ref, _ in updates]
+
+
+@dataclass
+class Base:
+    """A pinned revision, shared by every workspace that starts from it."""
+
+    source: Source
+    revision: str
+    entries: Mapping[str, Entry]
+
+    def __post_init__(self) -> None:
+        self._checkout: Once[Path] = Once()
+
+    @cached_property
+    def folders(self) -> set[str]:
+        return folders_of(self.entries)
+
+    @cached_property
+    def submodules(self) -> set[str]:
+        return {path for path, entry in self.entries.items() if mode_of(entry) == SUBMODULE}
+
+    @cached_property
+    def uses_lfs(self) -> bool:
+        attributes = (entry for path, entry in self.entries.items() if path.endswith(".gitattributes"))
+        return any(b"filter=lfs" in self.source.read(entry) for entry in attributes)
+
+    def entry(self, path: str, changes: Changes) -> Entry | None:
+        return changes[path] if path in changes else self.entries.get(path)
+
+    def difference(self, changes: Changes) -> Changes:
+        """Without the changes that were undone again."""
+        return {path: entry for path, entry in sorted(changes.items()) if entry != self.entries.get(path)}
+
+    async def diff(self, changes: Changes, *, binary: bool = False) -> bytes:
+        commit = await self.source.commit(Commit(self.revision, changes, "", clock.now()))
+        return await asyncio.to_thread(text.diff, self.source.repository, self.revision, commit, binary)
+
+    async def checkout(self) -> Path:
+        """A folder to copy from. Nothing may write to it."""
+        return await self._checkout.in_thread(None, self._check_out)
+
+    def _check_out(self) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=self.source.scratch)) / "files"
+        check_out(self.source.link, self.revision, folder, uses_lfs=self.uses_lfs, excluded=ALWAYS)
+        return folder

@@ -1,0 +1,47 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.model_server import ModelServer
+from tests.support.project import crew, new_project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return new_project(tmp_path)
+
+
+@pytest.fixture
+def serve():
+    """Starts model servers, and fails the test if one got a request that a vendor would refuse."""
+    servers = []
+    with ExitStack() as stack:
+
+        def start(respond, **options):
+            servers.append(stack.enter_context(ModelServer(respond, **options)))
+            return servers[-1]
+
+        yield start
+    assert [server.rejections for server in servers] == [[]] * len(servers)
+
+
+@pytest.fixture
+def ready(project, serve):
+    """Commits a crew and these files to `project`, runs `init`, and gives the model server."""
+
+    def set_up(respond, files, wire="chat", **options):
+        server = serve(respond)
+        project.commit({"specs/crew.yaml": crew(server, wire, **options), **files})
+        project.runner("init")
+        return server
+
+    return set_up
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"A test may not skip in CI: {report.longrepr}"
+    return report

@@ -1,0 +1,161 @@
+"""A repository with a bare remote, driven through the installed command as a person would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+RUNNER = str(Path(sys.executable).with_name("runner"))
+PRICES = {"m": {"input": 2, "output": 10}}
+# The tests' own: nothing of the user's keys, settings or CI may reach the command.
+PASSED_ON = ("PATH", "LANG", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
+
+
+def spec(kind, name, labels=None, **fields):
+    metadata = {"name": name} | ({"labels": labels} if labels else {})
+    return {"apiVersion": "runner/v1", "kind": kind, "metadata": metadata, "spec": fields}
+
+
+def until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value
+
+
+class Machine:
+    """A clone with a home and a cache of its own."""
+
+    def __init__(self, folder, remote=None):
+        self.path, self.home, self.cache, self.remote = (
+            folder / "clone",
+            folder / "home",
+            folder / "cache",
+            remote,
+        )
+        self.home.mkdir(parents=True)
+        (self.home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.com\n")
+        self.env = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
+        self.env |= {"HOME": str(self.home), "RUNNER_CACHE": str(self.cache), "GIT_CONFIG_NOSYSTEM": "1"}
+
+    def git(self, *args, cwd=None):
+        done = subprocess.run(["git", *args], cwd=cwd or self.path, env=self.env, capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
+        return done.stdout.decode().removesuffix("\n")
+
+    def start(self, *args, env=None, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [RUNNER, *args], cwd=self.path, env=self.env | (env or {}), text=True, **pipes | options
+        )
+
+    def runner(self, *args, exits=0, env=None):
+        with self.start(*args, env=env) as process:
+            try:
+                stdout, stderr = process.communicate(timeout=240)
+            finally:
+                process.kill()
+        assert "\nTraceback" not in "\n" + stderr, stderr
+        assert process.returncode == exits, f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
+
+    def json(self, *args, **options):
+        return json.loads(self.runner(*args, "--json", **options).stdout)
+
+    def sql(self, query):
+        return json.loads(self.runner("sql", query, "--format", "json").stdout)
+
+    def events(self, run, type=None):
+        lines = self.runner("logs", run, "--json").stdout.split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if type in (None, event["type"])]
+
+    def status(self, mission):
+        [row] = [row for row in self.json("status") if (row["kind"], row["name"]) == ("Mission", mission)]
+        return row["phase"], row["reason"], row["run"]
+
+    def write(self, files):
+        """Text and bytes are written as they are, specs as YAML, and None removes the file."""
+        for name, content in files.items():
+            path = self.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            elif isinstance(content, str | bytes):
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+            else:
+                path.write_text(yaml.safe_dump_all(content if isinstance(content, list) else [content]))
+
+    def commit(self, files=None):
+        """Lands the files on the spec branch."""
+        if self.remote and self.git("ls-remote", "origin", "main"):
+            self.git("pull", "-q", "--ff-only", "origin", "main")
+        self.write(files or {})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", "Change")
+        if self.remote:
+            self.git("push", "-q", "origin", "HEAD:main")
+
+    def on_remote(self, *args):
+        return self.git(*args, cwd=self.remote or self.path)
+
+    def refs(self):
+        return dict(line.split()[::-1] for line in self.on_remote("show-ref").splitlines())
+
+    def result(self, run, path):
+        return self.on_remote("show", f"runner/result/{run}:{path}")
+
+    def changed(self, run):
+        branch = f"runner/result/{run}"
+        return self.on_remote("diff", "--name-only", "--no-renames", f"{branch}^", branch).splitlines()
+
+    def state_files(self):
+        return self.on_remote("ls-tree", "-r", "--name-only", "runner/state").splitlines()
+
+    def state_file(self, ending):
+        [path] = [path for path in self.state_files() if path.endswith(ending)]
+        return self.on_remote("show", f"runner/state:{path}")
+
+    def another(self, url=None):
+        """A fresh shallow clone on another machine."""
+        number = len(list(self.remote.parent.glob("machine-*")))
+        other = Machine(self.remote.parent / f"machine-{number}", self.remote)
+        other.git("clone", "-q", "--depth=1", url or f"file://{self.remote}", str(other.path), cwd=other.home)
+        return other
+
+    def lose_cache(self):
+        shutil.rmtree(self.cache)
+
+
+def new_project(folder, *, with_remote=True, object_format="sha1"):
+    machine = Machine(folder / "machine-0", folder / "remote.git" if with_remote else None)
+    init = ["init", "-q", "-b", "main", f"--object-format={object_format}"]
+    machine.git(*init, str(machine.path), cwd=folder)
+    if with_remote:
+        machine.git(*init, "--bare", str(machine.remote))
+        machine.git("remote", "add", "origin", str(machine.remote))
+    return machine
+
+
+def crew(server, wire="chat", *, provider=None, agent=None, **team):
+    """The provider `local`, the agents `lead`, `coder` and `critic`, and the team `dev`."""
+    members = [{"agent": "coder", "role": "implementer"}, {"agent": "critic", "role": "reviewer"}]
+    return [
+        spec("Provider", "local", **server.provider_spec(wire) | {"prices": PRICES} | (provider or {})),
+        *(
+            spec("Agent", name, **{"model": "local/m"} | (agent or {}))
+            for name in ("lead", "coder", "critic")
+        ),
+        spec("Team", "dev", **{"lead": "lead", "members": members, "planMode": "auto"} | team),
+    ]
+
+
+def mission(name="job", **fields):
+    """A file with one mission, by default for the lone agent `coder`."""
+    doer = {} if "team" in fields else {"agent": "coder"}
+    return {f"specs/{name}.yaml": spec("Mission", name, **{"goal": f"Do {name}."} | doer | fields)}
