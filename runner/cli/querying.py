@@ -1,5 +1,75 @@
 """SQL over the history."""
 
+import shutil
+import sys
+from enum import StrEnum
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from runner.cli import output
+from runner.cli.options import AsJson, Offline, here, look
+from runner.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from runner.history.answer import Answer
+
+RUNS_PER_NOTE = 1000
+
 commands = typer.Typer()
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    parquet = "parquet"
+
+
+@commands.command()
+def sql(
+    query: Annotated[str, typer.Argument(metavar="QUERY", help="In DuckDB's dialect.")],
+    format: Annotated[
+        Format | None, typer.Option("--format", help="How to print the result; a table by default.")
+    ] = None,
+    offline: Offline = False,
+    as_json: AsJson = False,
+) -> None:
+    """Query the history: runs, events, model_calls, tool_calls, approvals and receipts."""
+    if not query.strip():
+        raise UsageError("The query is empty.", 'Try `runner sql "FROM runs"`.')
+    if as_json and format not in (None, Format.json):
+        raise UsageError(f"--json contradicts --format {format}.", "Give only one of them.")
+    if format is Format.parquet and sys.stdout.isatty():
+        raise UsageError("Parquet is not for a terminal.", "Send it to a file: add `> result.parquet`.")
+    from runner.api import querying
+    from runner.history.answer import ask
+
+    with here() as site, querying.history(site, look(site, offline), _note_progress) as history:
+        for problem in history.problems:
+            output.note(f"warning: {problem} `runs` has its last known totals; other views stop there.")
+        with ask(history, query) as answer:
+            _print(answer, Format.json if as_json else format or Format.table)
+
+
+def _note_progress(done: int, total: int) -> None:
+    if done % RUNS_PER_NOTE == 0:
+        output.note(f"Read {done:,} of {total:,} runs.")
+
+
+def _print(answer: "Answer | None", format: Format) -> None:
+    from runner.history import formats
+
+    if answer is None:
+        if format is Format.json:
+            output.json([])
+    elif format is Format.table:
+        output.result(formats.as_table(answer))
+    elif format is Format.parquet:
+        with answer.parquet().open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
+    else:
+        pieces = formats.as_json(answer) if format is Format.json else formats.as_csv(answer)
+        # A file or a program gets the data as it is.
+        sys.stdout.writelines(map(output.harmless, pieces) if sys.stdout.isatty() else pieces)
+    sys.stdout.flush()

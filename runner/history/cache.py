@@ -1,0 +1,107 @@
+"""Brings the cache to a state, older or newer, and opens it as views.
+
+One process updates at a time, and queries run outside that lock. Each leaves a pin: a locked file that
+lists the folders it uses. Whatever neither the manifest nor a living pin names is removed, which also
+clears up after a process that was killed.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from runner.core.errors import RunnerError
+from runner.core.ids import nonce
+from runner.core.locks import is_abandoned, lock
+from runner.git.link import Link
+from runner.git.tree import Tree
+from runner.history import engine, journals
+from runner.history.manifest import Manifest
+from runner.history.parts import Shelf
+from runner.history.views import views
+
+Progress = Callable[[int, int], None]  # the runs that were read, and those to read in all
+
+
+@dataclass(frozen=True)
+class History:
+    database: engine.Database
+    problems: list[str]  # one for each journal that cannot be read to its end
+    scratch: Path  # a folder that lasts as long as the database
+
+
+class Cache:
+    def __init__(self, folder: Path, link: Link) -> None:
+        """The link's repository has the trees of the states that were seen before."""
+        self._folder = folder
+        self._link = link
+        self._manifest = folder / "manifest.json"
+        self._parts = folder / "parts"
+        self._pins = folder / "pins"
+
+    @contextmanager
+    def open(self, state: Tree, progress: Progress) -> Iterator[History]:
+        scratch = self._parts / nonce()
+        with ExitStack() as held:
+            with lock(self._folder / "lock"), self._faults_explained():
+                scratch.mkdir(parents=True)
+                held.callback(shutil.rmtree, scratch, ignore_errors=True)
+                shelf = Shelf(self._parts, held.enter_context(engine.connect(scratch)))
+                manifest = self._load(shelf)
+                if manifest.commit != state.commit:
+                    manifest = self._updated(manifest, shelf, state, progress)
+                    manifest.save(self._manifest)
+                pin = held.enter_context(lock(self._pins / scratch.name))
+                pin.write(" ".join([scratch.name, *(part.name for part in manifest.parts)]).encode())
+                pin.flush()
+                self._sweep()
+                for view in views():
+                    shelf.database.execute(f"CREATE VIEW {view.name} AS {shelf.select(manifest.parts, view)}")
+            yield History(shelf.database, sorted(manifest.problems.values()), scratch)
+
+    def _load(self, shelf: Shelf) -> Manifest:
+        manifest = Manifest.load(self._manifest)
+        is_comparable = manifest.commit and self._link.repository.find(f"{manifest.commit}^{{tree}}")
+        return manifest if is_comparable and all(map(shelf.is_whole, manifest.parts)) else Manifest()
+
+    def _updated(self, old: Manifest, shelf: Shelf, state: Tree, progress: Progress) -> Manifest:
+        changes = list(journals.differences(Tree(self._link, old.commit) if old.commit else None, state))
+        if old.parts and not changes:
+            return Manifest(state.commit, old.parts, old.problems)
+        replaced = {change.run for change in changes if change.was_there}
+        wanted = [change.run for change in changes if change.is_there]
+        problems = {run: problem for run, problem in old.problems.items() if run not in replaced}
+
+        def read() -> Iterator[journals.Journal]:
+            for done, journal in enumerate(journals.read(state, wanted), 1):
+                if journal.problem:
+                    problems[journal.stored.state.id] = journal.problem
+                progress(done, len(wanted))
+                yield journal
+
+        part = shelf.add(read(), sorted(replaced), len(changes))
+        return Manifest(state.commit, shelf.compact([*old.parts, part]), problems)
+
+    def _sweep(self) -> None:
+        """Our own pin names the manifest's parts."""
+        used = set()
+        for pin in self._pins.iterdir():
+            if is_abandoned(pin):
+                pin.unlink()
+            else:
+                used.update(pin.read_text().split())
+        for folder in self._parts.iterdir():
+            if folder.name not in used:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    @contextmanager
+    def _faults_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.Error as error:
+            raise RunnerError(
+                f"The SQL cache cannot be used: {error}", f"Check the disk, or delete {self._folder}."
+            ) from error

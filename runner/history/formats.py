@@ -1,0 +1,66 @@
+"""A query's result as text."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from runner.core.text import printable
+from runner.history.answer import Answer, Row
+
+# A longer cell sticks out of its column, rather than widening every row.
+_WIDEST_COLUMN = 80
+_FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+
+def as_json(answer: Answer) -> Iterator[str]:
+    lead = "[\n  "
+    for batch in answer.objects():
+        yield lead + ",\n  ".join(batch)
+        lead = ",\n  "
+    yield "\n]\n" if lead[0] == "," else "[]\n"
+
+
+def as_csv(answer: Answer) -> Iterator[str]:
+    batches = answer.texts()
+    # The header waits for the first rows, so that a query that fails at once prints nothing.
+    yield _csv([tuple(answer.columns), *next(batches, [])])
+    yield from map(_csv, batches)
+
+
+def as_table(answer: Answer) -> str:
+    rows = chain([answer.columns], *answer.texts())
+    columns = map(_aligned, zip(*rows, strict=True), answer.is_number)
+    return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+
+
+def _csv(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_inert, row) for row in rows)
+    return text.getvalue()
+
+
+def _inert(cell: str | None) -> str | None:
+    """A spreadsheet takes what follows an apostrophe as text, never as a formula."""
+    return f"'{cell}" if cell and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def _aligned(column: Iterable[str | None], to_the_right: bool) -> list[str]:
+    cells = ["NULL" if cell is None else cell if cell.isprintable() else _escaped(cell) for cell in column]
+    widths = [len(cell) if cell.isascii() else sum(map(_width, cell)) for cell in cells]
+    widest = min(max(widths), _WIDEST_COLUMN)
+    padded = zip(cells, (" " * (widest - width) for width in widths), strict=True)
+    return [gap + cell if to_the_right else cell + gap for cell, gap in padded]
+
+
+def _escaped(cell: str) -> str:
+    return printable(cell).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def _width(character: str) -> int:
+    if unicodedata.combining(character):
+        return 0
+    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

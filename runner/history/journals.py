@@ -1,0 +1,99 @@
+"""Finds the runs in which two states differ, and reads their journals."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from runner.core.errors import RunnerError
+from runner.git.tree import Tree
+from runner.run import layout, segments
+from runner.run.summary import Summary, summarize
+from runner.state import records
+
+# One fetch brings this many, and they are in memory together.
+SEGMENTS_PER_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Journal:
+    """With a problem, `stored` ends before the fault."""
+
+    stored: segments.Stored
+    summary: Summary | None
+    problem: str | None = None
+
+    @property
+    def has_started(self) -> bool:
+        return _has_started(self.stored)
+
+
+@dataclass(frozen=True)
+class Difference:
+    run: str
+    was_there: bool
+    is_there: bool
+
+
+def differences(old: Tree | None, new: Tree, folder: str = layout.RUNS) -> Iterator[Difference]:
+    """Opens only the folders whose ids differ."""
+    before, after = old.entries(folder) if old else {}, new.entries(folder)
+    for name in sorted(before.keys() | after.keys()):
+        if before.get(name) != after.get(name):
+            path = f"{folder}/{name}"
+            if path == layout.folder(name):
+                yield Difference(name, name in before, name in after)
+            else:
+                yield from differences(old, new, path)
+
+
+def read(state: Tree, runs: Iterable[str]) -> Iterator[Journal]:
+    for batch in _batches(state, runs):
+        contents = state.read(path for paths in batch.values() for path in paths)
+        faulty = []
+        for run, paths in batch.items():
+            stored, problem = _fold(run, {path: contents.pop(path, b"") for path in paths})
+            if problem:
+                faulty.append((stored, problem))
+            else:
+                yield Journal(stored, summarize(stored.state))
+        files = state.read(layout.summary(stored.state.id) for stored, _ in faulty)
+        yield from (Journal(stored, _last_known(stored, files), problem) for stored, problem in faulty)
+
+
+def _batches(state: Tree, runs: Iterable[str]) -> Iterator[dict[str, list[str]]]:
+    """The paths of each run's segments."""
+    batch: dict[str, list[str]] = {}
+    size = 0
+    for run in runs:
+        batch[run] = list(state.walk(layout.journal(run)))
+        size += len(batch[run])
+        if size >= SEGMENTS_PER_BATCH:
+            yield batch
+            batch, size = {}, 0
+    yield batch
+
+
+def _fold(run: str, contents: Mapping[str, bytes]) -> tuple[segments.Stored, str | None]:
+    """Unlike `segments.fold`, keeps what came before a fault."""
+    stored = segments.empty(run)
+    try:
+        for _, content in sorted(contents.items()):
+            for line in content.splitlines(keepends=True):
+                stored.read(line)
+    except RunnerError as error:
+        return stored, error.cause
+    except (LookupError, ValueError):
+        return stored, f"This runner cannot follow the journal of {run} at event {len(stored.events) + 1}."
+    return stored, None if _has_started(stored) else f"The journal of {run} is missing."
+
+
+def _last_known(stored: segments.Stored, files: Mapping[str, bytes]) -> Summary | None:
+    """`run.yaml` was written by a runner that could read all of the journal, so its totals are whole."""
+    path = layout.summary(stored.state.id)
+    with suppress(KeyError, RunnerError):
+        return records.decode(Summary, path, files[path])
+    return summarize(stored.state) if _has_started(stored) else None
+
+
+def _has_started(stored: segments.Stored) -> bool:
+    return hasattr(stored.state, "started")

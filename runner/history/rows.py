@@ -1,0 +1,130 @@
+"""Each view's rows for one run. A column that a row leaves out is NULL."""
+
+from collections.abc import Callable, Iterator
+
+import orjson
+
+from runner.history import views
+from runner.history.journals import Journal
+from runner.models.messages import Json, Part
+from runner.run import events
+from runner.run.events import Event
+
+
+def _runs(journal: Journal) -> Iterator[Json]:
+    state, row = journal.stored.state, vars(journal.summary) if journal.summary else {}
+    if journal.has_started:
+        row = row | {"team": state.started.team, "labels": state.started.labels, "goal": state.started.goal}
+    yield row | {
+        "run": state.id,
+        "message": row.get("message") or None,
+        "rounds": len(state.rounds),
+        "answer": state.finished.answer or None if state.finished else None,
+        "problem": journal.problem,
+    }
+
+
+def _events(journal: Journal) -> Iterator[Json]:
+    for event in journal.stored.events:
+        yield _about(journal, event) | {"type": event.type, "data": event.data}
+
+
+def _model_calls(journal: Journal) -> Iterator[Json]:
+    for charge in journal.stored.state.ledger.charges:
+        request, usage = charge.request, charge.usage
+        yield _about(journal, charge.event) | {
+            "provider": request and request.provider,
+            "model": request and request.model,
+            "input_tokens": usage.input_tokens,
+            "cached_tokens": usage.cached_tokens,
+            "cache_write_tokens": usage.cache_write_tokens,
+            "output_tokens": usage.output_tokens,
+            "cost_usd": charge.usd,
+            "cost_source": charge.source,
+            "duration_ms": charge.duration_ms,
+        }
+
+
+def _tool_calls(journal: Journal) -> Iterator[Json]:
+    latest_calls: dict[str | None, list[Part]] = {}  # by task
+    for event in journal.stored.events:
+        match data := event.data:
+            case events.ModelReplied():
+                latest_calls[event.task] = data.reply.calls
+            case events.ToolFinished():
+                call = latest_calls[event.task][data.call]
+                yield _about(journal, event) | {
+                    "tool": call.tool,
+                    "source": data.source,
+                    "effect": data.effect,
+                    "outcome": data.outcome,
+                    "arguments": _json_or_text(call.text),
+                    "output": data.output,
+                    "duration_ms": data.duration_ms,
+                }
+
+
+def _approvals(journal: Journal) -> Iterator[Json]:
+    state = journal.stored.state
+    for request in state.requests.values():
+        asked, decided = request.asked, request.decided
+        yield {
+            "id": asked.id,
+            "run": state.id,
+            "type": asked.type,
+            "subject": asked.subject,
+            "decision": decided and decided.decision,
+            "decided_by": decided and decided.principal,
+            "source": decided and decided.source,
+            "evidence": decided and decided.evidence,
+            "answer": decided and decided.answer,
+            "reason": decided and decided.reason,
+            "requested_at": request.asked_at,
+            "decided_at": request.decided_at,
+        }
+
+
+def _receipts(journal: Journal) -> Iterator[Json]:
+    for event in journal.stored.events:
+        match data := event.data:
+            case events.Checked():
+                yield _about(journal, event) | {
+                    "tool": "check",
+                    "outcome": "passed" if data.passed else "failed",
+                    "command": data.command,
+                    "exit_code": data.exit_code,
+                    "output": data.output,
+                    "duration_ms": data.duration_ms,
+                }
+            case events.Delivered() if data.branch:
+                yield _about(journal, event) | {
+                    "tool": "delivery",
+                    "outcome": "delivered",
+                    "branch": data.branch,
+                    "commit": data.commit,
+                    "files": data.files,
+                }
+
+
+def _about(journal: Journal, event: Event) -> Json:
+    run = journal.stored.state.id
+    return {"run": run, "seq": event.seq, "time": event.time, "agent": event.agent, "task": event.task}
+
+
+def _json_or_text(text: str) -> orjson.Fragment | str:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return text
+    # The text itself keeps every digit. Valid JSON breaks lines only where a space means the same.
+    return orjson.Fragment(text.replace("\n", " "))
+
+
+ROWS: dict[str, Callable[[Journal], Iterator[Json]]] = {
+    views.RUNS.name: _runs,
+    views.EVENTS.name: _events,
+    views.MODEL_CALLS.name: _model_calls,
+    views.TOOL_CALLS.name: _tool_calls,
+    views.APPROVALS.name: _approvals,
+    views.RECEIPTS.name: _receipts,
+}
