@@ -59,13 +59,22 @@ class Answer:
 def ask(history: History, query: str) -> Iterator[Answer | None]:
     """The result of the last statement, if it has one. An error can come as late as the last row."""
     try:
-        relation: duckdb.DuckDBPyRelation | None = history.database.sql(query)
+        relation: duckdb.DuckDBPyRelation | None = history.database.sql(_without_ending(query))
         yield None if relation is None else Answer(relation, history.scratch)
     except duckdb.Error as error:
         names = ", ".join(view.name for view in views())
         hint = f"The views are {names}. `DESCRIBE runs` lists one's columns."
         is_about_names = isinstance(error, duckdb.CatalogException | duckdb.BinderException)
         raise UsageError(str(error), hint if is_about_names else "") from error
+
+
+def _without_ending(query: str) -> str:
+    """DuckDB wraps the text in another query, where a semicolon before a last comment is an error."""
+    text = query.encode()
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if kind != duckdb.token_type.comment:
+            return text[:start].decode() if text.startswith(b";", start) else query
+    return query
 
 
 def _standard_json(text: str) -> str:

@@ -46,19 +46,19 @@ def _model_calls(journal: Journal) -> Iterator[Json]:
 
 
 def _tool_calls(journal: Journal) -> Iterator[Json]:
-    latest_calls: dict[str | None, list[Part]] = {}  # by task
+    latest_calls: dict[str | None, dict[int, Part]] = {}  # by task, then position
     for event in journal.stored.events:
         match data := event.data:
             case events.ModelReplied():
-                latest_calls[event.task] = data.reply.calls
+                latest_calls[event.task] = dict(enumerate(data.reply.calls))
             case events.ToolFinished():
-                call = latest_calls[event.task][data.call]
+                call = latest_calls.get(event.task, {}).get(data.call)
                 yield _about(journal, event) | {
-                    "tool": call.tool,
+                    "tool": call and call.tool,
                     "source": data.source,
                     "effect": data.effect,
                     "outcome": data.outcome,
-                    "arguments": _json_or_text(call.text),
+                    "arguments": call and _arguments(call.text),
                     "output": data.output,
                     "duration_ms": data.duration_ms,
                 }
@@ -111,7 +111,8 @@ def _about(journal: Journal, event: Event) -> Json:
     return {"run": run, "seq": event.seq, "time": event.time, "agent": event.agent, "task": event.task}
 
 
-def _json_or_text(text: str) -> orjson.Fragment | str:
+def _arguments(text: str) -> orjson.Fragment | str:
+    text = text if text.strip() else "{}"
     try:
         orjson.loads(text)
     except orjson.JSONDecodeError:

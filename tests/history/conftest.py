@@ -1,0 +1,10 @@
+import pytest
+
+from tests.history.journals import State
+
+
+@pytest.fixture
+def state(project):
+    project.commit()
+    project.runner("init")
+    return State(project)
