@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from runner.core import clock
 from runner.core.errors import UsageError
+from runner.mission.blueprint import read_blueprint
 from runner.mission.report import report
 from runner.reconcile.files import WorkTree
 from runner.reconcile.observer import Observer
@@ -54,7 +55,8 @@ def age_seconds(site: Site, world: World) -> float:
 
 def with_work_tree(site: Site, world: World) -> World:
     """The world as it would be if the work tree's specs were merged."""
-    blueprint = with_memory(WorkTree(site.checkout), world.state)
+    files = WorkTree(site.checkout)
+    blueprint = with_memory(read_blueprint(files), files, world.state)
     return assemble(world.branch, world.tips, world.specs, blueprint, world.state)
 
 

@@ -23,7 +23,7 @@ async def reconcile(
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
     reconciler = Reconciler(observer, world, progress, retry_now=retry_now)
-    stop_on_signals(reconciler.stop)
+    stop_on_signals(reconciler.stop, progress)
     if max_seconds is not None:
         asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)
     return await reconciler.converge()
@@ -37,7 +37,7 @@ def exit_code(outcome: Outcome) -> int:
     )
 
 
-def stop_on_signals(stop: Callable[[], None]) -> None:
+def stop_on_signals(stop: Callable[[], None], progress: Progress | None = None) -> None:
     """The first signal stops in good order. The second ends the process, which is safe too."""
     loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
 
@@ -45,6 +45,8 @@ def stop_on_signals(stop: Callable[[], None]) -> None:
         loop.remove_signal_handler(number)
         signal.signal(number, signal.SIG_DFL)
         stop()
+        if progress:
+            progress.notice("Stopping: calls in flight get a moment, and then the work is pushed.")
 
     for number in signals:
         loop.add_signal_handler(number, on_signal, number)

@@ -1,7 +1,7 @@
 """The specs of one revision, with the prompts and scripts that they bring, checked as a whole."""
 
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,10 +32,11 @@ class Blueprint:
     catalog: Catalog
     prompts: Prompts
     scripts: dict[str, bytes]  # by provider
+    doubtful: set[str]  # files that do not show what they define
 
 
 def read_blueprint(
-    files: Files, last_defined: Callable[[str], Iterable[Ref]] = lambda file: (), also: Iterable[str] = ()
+    files: Files, last_defined: Mapping[str, list[Ref]] = {}, also: Iterable[str] = ()
 ) -> Blueprint:
     root = layout.spec_root(files.names())
     paths = [
@@ -44,11 +45,17 @@ def read_blueprint(
         if (layout.is_spec_file(path) and not layout.is_approval_file(root, path)) or is_prompt(root, path)
     ]
     contents = files.read(paths)
-    catalog = load(contents, last_defined)
+    doubtful: set[str] = set()
+
+    def recall(file: str) -> Iterable[Ref]:
+        doubtful.add(file)
+        return last_defined.get(file, ())
+
+    catalog = load(contents, recall)
     catalog.notices += [
         f"{path}: skipped, since it is a link" for path in sorted(paths) if path not in contents
     ]
-    blueprint = Blueprint(root, catalog, Prompts(root, contents), _read_scripts(files, catalog))
+    blueprint = Blueprint(root, catalog, Prompts(root, contents), _read_scripts(files, catalog), doubtful)
     _check_options(catalog)
     _check_budgets(catalog)
     for problem in blueprint.prompts.problems():

@@ -48,9 +48,7 @@ class Observer:
     def world(self, refs: Refs, state: Tree) -> World:
         branch = self.spec_branch(refs)
         revision = self.revision(refs.tips[branch], "specs")
-        blueprint = revision.blueprint
-        if blueprint.catalog.problems:
-            blueprint = with_memory(Committed(revision.specs), state)
+        blueprint = with_memory(revision.blueprint, Committed(revision.specs), state)
         return assemble(branch, refs.tips, revision.specs, blueprint, state)
 
     def revision(self, commit: str, kept_as: str = "pinned") -> Revision:

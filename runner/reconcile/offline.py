@@ -6,7 +6,7 @@ from runner.git.tree import Tree
 from runner.mission.blueprint import read_blueprint
 from runner.reconcile.files import Committed
 from runner.reconcile.site import Site
-from runner.reconcile.world import World, assemble
+from runner.reconcile.world import World, assemble, with_memory
 from runner.state.branch import BRANCH, checked_tree
 
 _SPECS_IN_CHECKOUT = ("origin/HEAD", "origin/main", "origin/master", "HEAD")
@@ -21,8 +21,8 @@ def recall(site: Site) -> World:
     specs = Tree(link, _newest(link, "specs", [site.origin.remembered("specs"), *copies[:1]]))
     blueprint = read_blueprint(Committed(specs))
     cached = site.state_link(blueprint.catalog.settings).remembered("state")
-    state = _newest(link, "state", [cached, *map(checkout.resolve, _STATE_IN_CHECKOUT)])
-    return assemble("", {}, specs, blueprint, checked_tree(link, state))
+    state = checked_tree(link, _newest(link, "state", [cached, *map(checkout.resolve, _STATE_IN_CHECKOUT)]))
+    return assemble("", {}, specs, with_memory(blueprint, Committed(specs), state), state)
 
 
 def _newest(link: Link, what: str, candidates: list[str | None]) -> str:

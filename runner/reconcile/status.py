@@ -38,13 +38,21 @@ def path_of(ref: Ref) -> str:
     return f"status/{ref.kind.lower()}/{shard(ref.name)}/{ref.name}.yaml"
 
 
-def stored_refs(state: Tree, kinds: Iterable[str] = KINDS) -> list[Ref]:
-    paths = [(kind, path) for kind in kinds for path in state.walk(f"status/{kind.lower()}")]
+def retired_path_of(ref: Ref) -> str:
+    """A deleted mission's status moves here, so that it does not run again if it comes back."""
+    return f"status/deleted/{shard(ref.name)}/{ref.name}.yaml"
+
+
+def stored_refs(state: Tree) -> list[Ref]:
+    paths = [(kind, path) for kind in KINDS for path in state.walk(f"status/{kind.lower()}")]
     return [Ref(kind, path.rpartition("/")[2].removesuffix(".yaml")) for kind, path in paths]
 
 
 def read_statuses(state: Tree, refs: Iterable[Ref]) -> dict[Ref, Status]:
-    by_path = {path_of(ref): ref for ref in refs}
+    by_path = {
+        retired_path_of(ref) if ref.kind == "Mission" and not state.entry(path_of(ref)) else path_of(ref): ref
+        for ref in refs
+    }
     return {by_path[path]: records.decode(Status, path, data) for path, data in state.read(by_path).items()}
 
 

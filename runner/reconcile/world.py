@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 from runner.git.tree import Tree
 from runner.mission.blueprint import Blueprint, Files, read_blueprint
@@ -61,9 +60,11 @@ def assemble(branch: str, tips: Mapping[str, str], specs: Tree, blueprint: Bluep
     )
 
 
-def with_memory(files: Files, state: Tree) -> Blueprint:
+def with_memory(blueprint: Blueprint, files: Files, state: Tree) -> Blueprint:
     """A file that cannot be parsed counts as defining what it last defined."""
-    everything = cache(lambda: read_statuses(state, stored_refs(state)))
-    return read_blueprint(
-        files, lambda file: [ref for ref, each in everything().items() if each.file == file]
-    )
+    last_defined: dict[str, list[Ref]] = {}
+    if blueprint.doubtful:
+        for ref, status in read_statuses(state, stored_refs(state)).items():
+            if status.file in blueprint.doubtful:
+                last_defined.setdefault(status.file, []).append(ref)
+    return read_blueprint(files, last_defined) if last_defined else blueprint

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test lint docs bench pins
+
+demo: $(READY)
+	$(BIN)/runner demo
+
+test: $(READY)
+	$(BIN)/pytest -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python -m tests.docs.generate
+
+bench: $(READY)
+	$(BIN)/python tests/benchmarks/bench.py
+
+pins: $(READY)
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
+		--extra dev --extra bedrock --output-file pins.txt pyproject.toml
+
+$(READY): pyproject.toml pins.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint pins.txt --editable '.[dev,bedrock]'
+	touch $@

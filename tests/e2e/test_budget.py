@@ -1,0 +1,100 @@
+"""A budget is a ceiling."""
+
+import json
+
+import pytest
+
+from tests.support.model_server import call, hang_up, say
+from tests.support.models import plan_of, team, writes
+from tests.support.project import mission
+
+OUTPUT = {"maxOutputTokens": 1000}
+
+
+def greedy(respond):
+    """Bills all that a vendor could: the whole output limit, and a token for every other byte sent."""
+    billed = []
+
+    def bill(request):
+        billed.append((len(json.dumps(request.body)) // 2, request.output_limit))
+        return respond(request).with_usage(*billed[-1])
+
+    bill.tokens = lambda: sum(map(sum, billed))
+    bill.usd = lambda: sum(2 * input + 10 * output for input, output in billed) / 1e6
+    return bill
+
+
+def test_parallel_agents_stay_under_the_ceiling_and_one_request_is_opened(project, ready):
+    model = greedy(team(plan_of(*"abcd"), **dict.fromkeys("abcd", writes(50))))
+    ready(model, mission(team="dev", budget={"usd": 0.5}), agent=OUTPUT)
+
+    assert "Waiting (BudgetSpent)" in project.runner("reconcile").stdout
+
+    assert 0.45 < model.usd() <= 0.5
+    assert project.sql("select cost_usd from runs") == [{"cost_usd": pytest.approx(model.usd())}]
+    [request] = project.json("approvals")
+    assert request["subject"]["newCeiling"]["usd"] == 1
+
+    project.runner("approve", request["id"])
+    project.runner("reconcile")
+    assert 0.95 < model.usd() <= 1
+
+    [request] = project.json("approvals")
+    project.runner("reject", request["id"])
+    project.runner("reconcile", exits=1)
+    assert (project.status("job")[:2], model.usd() <= 1) == (("Failed", "BudgetSpent"), True)
+
+
+def test_a_token_ceiling_holds_an_unpriced_model_and_raising_it_in_the_spec_goes_on(project, ready):
+    model = greedy(writes(12))
+    ready(model, mission(budget={"tokens": 30_000}), agent=OUTPUT, provider={"prices": {}})
+    project.runner("reconcile")
+    assert 20_000 < model.tokens() <= 30_000
+
+    project.commit(mission(budget={"tokens": 200_000}))
+    project.runner("reconcile")
+
+    assert project.status("job") == ("Succeeded", "Unchecked", "job-1")
+    assert project.sql("select cost_usd, input_tokens + output_tokens as tokens from runs") == [
+        {"cost_usd": None, "tokens": model.tokens()}
+    ]
+    assert project.sql("select decision from approvals") == [{"decision": "withdrawn"}]
+
+
+def test_a_run_without_a_budget_has_the_default_one(project, ready):
+    server = ready(writes(), mission(), provider={"prices": {"m": {"input": 1, "output": 1000}}})
+    project.runner("reconcile")
+    assert (project.status("job")[:2], server.requests) == (("Waiting", "BudgetSpent"), [])
+
+
+def test_nothing_is_spent_beyond_the_allowance_that_was_pushed(project, ready):
+    def checking(request):
+        lines = project.state_file(".jsonl").split("\n")
+        allowed = [e["data"]["total"]["usd"] for e in map(json.loads, lines) if e["type"] == "allowance_set"]
+        margins.append(allowed[-1] - model.usd())
+        return writes(30)(request)
+
+    margins, model = [], greedy(checking)
+    ready(model, mission(budget={"usd": 0.3}), agent=OUTPUT)
+    project.runner("reconcile")
+    assert len(margins) > 10
+    assert 0 <= min(margins) <= max(margins) < 0.1
+
+
+def test_calls_of_unknown_cost_are_booked_at_their_worst(project, ready):
+    answers = iter([hang_up(), call("read", path="a").without_usage(), say("Done.")])
+    ready(lambda request: next(answers), mission(), agent=OUTPUT)
+    project.runner("reconcile")
+    calls = project.sql("select cost_source, cost_usd > 0.01 as worst from model_calls order by seq")
+    assert [tuple(each.values()) for each in calls] == [
+        ("estimated", True),
+        ("estimated", True),
+        ("spec", False),
+    ]
+
+
+def test_a_dollar_budget_for_an_unpriced_model_is_a_spec_error(project, ready):
+    server = ready(writes(), mission(budget={"usd": 1}), provider={"prices": {}})
+    assert "has no known price" in project.runner("validate", exits=1).stderr
+    project.runner("reconcile", exits=1)
+    assert server.requests == []
