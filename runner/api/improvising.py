@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from pydantic import ValidationError
 
-from runner.api.defaults import DEFAULT_MODELS, default_model
+from runner.api.defaults import SET_A_KEY, agent_on, builders, default_model
 from runner.core.errors import InvalidSpecs, UsageError
 from runner.mission.blueprint import read_blueprint
 from runner.mission.brief import Brief
 from runner.reconcile.files import WorkTree
 from runner.reconcile.site import Site
 from runner.spec.catalog import Catalog
-from runner.spec.kinds import Agent, Mission
+from runner.spec.kinds import Mission
 from runner.spec.problems import closest, did_you_mean
 
 NAME = "try"
@@ -23,28 +23,34 @@ def improvise(site: Site, goal: str, *, model: str | None, who: str | None, chec
     catalog = blueprint.catalog
     if catalog.problems:
         raise InvalidSpecs("\n".join(map(str, catalog.problems)))
-    name = goal if goal in catalog.missions else NAME
-    if name != goal and " " not in goal and (meant := closest(goal, catalog.missions)):
+    named, typed = catalog.missions.get(goal), _typed(goal, checks)
+    if not named and " " not in goal and (meant := closest(goal, catalog.missions)):
         raise UsageError(f"There is no mission {goal!r}.", f"Did you mean {meant!r}?")
+    mission = named.model_copy(update={"checks": [*named.checks, *typed.checks]}) if named else typed
+    if who or not named:
+        mission = mission.model_copy(update=_doer(catalog, who, model))
+    if model:
+        _use(catalog, model)
+    name = goal if named else NAME
+    catalog.missions[name] = mission
+    brief = Brief(name, blueprint, blueprint)
+    unpriced = [agent.model for each, agent in brief.agents.items() if not brief.pricing(each)]
+    if mission.budget.usd is not None and unpriced:
+        raise UsageError(
+            f"The mission's budget is in dollars, but {unpriced[0]} has no known price.",
+            "Give its Provider `prices`.",
+        )
+    return brief
+
+
+def _typed(goal: str, checks: Sequence[str]) -> Mission:
     try:
-        mission = catalog.missions.get(goal) or Mission.model_validate({"goal": goal, "agent": NAME})
-        if who or name != goal:
-            mission = mission.model_copy(update=_doer(catalog, who, model))
-        catalog.missions[name] = mission.model_copy(update={"checks": [*mission.checks, *checks]})
-        if model:
-            _use(catalog, model)
+        return Mission.model_validate({"goal": goal, "checks": checks, "agent": NAME})
     except ValidationError as error:
         fault = error.errors()[0]
         raise UsageError(
             f"The {fault['loc'][0]} will not do: {fault['msg'].removeprefix('Value error, ')}."
         ) from error
-    brief = Brief(name, blueprint, blueprint)
-    if mission.budget.usd is not None and not all(map(brief.pricing, brief.agents)):
-        raise UsageError(
-            f"The mission's budget is in dollars, but {model} has no known price.",
-            "Give its Provider `prices`.",
-        )
-    return brief
 
 
 def _doer(catalog: Catalog, who: str | None, model: str | None) -> dict[str, str | None]:
@@ -53,24 +59,17 @@ def _doer(catalog: Catalog, who: str | None, model: str | None) -> dict[str, str
     if who and who not in catalog.agents:
         advice = did_you_mean(who, [*catalog.teams, *catalog.agents], "Name one from the specs.")
         raise UsageError(f"There is no team or agent {who!r}.", advice)
-    leads = {team.lead for team in catalog.teams.values()}
-    builders = [name for name, agent in catalog.agents.items() if agent.mode == "build" and name not in leads]
-    if not who and (model or not builders):
-        model = model or default_model()
-        if model is None:
-            raise UsageError(
-                "No model is named, and no key is set.",
-                f"Set one of {', '.join(DEFAULT_MODELS)}, or use --model.",
-            )
-        catalog.agents[NAME], who = Agent.model_validate({"model": model}), NAME
-    return {"team": None, "agent": who or builders[0]}
+    if not (who := who or next(iter(builders(catalog)), None)):
+        if not (model := model or default_model()):
+            raise UsageError("No model is named, and no key is set.", f"{SET_A_KEY}, or use --model.")
+        catalog.agents[NAME], who = agent_on(model, catalog.providers), NAME
+    return {"team": None, "agent": who}
 
 
 def _use(catalog: Catalog, model: str) -> None:
-    provider = Agent.model_validate({"model": model}).provider
-    if provider not in catalog.providers:
-        advice = did_you_mean(provider, catalog.providers, f"Use one of: {', '.join(catalog.providers)}.")
-        raise UsageError(f"There is no provider {provider!r}.", advice)
+    plain = agent_on(model, catalog.providers)
+    # These are written for one model, and another may refuse them.
+    fields = {name: getattr(plain, name) for name in ("model", "options", "reasoning", "context_window")}
     for name, agent in catalog.agents.items():
-        # Options are written for one vendor's model.
-        catalog.agents[name] = agent.model_copy(update={"model": model, "options": {}})
+        if agent.model != model:
+            catalog.agents[name] = agent.model_copy(update=fields)

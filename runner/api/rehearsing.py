@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from runner.api.defaults import require_set
 from runner.api.reconciling import stop_on_signals
 from runner.core import clock
-from runner.core.errors import RunnerError
 from runner.git.link import Link
 from runner.git.repository import Commit
 from runner.mission.advance import advance
@@ -39,10 +39,7 @@ class Rehearsal:
 
 
 async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider) -> Rehearsal:
-    if missing := sorted(name for name in brief.secrets if not os.environ.get(name)):
-        raise RunnerError(
-            f"{', '.join(missing)} is not set.", "Set it, or choose another model with --model."
-        )
+    require_set(brief.secrets, "Set it, or choose another model with --model.")
     site.redactor.add(os.environ[name] for name in brief.secrets)
     facilities = site.facilities({})
     try:

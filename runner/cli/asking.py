@@ -1,16 +1,17 @@
-"""Decides a rehearsal's requests at the terminal."""
+"""Decides the requests of a rehearsal or a demo at the terminal."""
 
 import sys
 from contextlib import nullcontext
 
 import typer
 
+from runner.api.deciding import Pending
 from runner.cli import narration, output
 from runner.reconcile.progress import Progress
 from runner.run.events import Decided, Requested
 
 
-def decide(request: Requested, progress: Progress) -> Decided | None:
+def decide(request: Requested | Pending, progress: Progress) -> Decided | None:
     """With nobody there, plans go ahead and questions are skipped, but nothing else is allowed."""
     shown = narration.request(request.type, request.subject)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):

@@ -1,17 +1,174 @@
 """The first five minutes."""
 
+import shlex
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
 from runner.cli import output
-from runner.cli.options import here
+from runner.cli.options import AsJson, here
+
+if TYPE_CHECKING:
+    from runner.api.deciding import Pending
+    from runner.api.examining import Finding
+    from runner.run.events import Decided
 
 commands = typer.Typer()
+MODEL = "PROVIDER/MODEL"
+READING_SECONDS = 0.8
+_STATUS_STYLES = {"ok": "green", "warning": "yellow", "failed": "red"}
+_LINE_STYLES = {"+": "green", "-": "red", "@": "cyan", "#": "dim"}
+_NEXT_STEPS = """
+Next:
+  runner doctor                 check the set-up
+  runner try "GOAL"             rehearse; nothing is kept
+  runner new mission NAME --goal "GOAL" --check "COMMAND"
+  {land:28}  only specs on the default branch count
+  runner reconcile              do the work"""
 
 
 @commands.command()
-def init() -> None:
-    """Create the state branch."""
+def init(
+    model: Annotated[
+        str | None, typer.Option(metavar=MODEL, help="For the first agents. Default: by the key that is set.")
+    ] = None,
+) -> None:
+    """Create the state branch, and write a first team if there are no specs."""
     from runner.api import initialising
 
     with here() as site:
-        output.result("Created runner/state." if initialising.init(site) else "runner/state exists already.")
+        done = initialising.init(site, model)
+    place = f"runner/state on {done.state_remote}"
+    output.result(f"Created {place}." if done.is_new else f"{place} exists already.")
+    for path in done.written:
+        output.result(f"Wrote {path}.")
+    for notice in done.notices:
+        output.note(notice)
+    if done.written:
+        land = "git add, commit and push" if site.checkout.has_remote else "git add and commit"
+        output.result(_NEXT_STEPS.format(land=land))
+    elif done.is_new:
+        output.result("Next: `runner reconcile` does the work that the specs ask for.")
+
+
+@commands.command()
+def new(
+    kind: Annotated[str, typer.Argument(help="mission, agent, team, provider or settings.")],
+    name: Annotated[str, typer.Argument(help="Lower-case letters, digits, - and _.")],
+    goal: Annotated[
+        str | None, typer.Option(help="Mission: what to do. Without it, it is suspended.")
+    ] = None,
+    check: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="Mission: must pass. Repeatable.")
+    ] = None,
+    protect: Annotated[
+        list[str] | None,
+        typer.Option(metavar="PATTERN", help="Mission: files to keep as they are. Repeatable."),
+    ] = None,
+    team: Annotated[str | None, typer.Option(metavar="NAME", help="Mission: the team that does it.")] = None,
+    agent: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME", help="Mission: the lone agent that does it. Team: a member; repeatable."
+        ),
+    ] = None,
+    lead: Annotated[str | None, typer.Option(metavar="NAME", help="Team: the agent that plans.")] = None,
+    reviewer: Annotated[str | None, typer.Option(metavar="NAME", help="Team: the agent that judges.")] = None,
+    model: Annotated[str | None, typer.Option(metavar=MODEL, help="Agent: its model.")] = None,
+    instructions: Annotated[str | None, typer.Option(help="Agent: added to its system prompt.")] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="Provider: its address.")] = None,
+    key_env: Annotated[
+        str | None, typer.Option(metavar="VARIABLE", help="Provider: the variable with its key.")
+    ] = None,
+) -> None:
+    """Write a commented spec. What you leave out is taken from the specs that exist."""
+    from runner.api.scaffolding import Wishes, scaffold
+    from runner.git.checkout import Checkout
+
+    wishes = Wishes(
+        goal,
+        check or (),
+        protect or (),
+        team,
+        agent or (),
+        lead,
+        reviewer,
+        model,
+        instructions,
+        base_url,
+        key_env,
+    )
+    made = scaffold(Checkout(Path.cwd()), kind, name, wishes)
+    output.result(f"Wrote {made.path}.")
+    for notice in made.notices:
+        output.note(notice)
+
+
+@commands.command()
+def doctor(as_json: AsJson = False) -> None:
+    """Check git, the specs, the remote, the sandbox and the models. Each model gets one real request."""
+    from runner.api.examining import examine
+
+    findings = []
+    for finding in examine(Path.cwd(), output.note):
+        findings.append(finding)
+        if not as_json:
+            _print_finding(finding)
+    if as_json:
+        output.json(findings)
+    raise typer.Exit(max(finding.exit_code for finding in findings))
+
+
+def _print_finding(finding: "Finding") -> None:
+    lines = f"{finding.check}: {finding.detail}\n{finding.advice}".splitlines()
+    _print(f"{finding.status:8}", _STATUS_STYLES[finding.status], end="")
+    output.result(f"\n{'':10}".join(filter(None, lines)))
+
+
+@commands.command()
+def demo(
+    context: typer.Context,
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder. Default: a temporary one.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar=MODEL, help="Use a real model, under a small budget.")
+    ] = None,
+) -> None:
+    """Show the whole loop in a scratch repository. Its model is scripted, and spends nothing."""
+    from runner.api.demonstrating import demonstrate
+
+    raise typer.Exit(demonstrate(folder, model, _Screen(context)))
+
+
+@dataclass(frozen=True)
+class _Screen:
+    context: typer.Context
+
+    def tell(self, title: str, text: str) -> None:
+        if sys.stdout.isatty():
+            time.sleep(READING_SECONDS)
+        _print(f"\n== {title} ==", "bold magenta")
+        output.result(text)
+
+    def runner(self, *args: str) -> int:
+        self.show(shlex.join(["runner", *args]), "")
+        return int(self.context.find_root().command.main(args, standalone_mode=False) or 0)
+
+    def show(self, command: str, text: str) -> None:
+        _print(f"\n$ {command}", "bold")
+        for line in text.splitlines():
+            _print(line, _LINE_STYLES.get(line[:1], ""))
+
+    def ask(self, request: "Pending") -> "Decided | None":
+        from runner.cli import asking, progress
+
+        return asking.decide(request, progress.Lines())
+
+
+def _print(text: str, style: str, end: str = "\n") -> None:
+    output.console().print(output.harmless(text), style=style, end=end, soft_wrap=True)

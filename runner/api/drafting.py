@@ -1,0 +1,90 @@
+"""New spec files: rendered from templates, checked among the existing specs, and only then written."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from runner.core import templates
+from runner.core.errors import UsageError
+from runner.git.checkout import Checkout
+from runner.mission.blueprint import read_blueprint
+from runner.reconcile.files import WorkTree
+from runner.spec.catalog import Catalog, load
+from runner.spec.layout import FOLDERS, OWN_ROOT
+from runner.spec.writing import dump
+
+
+def render(template: str, **facts: object) -> bytes:
+    environment = templates.environment()
+    environment.keep_trailing_newline = True
+    environment.globals["field"] = _field
+    try:
+        return environment.get_template(template).render(facts).encode()
+    except UnicodeError as error:
+        raise UsageError("What you typed is not valid UTF-8.", "Check the terminal's encoding.") from error
+
+
+def _field(name: str, value: str | list[str]) -> str:
+    """One field of an indented mapping, quoted so that any text stays text."""
+    # A block that kept its last line breaks would also take in the blank lines after it.
+    trimmed = value.rstrip("\n") if isinstance(value, str) else [each.rstrip("\n") for each in value]
+    return dump({name: trimmed}).decode().removesuffix("\n").replace("\n", "\n  ")
+
+
+def has_specs(catalog: Catalog) -> bool:
+    return bool(catalog.documents or catalog.stalled or catalog.halted)
+
+
+class Drafts:
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout = checkout
+        self.files: dict[str, bytes] = {}
+        blueprint = read_blueprint(WorkTree(checkout))
+        self.root, self.catalog = blueprint.root, blueprint.catalog
+        if not (self.root or has_specs(self.catalog)) and any(
+            _is_in_use(checkout.root / folder) for folder in FOLDERS
+        ):
+            self.root, self.catalog = OWN_ROOT, load({})
+
+    def add(self, path: str, template: str, /, **facts: object) -> None:
+        path = self.root + path
+        self.files[path] = render(f"scaffolds/{template}.yaml.j2", **facts)
+        after = read_blueprint(_WithDrafts(self._checkout, self.files), also=self.files).catalog
+        for problem in after.problems:
+            if problem.file == path and problem not in self.catalog.problems:
+                raise UsageError(f"That would not be a valid spec: {problem.cause}.", problem.suggestion)
+        if os.path.lexists(self._checkout.root / path):
+            raise UsageError(f"{path} exists already.", "Move it, or choose another name.")
+
+    def write(self) -> list[Path]:
+        for path, content in self.files.items():
+            file = self._checkout.root / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("xb") as stream:
+                stream.write(content)
+        return [Path(os.path.relpath(self._checkout.root / path)) for path in self.files]
+
+    def warnings(self) -> list[str]:
+        """About the files once they are written."""
+        ignored = [path for path in self.files if not self._checkout.files(path)]
+        return [f"git ignores {path}, so it will not count. Change your .gitignore." for path in ignored]
+
+
+@dataclass(frozen=True)
+class _WithDrafts(WorkTree):
+    drafts: Mapping[str, bytes]
+
+    def names(self) -> list[str]:
+        return [*super().names(), *(path.partition("/")[0] for path in self.drafts)]
+
+    def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
+        wanted = set(paths)
+        drafts = {path: content for path, content in self.drafts.items() if path in wanted}
+        return {**super().read(wanted - drafts.keys()), **drafts}
+
+
+def _is_in_use(folder: Path) -> bool:
+    if folder.is_dir() and not folder.is_symlink():
+        return any(path.name != ".gitkeep" for path in folder.iterdir())
+    return os.path.lexists(folder)

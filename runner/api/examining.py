@@ -1,0 +1,179 @@
+"""Checks the set-up, and goes on after each failure. Nothing is changed."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from runner.api import probing
+from runner.api.defaults import SET_A_KEY, models_with_keys
+from runner.api.validating import validate
+from runner.core import clock
+from runner.core.errors import InvalidSpecs, RunnerError
+from runner.core.text import dollars, plural
+from runner.git import lfs
+from runner.git.link import Link, Update
+from runner.git.process import Git
+from runner.git.repository import Commit
+from runner.mission.blueprint import read_blueprint
+from runner.reconcile.files import WorkTree
+from runner.reconcile.observer import Observer
+from runner.reconcile.site import Site
+from runner.sandbox.choice import BACK_ENDS, survey
+from runner.spec.catalog import Catalog, load
+from runner.state import branch
+
+OLDEST_GIT = (2, 31)
+TRIAL_REF = "refs/heads/runner/doctor"
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+    advice: str = ""
+    exit_code: int = 0
+
+
+class _Warning(RunnerError):
+    """The runner can work, though not as well."""
+
+    exit_code = 0
+
+
+def examine(folder: Path, notice: Callable[[str], None]) -> Iterator[Finding]:
+    """`notice` is told of each request to a model before it is made."""
+    yield _finding("git", partial(_git_version, folder))
+    catalog = load({})
+    with ExitStack() as stack:
+        try:
+            site = stack.enter_context(Site(folder))
+            catalog = read_blueprint(WorkTree(site.checkout)).catalog
+        except RunnerError as error:
+            yield _fault("repository", error)
+        else:
+            for found in _repository(site, catalog):
+                yield replace(found, detail=site.redactor.text(found.detail))
+    yield _finding("sandbox", partial(_sandbox, catalog.settings.sandbox))
+    yield from _models(catalog, notice)
+
+
+def _finding(check: str, test: Callable[[], str]) -> Finding:
+    try:
+        return Finding(check, "ok", test())
+    except RunnerError as error:
+        return _fault(check, error)
+    except OSError as error:
+        return _fault(
+            check, RunnerError(str(error), "Check that path, or set RUNNER_CACHE if it is the cache.")
+        )
+
+
+def _fault(check: str, error: RunnerError) -> Finding:
+    status: Literal["failed", "warning"] = "failed" if error.exit_code else "warning"
+    return Finding(check, status, error.cause, error.suggestion, error.exit_code)
+
+
+def _git_version(folder: Path) -> str:
+    version = Git(folder).text("version").removeprefix("git ")
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
+        raise RunnerError(f"{version} is too old.", "Install git {}.{} or newer.".format(*OLDEST_GIT))
+    return version
+
+
+def _repository(site: Site, catalog: Catalog) -> Iterator[Finding]:
+    git = Git(site.checkout.root)
+    if git.attempt("ls-files", ":(attr:filter=lfs)").stdout:
+        yield _finding("git-lfs", partial(_lfs, git))
+    yield _finding("specs", partial(_specs, site))
+    yield _finding("remote", partial(_remote, site))
+    yield _finding("state", partial(_state, site, catalog))
+    yield _finding("push", lambda: _push(site.origin))
+    if catalog.settings.state_remote:
+        yield _finding("state push", lambda: _push(site.state_link(catalog.settings)))
+
+
+def _lfs(git: Git) -> str:
+    lfs.require(git)
+    return "installed"
+
+
+def _specs(site: Site) -> str:
+    found = validate(site.checkout)
+    if found.problems:
+        first = found.problems[0]
+        cause = f"{plural(len(found.problems), 'problem')}, from {first.file}:{first.line}: {first.cause}"
+        raise InvalidSpecs(cause, "`runner validate` shows each, and what to do.")
+    if not found.specs:
+        raise _Warning("There are none yet.", "`runner init` writes a first team.")
+    return f"{plural(found.specs, 'spec')}, all valid"
+
+
+def _remote(site: Site) -> str:
+    name = Observer(site).spec_branch(site.origin.refs(*branch.PATTERNS)).removeprefix("refs/heads/")
+    place = site.origin.remote.url if site.checkout.has_remote else "this repository, which has no origin"
+    return f"specs come from {name} of {place}"
+
+
+def _state(site: Site, catalog: Catalog) -> str:
+    if catalog.halted:
+        raise InvalidSpecs("Settings is broken, so its place is not known.", "Correct the specs.")
+    link = site.state_link(catalog.settings)
+    tip, _ = branch.tip_of(link, link.refs(*branch.PATTERNS))
+    branch.checked_tree(link, tip)
+    return f"runner/state is at {tip[:7]}" + ("" if link is site.origin else f" on {link.remote.url}")
+
+
+def _push(link: Link) -> str:
+    [commit] = link.repository.commit([Commit(None, {}, "Never sent", clock.now())])
+    if refused := link.push({TRIAL_REF: Update(None, commit)}, atomic=True, dry_run=True):
+        advice = "Get credentials that may push runner/* branches and refs/runner/* there."
+        raise RunnerError(f"{link.remote.push_url} refused a dry run: {refused[TRIAL_REF]}", advice)
+    return "a dry run passed; it cannot show what hooks, branch rules or file permissions would refuse"
+
+
+def _sandbox(setting: str) -> str:
+    if setting in ("ask", "unconfined"):
+        approval = "each needs approval" if setting == "ask" else "none needs approval"
+        raise _Warning(f"Settings turns it off: commands are unconfined, and {approval}.", "Use `auto`.")
+    faults = {name: fault for name, fault in survey() if setting in ("auto", name)}
+    reasons = [f"{name} does not work: {fault}" for name, fault in faults.items() if fault]
+    if working := [name for name, fault in faults.items() if not fault]:
+        return "; ".join([f"commands run under {working[0]}", *reasons])
+    why = "; ".join(reasons) or "none fits this system"
+    remedies = "".join(f"{BACK_ENDS[name].remedy}. " for name in faults)
+    if setting == "auto":
+        raise _Warning(f"There is none: {why}.", f"{remedies}Until then, each command needs approval.")
+    raise RunnerError(
+        f"Settings names {setting}, but {why}.", f"{remedies}`sandbox: auto` takes any that works."
+    )
+
+
+def _models(catalog: Catalog, notice: Callable[[str], None]) -> Iterator[Finding]:
+    in_use = [agent.model for agent in catalog.agents.values() if agent.provider in catalog.providers]
+    models = dict.fromkeys(in_use if catalog.agents or catalog.problems else models_with_keys())
+    if not (models or catalog.problems):
+        yield _fault("models", _Warning("No agent names one, and no key is set.", f"{SET_A_KEY}."))
+    for model in models:
+        yield _finding(model, partial(_model, model, catalog, notice))
+
+
+def _model(model: str, catalog: Catalog, notice: Callable[[str], None]) -> str:
+    probe = probing.Probe(model, catalog.providers)
+    if probe.provider.type == "scripted":
+        return "scripted, so it needs no key and costs nothing"
+    probe.require_secrets("Set it, or change the agents' `model`.")
+    price = (
+        "its price is unknown" if probe.most_usd is None else f"it costs at most {dollars(probe.most_usd)}"
+    )
+    notice(f"Sending {model} one real request for {probing.OUTPUT_TOKENS} tokens; {price}.")
+    took, key = clock.format_duration(probe.seconds_to_answer()), probe.provider.key()
+    answered = f"answered in {took}, with {f'the key in {key.env}' if key else 'no key variable'}"
+    if probe.most_usd is None:
+        advice = "Add it to the `prices` of a Provider spec. Until then only a budget in tokens applies."
+        raise _Warning(f"{answered}, but its price is unknown", advice)
+    return f"{answered}; its price is known"
