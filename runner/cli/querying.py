@@ -1,6 +1,7 @@
 """SQL over the history."""
 
 import shutil
+import signal
 import sys
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated
@@ -45,6 +46,8 @@ def sql(
     from runner.api import querying
     from runner.history.answer import ask
 
+    # DuckDB can ignore Python's Ctrl-C until the query ends, and the cache is safe to kill.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     with here() as site, querying.history(site, look(site, offline), _note_progress) as history:
         for problem in history.problems:
             output.note(f"warning: {problem} `runs` has its last known totals; other views stop there.")

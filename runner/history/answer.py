@@ -61,6 +61,8 @@ def ask(history: History, query: str) -> Iterator[Answer | None]:
     try:
         relation: duckdb.DuckDBPyRelation | None = history.database.sql(_without_ending(query))
         yield None if relation is None else Answer(relation, history.scratch)
+    except UnicodeEncodeError as error:
+        raise UsageError(f"The query or its result cannot be encoded: {error}", "Use UTF-8.") from error
     except duckdb.Error as error:
         names = ", ".join(view.name for view in views())
         hint = f"The views are {names}. `DESCRIBE runs` lists one's columns."

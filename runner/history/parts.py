@@ -80,7 +80,12 @@ class Shelf:
         return name
 
     def _write(self, name: str, view: View, select: str) -> None:
-        self.database.execute(f"COPY ({select}) TO {literal(self._file(name, view))} (FORMAT parquet)")
+        # A row group is held in memory, and DuckDB bounds its bytes only where it need not keep the order.
+        # One thread keeps it anyway.
+        self.database.execute(f"""
+            SET preserve_insertion_order = false; SET threads = 1;
+            COPY ({select}) TO {literal(self._file(name, view))} (ROW_GROUP_SIZE_BYTES '32MB');
+            RESET preserve_insertion_order; RESET threads""")
 
     def _file(self, name: str, view: View) -> Path:
         return self.folder / name / f"{view.name}.parquet"

@@ -3,6 +3,7 @@ import io
 import json
 import os
 import pty
+import signal
 import subprocess
 import sys
 from decimal import Decimal
@@ -11,7 +12,7 @@ import duckdb
 import pytest
 
 from runner.history.views import views
-from tests.support.project import new_project
+from tests.support.project import new_project, until
 
 
 @pytest.fixture(scope="module")
@@ -94,6 +95,7 @@ def test_parquet_goes_to_a_file_but_not_to_a_terminal(project, tmp_path):
         (["SELECT error('late') FROM range(9999) WHERE range > 9000", "--format", "csv"], "late"),
         (["DELETE FROM runs"], "Error"),
         ([" "], "empty"),
+        ([b"SELECT '\xff'"], "UTF-8"),
         (["FROM runs", "--json", "--format", "csv"], "contradicts"),
     ],
 )
@@ -101,6 +103,18 @@ def test_a_wrong_query_is_a_usage_error(project, arguments, complaint):
     failed = project.runner("sql", *arguments, exits=2)
     assert complaint in failed.stderr
     assert failed.stdout == ""
+
+
+def test_ctrl_c_ends_a_long_query(project, tmp_path):
+    begun = tmp_path / "begun.csv"
+    endless = project.start("sql", f"COPY runs TO '{begun}'; SELECT sum(range) FROM range(1e15::BIGINT)")
+    try:
+        until(begun.exists)
+        endless.send_signal(signal.SIGINT)
+        assert endless.communicate(timeout=60) == ("", "")
+        assert endless.returncode == -signal.SIGINT
+    finally:
+        endless.kill()
 
 
 def test_no_extension_is_fetched_or_loaded_unasked(project):
