@@ -16,7 +16,11 @@ def decide(request: Requested | Pending, progress: Progress) -> Decided | None:
     shown = narration.request(request.type, request.subject)
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         progress.notice(shown)
-        return Decided(request.id, "approved", source="try") if request.type in ("plan", "question") else None
+        if request.type not in ("plan", "question"):
+            progress.notice("That needs a person. Run this on a terminal to be asked.")
+            return None
+        progress.notice(f"Nobody is there, so it {'goes ahead' if request.type == 'plan' else 'is skipped'}.")
+        return Decided(request.id, "approved", source="try")
     with getattr(progress, "paused", nullcontext)():
         output.note(shown)
         if request.type == "question":

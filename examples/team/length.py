@@ -1,0 +1,2 @@
+def to_metres(feet):
+    raise NotImplementedError

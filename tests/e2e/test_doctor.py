@@ -1,0 +1,88 @@
+import shutil
+
+from tests.support.model_server import http_error, say, truncated
+from tests.support.project import crew, spec
+
+KEY = "sk-made-up-0123456789"
+
+
+def examined(project, *args, **options):
+    return {finding["check"]: finding for finding in project.json(*args, "doctor", **options)}
+
+
+def statuses(findings):
+    return {check: finding["status"] for check, finding in findings.items()}
+
+
+def test_a_sound_set_up_passes_with_one_announced_request_and_no_change(project, ready):
+    server = ready(lambda request: truncated(), {".gitattributes": "*.bin filter=lfs\n", "a.bin": ""})
+    refs = project.refs()
+
+    done = project.runner("doctor")
+
+    checks = ["git", "git-lfs", "specs", "remote", "state", "push", "sandbox", "local/m"]
+    assert [line.split()[:2] for line in done.stdout.splitlines()] == [["ok", f"{each}:"] for each in checks]
+    assert "cannot show what hooks" in done.stdout
+    assert "one real request" in done.stderr and "at most $0.0004" in done.stderr
+    assert [request.output_limit for request in server.requests] == [16]
+    assert (project.refs(), project.git("status", "--porcelain")) == (refs, "")
+
+
+def test_it_goes_on_after_failures_and_each_says_what_to_do_without_a_secret(project, serve):
+    server = serve(lambda request: http_error(401, f"Incorrect API key: {KEY}"))
+    keyless = spec("Provider", "other", **server.provider_spec(), apiKey={"env": "OTHER_KEY"})
+    others = [keyless, spec("Agent", "more", model="other/m"), spec("Mission", "broken")]
+    project.write({"specs/crew.yaml": crew(server, provider={"apiKey": {"env": "MY_KEY"}}) + others})
+    shutil.rmtree(project.remote)
+
+    findings = examined(project, exits=3, env={"MY_KEY": KEY})
+
+    failed = {check: each for check, each in findings.items() if each["status"] == "failed"}
+    assert list(failed) == ["specs", "remote", "state", "push", "local/m", "other/m"]
+    assert all(each["advice"] for each in failed.values())
+    assert "MY_KEY holds a valid key" in failed["local/m"]["advice"]
+    assert "OTHER_KEY is not set" in failed["other/m"]["detail"]
+    assert KEY not in str(findings)
+    assert len(server.requests) == 1
+
+
+def test_without_specs_it_tries_the_providers_whose_keys_are_set(project, serve):
+    server = serve(lambda request: say("OK"))
+    project.commit()
+
+    findings = examined(project, exits=3, env={"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{server.url}/v1"})
+
+    assert "runner init" in findings["state"]["advice"]
+    assert [check for check in findings if "/" in check] == ["openai/gpt-6.2-sol"]
+    assert findings["openai/gpt-6.2-sol"]["status"] == findings["specs"]["status"] == "warning"
+    assert "price is unknown" in findings["openai/gpt-6.2-sol"]["detail"]
+
+
+def test_an_invalid_spec_alone_exits_with_1_and_a_sandbox_that_is_off_only_warns(project):
+    project.commit({"specs/settings.yaml": spec("Settings", "default", sandbox="unconfined")})
+    project.runner("init")
+    project.write({"specs/job.yaml": spec("Mission", "job")})
+
+    found = statuses(examined(project, exits=1))
+
+    assert (found["specs"], found["state"], found["sandbox"]) == ("failed", "ok", "warning")
+
+
+def test_outside_a_repository_and_with_an_old_git_it_checks_the_rest(project):
+    old = project.home / "bin/git"
+    old.parent.mkdir()
+    old.write_text(
+        f'#!/bin/sh\n[ "$1" = version ] && exec echo git version 2.9.5\nexec {shutil.which("git")} "$@"'
+    )
+    old.chmod(0o755)
+
+    env = {"PATH": f"{old.parent}:{project.env['PATH']}"}
+    findings = examined(project, "-C", str(project.home), exits=3, env=env)
+
+    assert statuses(findings) == {
+        "git": "failed",
+        "repository": "failed",
+        "sandbox": "ok",
+        "models": "warning",
+    }
+    assert "2.31" in findings["git"]["advice"]

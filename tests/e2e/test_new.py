@@ -1,0 +1,83 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from runner.api.drafting import render
+from runner.spec.catalog import load
+from tests.support.model_server import say
+from tests.support.project import spec
+
+CODER = {"specs/coder.yaml": spec("Agent", "coder", model="openai/m")}
+
+
+def catalog(project):
+    files = {str(file.relative_to(project.path)): file.read_bytes() for file in project.path.rglob("*.yaml")}
+    return load(files)
+
+
+def test_specs_of_each_kind_refer_to_those_before_them(project):
+    project.runner("new", "provider", "local", "--base-url", "http://127.0.0.1:1/v1", "--key-env", "MY_KEY")
+    project.runner("new", "agent", "2027", "--model", "local/small", "--instructions", "no")
+    project.runner("new", "Agent", "judge")
+    project.runner("new", "team", "dev", "--reviewer", "judge")
+    project.runner("new", "settings", "default")
+    done = project.runner(
+        "new", "mission", "dev", "--goal", "a: #b\n c", "--check", "true", "--check", "[ a ]"
+    )
+
+    found = catalog(project)
+    assert done.stdout == "Wrote specs/missions/dev.yaml.\n"
+    assert (found.problems, len(found.documents)) == ([], 6)
+    assert found.providers["local"].api_key.env == "MY_KEY"
+    assert (found.agents["2027"].instructions, found.agents["judge"].model) == ("no", "local/small")
+    assert [member.agent for member in found.teams["dev"].members] == ["2027", "judge"]
+    assert (project.path / "teams/dev.yaml").exists()
+    made = found.missions["dev"]
+    assert (made.team, made.goal, made.checks, made.suspend) == ("dev", "a: #b\n c", ["true", "[ a ]"], False)
+
+
+@given(st.text(st.sampled_from(" \n\t\r#:-|>'\"{%}\\01.ano~é\x85\u2028")).filter(str.strip))
+def test_any_text_stays_text(text):
+    facts = {"name": "m", "team": None, "agent": "a", "goal": text, "checks": [text, text], "protect": []}
+
+    made = load({"specs/m.yaml": render("scaffolds/mission.yaml.j2", **facts)}).missions["m"]
+
+    assert [made.goal, *made.checks] == [text.rstrip("\n")] * 3
+
+
+def test_a_placeholder_goal_spends_nothing_when_committed(project, ready):
+    server = ready(lambda request: say("Done."), {})
+
+    assert "suspended" in project.runner("new", "mission", "later").stderr
+    project.commit()
+
+    assert project.runner("reconcile").stdout == "Nothing to do.\n"
+    assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("args", "complaint"),
+    [
+        (["agent", "coder"], "exists already, in specs/coder.yaml"),
+        (["agent", "notes"], "specs/agents/notes.yaml exists already"),
+        (["agent", "../Up"], "not a valid name"),
+        (["agent", "a", "--goal", "x"], "--goal does not apply"),
+        (["mision", "a"], "Did you mean 'mission'?"),
+        (["mission", "a", "--agent", "codr"], "Did you mean 'coder'?"),
+        (["mission", "a", "--goal", " "], "empty"),
+    ],
+)
+def test_a_mistake_writes_nothing(project, args, complaint):
+    project.commit(CODER | {"specs/agents/notes.yaml": "mine: true\n"})
+
+    assert complaint in project.runner("new", *args, exits=2).stderr
+    assert project.git("status", "--porcelain") == ""
+
+
+def test_it_writes_beside_the_other_specs_from_any_folder(project):
+    project.write({f".runner/{path}": content for path, content in CODER.items()} | {"src/a": ""})
+
+    done = project.runner("-C", "src", "new", "mission", "job", "--goal", "Do it.")
+
+    assert done.stdout == "Wrote ../.runner/specs/missions/job.yaml.\n"
+    assert catalog(project).missions["job"].agent == "coder"
