@@ -2,16 +2,17 @@
 
 import os
 import re
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from runner.core.errors import UsageError
-from runner.git.process import Config, Git, GitError, complaint
+from runner.git.process import NO_HOOKS, Config, Git, GitError, complaint
 from runner.git.remote import Remote
 from runner.git.repository import Author
 
 _BORROWED = re.compile(
-    r"(http|credential|url|ssh|protocol|lfs)\.|core\.(sshcommand|askpass|gitproxy)$|safe\.directory$"
+    r"(http|credential|url|ssh|protocol)\.|lfs\.(?!storage$)|core\.(sshcommand|askpass|gitproxy)$|safe\.directory$"
 )
 
 
@@ -26,7 +27,7 @@ class Checkout:
         self.object_format, root = os.fsdecode(found.stdout).removesuffix("\n").split("\n", 1)
         self.root = Path(root)
         # Without this, `git status` rewrites the index.
-        self.git = Git(self.root, {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"})
+        self.git = Git(self.root, {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}, NO_HOOKS)
 
     @cached_property
     def _config(self) -> Config:
@@ -85,7 +86,8 @@ class Checkout:
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
         self.git.run("add", "--force", "--", path)
-        self.git.connected(()).run("commit", "--only", "--message", message, "--", path)
+        # The person's own commit, so their hooks and signing apply.
+        replace(self.git, config=(), terminal=True).run("commit", "--only", "--message", message, "--", path)
 
     def _paths(self, *args: str) -> list[str]:
         return sorted({path for path in self.git.text(*args).split("\0") if path})

@@ -1,17 +1,24 @@
 """Moves refs and objects between one of the runner's repositories and a remote."""
 
 import os
+import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from runner.core.ids import digest
-from runner.git.process import GitError, complaint
-from runner.git.remote import Remote
+from runner.git.process import NO_HOOKS, GitError, complaint
+from runner.git.remote import Remote, is_local
 from runner.git.repository import Repository
 
-_STALLED_TRANSFER = [("http.lowSpeedLimit", "1"), ("http.lowSpeedTime", "120")]
+_ALL_HISTORY = f"--depth={2**31 - 1}"
+# A push into the user's own repository must add refs and objects, and do nothing else.
+_UNOBTRUSIVE = [*NO_HOOKS, ("receive.autogc", "false"), ("core.logAllRefUpdates", "false")]
 _CHECK_ACCESS = "Check the address, the network and your credentials with `git ls-remote`."
+
+
+class _NotATip(GitError):
+    """Git's old protocol serves only what refs point at, and a plain sshd leaves it no other."""
 
 
 @dataclass(frozen=True)
@@ -35,19 +42,20 @@ class Link:
         self.remote = remote
         self._thin = thin
         self._seen = f"refs/seen/{digest(remote.url)[-12:]}"
+        self._unfiltered = repository.path / f"unfiltered-{digest(remote.url)[-12:]}"
         origin = {"url": remote.url, "pushurl": remote.push_url}
         if thin:
             # Only these commands know of a promisor, so no other can fetch objects one by one.
             origin |= {"promisor": "true", "partialCloneFilter": "blob:none"}
         if remote.is_local:
-            origin |= {
-                "uploadpack": _local(remote, "upload-pack"),
-                "receivepack": _local(remote, "receive-pack"),
-            }
+            origin["uploadpack"] = _local(remote, "upload-pack")
+        if is_local(remote.push_url):
+            origin["receivepack"] = _local(remote, "receive-pack")
         settings = [(f"remote.origin.{key}", value) for key, value in origin.items()]
         # A pack appears whole or not at all, so a commit that is here has its trees here too.
         settings.append(("fetch.unpackLimit", "1"))
-        self.git = repository.git.connected([*_STALLED_TRANSFER, *remote.config, *settings])
+        settings += [("protocol.version", "2"), ("protocol.file.allow", "always")]
+        self.git = repository.git.connected([*remote.config, *settings])
 
     def refs(self, *patterns: str) -> Refs:
         listed = self._reach("ls-remote", "--symref", "origin", *patterns)
@@ -59,20 +67,27 @@ class Link:
 
     def fetch(self, commits: Mapping[str, str]) -> None:
         """Brings those that are missing. Each is kept under its name, so that the next fetch is small."""
-        wanted = [
-            f"+{commit}:{self._seen}/{name}"
-            for name, commit in commits.items()
-            if self.repository.find(f"{commit}^{{tree}}") is None
-        ]
-        if wanted:
-            extent = ["--depth=1"] if self._thin else ["--update-shallow"]
-            self._fetch(*extent, wanted=wanted if self._thin else [*wanted, "+refs/tags/*:refs/tags/*"])
+        missing = {name: id for name, id in commits.items() if self.repository.find(f"{id}^{{tree}}") is None}
+        if not missing:
+            return
+        wanted = [f"+{commit}:{self._seen}/{name}" for name, commit in missing.items()]
+        tags = [] if self._thin else ["+refs/tags/*:refs/tags/*"]
+        try:
+            self._fetch("--depth=1" if self._thin else "--update-shallow", wanted=wanted + tags)
+        except _NotATip:
+            self._fetch_everything(missing.values(), tags=tags)
+            for name, commit in missing.items():
+                self.remember(name, commit)
 
     def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
         """Their contents. Those that are missing come in one fetch."""
         found = {oid: self.repository.find(oid) for oid in oids}
         if missing := [oid for oid, content in found.items() if content is None]:
-            self._fetch(wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
+            try:
+                self._fetch(wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
+            except _NotATip:
+                self._unfiltered.touch()
+                self._fetch_everything(missing, again=True)
         return {
             oid: self.repository.read(oid) if content is None else content for oid, content in found.items()
         }
@@ -81,6 +96,7 @@ class Link:
         """Gives the refs that the remote did not confirm, and why. They may have moved anyway."""
         options = [
             "--porcelain",
+            "--progress",
             "--no-verify",
             "--no-thin",
             *["--atomic"] * atomic,
@@ -103,8 +119,18 @@ class Link:
         found = self.repository.git.attempt("rev-parse", "-q", "--verify", f"{self._seen}/{name}")
         return found.stdout.decode().strip() or None
 
+    def _fetch_everything(self, needed: Iterable[str], tags: Iterable[str] = (), again: bool = False) -> None:
+        everything = [f"+refs/{kind}/*:{self._seen}/all/{kind}/*" for kind in ("heads", "runner")]
+        self._fetch("--prune", _ALL_HISTORY, wanted=[*everything, *tags])
+        if again:
+            # For the files that a filter left out. While deepening, the remote takes those for known.
+            self._fetch("--refetch", wanted=everything)
+        for oid in (oid for oid in needed if self.repository.find(oid) is None):
+            raise GitError(f"{self.remote.url} no longer has {oid}.", "Undo the force-push that dropped it.")
+
     def _fetch(self, *options: str, wanted: Iterable[str], config: Iterable[str] = ()) -> None:
-        quiet = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        usual = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        usual += ["--no-filter"] * self._unfiltered.exists()
         with self.repository.locked():
             # A fetch that was killed leaves git's own locks behind; ours shows that none is running.
             for stale in [
@@ -113,18 +139,20 @@ class Link:
             ]:
                 stale.unlink(missing_ok=True)
             self._reach(
-                *config, "fetch", *quiet, *options, "--stdin", "origin", stdin="\n".join(wanted).encode()
+                *config, "fetch", *usual, *options, "--stdin", "origin", stdin="\n".join(wanted).encode()
             )
 
     def _reach(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.git.attempt(*args, stdin=stdin)
         if done.returncode:
-            raise GitError(f"Could not read from {self.remote.url}: {complaint(done)}", _CHECK_ACCESS)
+            kind = _NotATip if re.search(b"unadvertised object|not our ref", done.stderr) else GitError
+            raise kind(f"Could not read from {self.remote.url}: {complaint(done)}", _CHECK_ACCESS)
         return done.stdout
 
 
 def _local(remote: Remote, service: str) -> str:
     """Git starts a local remote's side without our settings, and by default it serves no partial fetch."""
-    settings = [f"{key}={value}" for key, value in remote.config if key == "safe.directory"]
-    settings += ["uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true"]
-    return shlex.join(["git", *(word for setting in settings for word in ("-c", setting)), service])
+    config = [(key, value) for key, value in remote.config if key == "safe.directory"]
+    config += [("uploadpack.allowFilter", "true"), ("uploadpack.allowAnySHA1InWant", "true")]
+    config += _UNOBTRUSIVE if remote.is_checkout else []
+    return shlex.join(["git", *(word for key, value in config for word in ("-c", f"{key}={value}")), service])

@@ -1,18 +1,24 @@
 """Starts git, through GitPython."""
 
 import os
+import re
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self, cast
+from typing import BinaryIO, Self, cast
 
 from runner.core.errors import RunnerError
+from runner.git import watchdog
 
 Config = Sequence[tuple[str, str]]
 
 # A hook that starts the runner leaves these set, and they would aim every command at the user's repository.
-for _name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"):
+for _name in (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
+    *("GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_QUARANTINE_PATH", "GIT_NAMESPACE", "GIT_SHALLOW_FILE"),
+):
     os.environ.pop(_name, None)
 # A missing git is reported by `Git.start`, not by the import.
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")
@@ -21,8 +27,17 @@ ISOLATED = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "GIT_CONFIG_PARAMETERS": "",
+    "GIT_CONFIG_COUNT": "0",
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_LITERAL_PATHSPECS": "0",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_LFS_SKIP_SMUDGE": "0",
+    "GIT_LFS_FORCE_PROGRESS": "1",
 }
+NO_HOOKS = [("core.hooksPath", os.devnull), ("core.fsmonitor", "")]
+_PROGRESS = re.compile(
+    r"(remote: )?([\w ]+: +\d+(%|, done| *$)|Total \d|Delta compression|Cloning into)|warning: filtering not"
+)
 
 
 class GitError(RunnerError):
@@ -38,14 +53,17 @@ class Git:
     config: Config = ()
     # Ssh may need the terminal. Any other command is kept from it, so that Ctrl-C reaches the runner alone.
     terminal: bool = False
+    patience: int | None = None  # how many seconds a command may be silent
 
     @classmethod
     def isolated(cls, folder: Path) -> Self:
         """Without the user's settings and hooks."""
-        return cls(folder, ISOLATED, [("core.hooksPath", os.devnull), ("core.attributesFile", os.devnull)])
+        return cls(folder, ISOLATED, [*NO_HOOKS, ("core.attributesFile", os.devnull)])
 
     def connected(self, config: Config) -> Self:
-        return replace(self, config=[*config, *self.config], terminal=True)
+        """For commands that reach a remote."""
+        terminal, patience = watchdog.has_terminal(), watchdog.patience()
+        return replace(self, config=[*config, *self.config], terminal=terminal, patience=patience)
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
@@ -57,23 +75,31 @@ class Git:
         return os.fsdecode(self.run(*args)).removesuffix("\n")
 
     def attempt(self, *args: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
-        process = self.start(*args)
-        stdout, stderr = process.communicate(stdin)
+        if self.patience:
+            # From a file, since `communicate` does not go on writing after a timeout.
+            with tempfile.TemporaryFile(buffering=0) as file:
+                file.write(stdin)
+                file.seek(0)
+                process = self.start(*args, stdin=file)
+            stdout, stderr = watchdog.collect(process, self.patience)
+        else:
+            process = self.start(*args)
+            stdout, stderr = process.communicate(stdin)
         return subprocess.CompletedProcess(args, process.returncode, stdout, stderr)
 
-    def start(self, *args: str) -> subprocess.Popen[bytes]:
+    def start(self, *args: str, stdin: BinaryIO | int = subprocess.PIPE) -> subprocess.Popen[bytes]:
         import git
 
         env = dict(self.env)
-        if self.config:
-            env["GIT_CONFIG_COUNT"] = str(len(self.config))
-            for index, (key, value) in enumerate(self.config):
-                env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
+        inherited = int(env.get("GIT_CONFIG_COUNT") or os.environ.get("GIT_CONFIG_COUNT") or 0)
+        env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
+        for index, (key, value) in enumerate(self.config, inherited):
+            env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
         try:
             handle = git.Git(self.folder).execute(
                 ["git", *args],
                 as_process=True,
-                istream=subprocess.PIPE,
+                istream=stdin,
                 env=env,
                 start_new_session=not self.terminal,
             )
@@ -85,4 +111,6 @@ class Git:
 
 
 def complaint(done: subprocess.CompletedProcess[bytes]) -> str:
-    return done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+    lines = (line.rstrip() for line in done.stderr.decode(errors="replace").splitlines())
+    said = "\n".join(line for line in lines if line and not _PROGRESS.match(line))
+    return said or f"exit status {done.returncode}"

@@ -43,7 +43,7 @@ class Repository:
     def __init__(self, path: Path, object_format: str) -> None:
         self.path = path
         self.git = Git.isolated(path)
-        self._format = object_format
+        self.object_format = object_format
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.Lock()
         with self.locked():
@@ -78,7 +78,7 @@ class Repository:
         return content
 
     def entries(self, tree: str) -> dict[str, Entry]:
-        oid_bytes = hashlib.new(self._format).digest_size
+        oid_bytes = hashlib.new(self.object_format).digest_size
         rows = re.findall(rb"(\d+) ([^\0]+)\0(.{%d})" % oid_bytes, self.read(tree), re.DOTALL)
         return {os.fsdecode(name): f"{mode.decode()} {oid.hex()}" for mode, name, oid in rows}
 
@@ -92,7 +92,7 @@ class Repository:
         return datetime.fromtimestamp(int(seconds), UTC)
 
     def blob_id(self, content: bytes) -> str:
-        return hashlib.new(self._format, _as_blob(content)).hexdigest()
+        return hashlib.new(self.object_format, _as_blob(content)).hexdigest()
 
     def write_blob(self, content: bytes) -> str:
         """Written here rather than by git, since a process for each step would cost more than the step."""

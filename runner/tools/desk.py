@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.core.ids import nonce
+from runner.core.text import clip
 from runner.run import events, requests
 from runner.run.shell import Shell
 from runner.run.task import Task
@@ -12,6 +13,8 @@ from runner.tools.tool import ToolError
 from runner.workspace.copy import Copy
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import OUTPUT_FOLDER
+
+NOTE_CHARS = 1000
 
 
 class Refused(ToolError):
@@ -46,13 +49,17 @@ class TaskDesk:
             raise Refused(refusal)
         outcome = None
         try:
-            async with self.copy.lent() as folder:
+            async with self.copy.lent() as loan:
                 self.shell.run.emit(events.ToolStarted(self.call), self.task.id)
-                outcome = await self.shell.execute(script, folder, self.command_timeout)
+                outcome = await self.shell.execute(script, loan.root, self.command_timeout)
         except FileError as error:
             undone = f"The command's changes were undone, and ignored files are gone. {error}"
             return Outcome(None, f"{outcome.output if outcome else ''}\n{undone}")
-        return outcome
+        if not loan.not_kept:
+            return outcome
+        listed = clip("\n".join(loan.not_kept), NOTE_CHARS)
+        warning = f"The checks will not see these changes, and they will not be delivered:\n{listed}"
+        return replace(outcome, output=f"{outcome.output}\n{warning}")
 
     async def keep_output(self, text: str) -> str:
         await self.copy.folder()

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -19,8 +20,14 @@ from runner.workspace.scratch import Scratch
 from runner.workspace.setup import Setup
 from runner.workspace.source import Base
 
-# Relative, with no empty, `.` or `..` part, and short enough for any file system.
-_SIMPLE_PATH = re.compile(r"(?:(?!\.\.?(?:/|$))[^/\0]{1,63}(?:/(?!$)|$)){1,12}")
+# Relative, UTF-8, with no empty, `.` or `..` part, and short enough for any file system.
+_SIMPLE_PATH = re.compile(r"(?:(?!\.\.?(?:/|$))[^/\0\ud800-\udfff]{1,63}(?:/(?!$)|$)){1,12}")
+
+
+@dataclass
+class Loan:
+    root: Path
+    not_kept: list[str] = field(default_factory=list)  # known once the folder is back
 
 
 class Copy:
@@ -43,10 +50,9 @@ class Copy:
         return self
 
     async def __aexit__(self, halt: type[BaseException] | None, *_: object) -> None:
-        # After a cancellation a thread may still be writing there, so the folder is not used again.
+        # After a cancellation a thread may still be writing there; the folder then stays until the end.
         if self._root and halt is not asyncio.CancelledError:
             await asyncio.to_thread(disk.remove, self._root)
-            self._scratch.give_back(self._root)
 
     def take_changes(self) -> Changes:
         """What changed since the last call."""
@@ -63,7 +69,7 @@ class Copy:
             return folder.read(path)
 
     async def write(self, path: str, content: bytes) -> None:
-        if self._needs_no_disk(path):
+        if self._needs_no_disk(path) and self._would_travel(path):
             mode = mode_of(self.base.entry(path, self._changes) or FILE)
             self._record({path: self.base.source.store(mode, content)})
         else:
@@ -72,19 +78,24 @@ class Copy:
                 self._record(folder.write(path, content, self._changes))
 
     async def paths(self, under: str) -> list[str]:
+        if self._needs_no_disk(under) and not self.base.submodules:
+            prefix = "" if under == "." else f"{under}/"
+            files = (path for path, entry in {**self.base.entries, **self._changes}.items() if entry)
+            return sorted(path for path in files if f"{path}/".startswith(prefix))
         folder = await self.folder()
         with _explained(under):
-            return folder.paths(under, self._changes)
+            return folder.paths(under)
 
     @asynccontextmanager
-    async def lent(self) -> AsyncIterator[Path]:
-        """The folder, for a command. Changes that cannot be kept are undone, and FileError says why."""
+    async def lent(self) -> AsyncIterator[Loan]:
+        """The folder, for a command. Past a limit, its changes are undone and FileError says why."""
         folder = await self.folder()
         await asyncio.sleep(max(0, folder.settled_at - time.monotonic()))
-        yield folder.root
+        yield (loan := Loan(folder.root))
         try:
             with _explained("A file"):
-                self._record(await asyncio.to_thread(folder.scan, self._changes))
+                changes, loan.not_kept = await asyncio.to_thread(folder.scan, self._changes)
+            self._record(changes)
         except FileError:
             self._folder = None
             await self.folder()
@@ -104,15 +115,16 @@ class Copy:
         return self._folder
 
     def _needs_no_disk(self, path: str) -> bool:
-        """Whether the entries alone show that the path is, or can become, a plain file that travels."""
-        if self._root or self._setup or not _SIMPLE_PATH.fullmatch(path):
+        """Whether the entries alone show what is there: a plain file, a folder or nothing."""
+        if self._root or self._setup or not (path == "." or _SIMPLE_PATH.fullmatch(path)):
             return False
         if entry := self.base.entry(path, self._changes):
             return mode_of(entry) in (FILE, EXECUTABLE)
-        is_blocked = any(self.base.entry(parent, self._changes) for parent in parents(path))
-        return not (
-            is_blocked or path in self.base.folders or path in self._folders or self._ignore.path(path)
-        )
+        return path != ".git" and not any(self.base.entry(up, self._changes) for up in parents(path))
+
+    def _would_travel(self, path: str) -> bool:
+        is_folder = path == "." or path in self.base.folders or path in self._folders
+        return bool(self.base.entry(path, self._changes)) or not (is_folder or self._ignore.path(path))
 
     def _stored(self, path: str) -> bytes | None:
         entry = self.base.entry(path, self._changes)

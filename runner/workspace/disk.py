@@ -1,34 +1,36 @@
 """Plain file operations on folders that a command may have left in any state."""
 
 import os
-import shutil
 import stat
+import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from runner.git.repository import EXECUTABLE, FILE, LINK, Entry, mode_of
+from runner.core.errors import RunnerError
+from runner.git.repository import EXECUTABLE, FILE, LINK
 
 
 def copy(source: Path, target: Path) -> None:
-    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
+    """By the system's own tool, which is several times faster than shutil and can use another core."""
+    target.mkdir(exist_ok=True)
+    _require(_tool("cp", "-RPp", f"{source}/.", target))
 
 
 def remove(path: Path) -> None:
     """Never follows a link."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-        return
-    try:
-        shutil.rmtree(path)
-    except PermissionError:
+    elif _tool("rm", "-rf", path).returncode:
         # Some tools, Go among them, make their folders read-only.
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
+        unlock(path)
+        _require(_tool("rm", "-rf", path))
 
 
-def place(root: Path, path: str, entry: Entry, content: bytes) -> None:
+def unlock(folder: Path) -> None:
+    _tool("chmod", "-R", "u+rwX", folder)
+
+
+def place(root: Path, path: str, mode: str, content: bytes) -> None:
     """Replaces whatever is in the way, so that nothing is written through a link."""
     target = root
     for name in path.split("/")[:-1]:
@@ -38,11 +40,11 @@ def place(root: Path, path: str, entry: Entry, content: bytes) -> None:
             target.mkdir()
     target = root / path
     remove(target)
-    if mode_of(entry) == LINK:
+    if mode == LINK:
         target.symlink_to(os.fsdecode(content))
     else:
         target.write_bytes(content)
-        target.chmod(0o755 if mode_of(entry) == EXECUTABLE else 0o644)
+        target.chmod(0o755 if mode == EXECUTABLE else 0o644)
 
 
 def take_away(root: Path, path: str) -> None:
@@ -59,7 +61,11 @@ def content_of(path: Path) -> tuple[str, bytes]:
     mode = path.lstat().st_mode
     if stat.S_ISLNK(mode):
         return LINK, os.fsencode(path.readlink())
-    return EXECUTABLE if mode & stat.S_IXUSR else FILE, path.read_bytes()
+    return file_mode(mode), path.read_bytes()
+
+
+def file_mode(mode: int) -> str:
+    return EXECUTABLE if mode & stat.S_IXUSR else FILE
 
 
 def walk(
@@ -69,13 +75,24 @@ def walk(
     folders = [under]
     while folders:
         folder = folders.pop()
-        with os.scandir(root / folder) as children:
+        prefix = f"{folder}/" if folder else ""
+        with os.scandir(f"{root}/{folder}") as children:
             for child in children:
-                path = f"{folder}/{child.name}" if folder else child.name
-                is_folder = child.is_dir(follow_symlinks=False)
+                path, is_folder = prefix + child.name, child.is_dir(follow_symlinks=False)
                 if skip(path, is_folder):
                     continue
                 if is_folder:
                     folders.append(path)
-                elif child.is_symlink() or child.is_file():
+                elif child.is_file(follow_symlinks=False) or child.is_symlink():
                     yield path, child.stat(follow_symlinks=False)
+
+
+def _tool(*words: str | Path) -> subprocess.CompletedProcess[bytes]:
+    # In a session of its own, so that Ctrl-C reaches the runner alone.
+    return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
+
+
+def _require(done: subprocess.CompletedProcess[bytes]) -> None:
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").partition("\n")[0]
+        raise RunnerError(f"Could not work in the cache: {cause}", "Check its free space and permissions.")

@@ -1,10 +1,12 @@
 """A workspace's files on disk. Git never runs in such a folder: its content is an agent's."""
 
 import os
+import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
 
+from runner.git.repository import FILE, Entry, mode_of
 from runner.workspace import disk
 from runner.workspace.changes import Changes, folders_of, parents
 from runner.workspace.errors import FileError
@@ -17,6 +19,7 @@ MAX_FILES_PER_COMMAND = 10_000
 CLOCK_TICK_SECONDS = 0.011
 
 Stamp = tuple[int, int, int, int]
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 class Folder:
@@ -24,18 +27,21 @@ class Folder:
         """`root` holds a copy of the base, plus the paths in `made` that set-up added."""
         self.root = root
         self._base = base
-        self._foreign = made | base.submodules
+        self._made = made
         self._kept = kept
         self._stamps: dict[str, Stamp] = {}
         self.settled_at = 0.0
 
     def apply(self, changes: Changes) -> None:
+        changes = self._base.difference(changes)
         for path in (path for path, entry in changes.items() if entry is None):
             disk.take_away(self.root, path)
         for path, entry in changes.items():
             if entry:
-                disk.place(self.root, path, entry, self._base.source.read(entry))
-        self._restamp(self._stat(changes))
+                disk.place(self.root, path, mode_of(entry), self._base.source.read(entry))
+        tracked = {path for path, entry in ({**self._base.entries} | changes).items() if entry}
+        inner = (path for module in self._base.submodules for path in self._all_below(module, self._made))
+        self._restamp(self._stat(tracked.union(inner)))
 
     def locate(self, path: str) -> str:
         """The path from the root, with links followed."""
@@ -57,83 +63,108 @@ class Folder:
         file = self.root / path
         if any(is_unstorable(name) for name in path.split("/")):
             raise FileError(f"{path} belongs to git, and cannot be written.")
-        if not self._base.submodules.isdisjoint(parents(path)):
-            raise FileError(f"{path} is in a submodule, whose changes cannot be delivered.")
+        if reason := self._why_not_kept(path):
+            raise FileError(f"{_shown(path)} {reason}, so a change to it cannot be delivered.")
         if file.exists() and not file.is_file():
             raise FileError(f"{path} is not a plain file. Name a file.")
         file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(content)
-        is_foreign = not self._foreign.isdisjoint([path, *parents(path)])
-        if not self._base.entry(path, changes) and (is_foreign or self._ignore().path(path)):
+        mode = disk.file_mode(file.stat().st_mode) if file.exists() else FILE
+        disk.place(self.root, path, mode, content)
+        if not self._base.entry(path, changes) and self._stays_behind(path, is_folder=False):
             return {}
-        self._restamp({path: file.stat()})
-        return {path: self._base.source.store(*disk.content_of(file))}
+        self._restamp({path: _stamp(file.stat())})
+        return {path: self._base.source.store(mode, content)}
 
-    def paths(self, under: str, changes: Changes) -> list[str]:
+    def paths(self, under: str) -> list[str]:
         under = self.locate(under)
         if not (self.root / under).is_dir():
             return [under] if (self.root / under).is_file() else []
-        prefix = "" if under == "." else f"{under}/"
-        is_foreign = not self._foreign.isdisjoint([under, *parents(under)])
-        if prefix and (is_foreign or self._ignore().path(under, is_folder=True)):
+        if under == ".":
+            return sorted(self._stamps)
+        if self._stays_behind(under, is_folder=True):
             return self._all_below(under)
-        inner = [path for module in self._base.submodules for path in self._all_below(module)]
-        return sorted(path for path in (*self._stamps, *inner) if path.startswith(prefix))
+        return sorted(path for path in self._stamps if path.startswith(f"{under}/"))
 
-    def scan(self, changes: Changes) -> Changes:
-        """What a command changed."""
-        found = self._stat(changes)
-        touched = {path: info for path, info in found.items() if self._stamps.get(path) != _stamp(info)}
+    def scan(self, changes: Changes) -> tuple[Changes, list[str]]:
+        """What a command changed, and a note on each change that cannot be kept."""
+        try:
+            return self._scan(changes)
+        except PermissionError:
+            disk.unlock(self.root)
+            return self._scan(changes)
+
+    def _scan(self, changes: Changes) -> tuple[Changes, list[str]]:
+        found = self._stat(self._stamps.keys())
+        touched = {path: stamp for path, stamp in found.items() if self._stamps.get(path) != stamp}
         removed = self._stamps.keys() - found.keys()
-        entries: Changes = dict.fromkeys(removed)
-        if sum(not self._base.entry(path, changes) for path in touched) > MAX_FILES_PER_COMMAND:
+        if len(touched.keys() - self._stamps.keys()) > MAX_FILES_PER_COMMAND:
             raise FileError(
                 f"It made more than {MAX_FILES_PER_COMMAND:,} files that .gitignore does not list."
             )
-        for path, info in touched.items():
-            if info.st_size > MAX_FILE_BYTES:
-                raise FileError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, and not in .gitignore.")
-            entries[path] = self._base.source.store(*disk.content_of(self.root / path))
+        entries: Changes = {}
+        notes = []
+        for path in sorted([*touched, *removed]):
+            if reason := self._why_not_kept(path):
+                notes.append(f"{_shown(path)} {reason}")
+            elif (entry := self._store(path) if path in touched else None) != self._base.entry(path, changes):
+                entries[path] = entry
         for path in removed:
             del self._stamps[path]
         self._restamp(touched)
-        return {
-            path: entry for path, entry in sorted(entries.items()) if entry != self._base.entry(path, changes)
-        }
+        return entries, notes
 
-    def _stat(self, changes: Changes) -> dict[str, os.stat_result]:
+    def _store(self, path: str) -> Entry:
+        if (self.root / path).lstat().st_size > MAX_FILE_BYTES:
+            raise FileError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MB, and not in .gitignore.")
+        return self._base.source.store(*disk.content_of(self.root / path))
+
+    def _why_not_kept(self, path: str) -> str | None:
+        if not self._base.submodules.isdisjoint([path, *parents(path)]):
+            return "is in a submodule"
+        return "has a name that is not UTF-8" if _NOT_UTF8.search(path) else None
+
+    def _stays_behind(self, path: str, *, is_folder: bool) -> bool:
+        is_made = not self._made.isdisjoint([path, *parents(path)])
+        return is_made or self._ignore().path(path, is_folder=is_folder)
+
+    def _stat(self, tracked: Set[str]) -> dict[str, Stamp]:
         """The files that count: the tracked ones, and new ones that are not ignored."""
-        ignore, changed_folders = self._ignore(), folders_of(changes)
+        ignore, tracked_folders = self._ignore(), folders_of(tracked)
         ignored: set[str] = set()
 
         def skip(path: str, is_folder: bool) -> bool:
-            if not is_folder and self._base.entry(path, changes) and path not in self._base.submodules:
+            if not is_folder and path in tracked:
                 return False
-            if path in self._base.submodules or is_unstorable(path.rpartition("/")[2]):
+            above, _, name = path.rpartition("/")
+            if is_unstorable(name):
                 return True
-            inherited = path.rpartition("/")[0] in ignored or path in self._foreign
-            if not inherited and not ignore.name(path, is_folder=is_folder):
+            if above not in ignored and path not in self._made and not ignore.name(path, is_folder=is_folder):
                 return False
             ignored.add(path)
-            holds_tracked = is_folder and (path in self._base.folders or path in changed_folders)
-            return not (holds_tracked or self._kept(path + "/" * is_folder))
+            return not ((is_folder and path in tracked_folders) or self._kept(path + "/" * is_folder))
 
-        return dict(disk.walk(self.root, skip))
+        return {path: _stamp(info) for path, info in disk.walk(self.root, skip)}
 
-    def _all_below(self, folder: str) -> list[str]:
+    def _all_below(self, folder: str, but: Set[str] = frozenset()) -> list[str]:
         if (self.root / folder).is_symlink() or not (self.root / folder).is_dir():
             return []
-        found = disk.walk(self.root, lambda path, _: is_unstorable(path.rpartition("/")[2]), folder)
+        found = disk.walk(
+            self.root, lambda path, _: path in but or is_unstorable(path.split("/")[-1]), folder
+        )
         return sorted(path for path, _ in found)
 
     def _ignore(self) -> Ignore:
         return Ignore(lambda path: None if (self.root / path).is_symlink() else self.read(path), self._kept)
 
-    def _restamp(self, files: dict[str, os.stat_result]) -> None:
-        if files:
-            self._stamps.update((path, _stamp(info)) for path, info in files.items())
+    def _restamp(self, stamps: dict[str, Stamp]) -> None:
+        if stamps:
+            self._stamps |= stamps
             self.settled_at = time.monotonic() + CLOCK_TICK_SECONDS
 
 
 def _stamp(info: os.stat_result) -> Stamp:
     return info.st_ctime_ns, info.st_size, info.st_mode, info.st_ino
+
+
+def _shown(path: str) -> str:
+    return _NOT_UTF8.sub("?", path)

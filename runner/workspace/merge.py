@@ -27,7 +27,7 @@ def merge(base: Base, merged: Changes, start: Changes, own: Changes) -> Merge:
             result.files[path] = theirs
         elif ours and theirs and all(_is_plain(entry) for entry in (before, ours, theirs) if entry):
             contents = [base.source.read(entry) if entry else b"" for entry in (before, ours, theirs)]
-            content, is_clean = text.merge_file(base.source.repository, *contents)
+            content, is_clean = _merge_contents(base, *contents)
             mode = mode_of(ours if before and mode_of(theirs) == mode_of(before) else theirs)
             result.files[path] = base.source.store(mode, content)
             if not is_clean:
@@ -51,6 +51,15 @@ def unresolved(base: Base, own: Changes, conflicts: dict[str, str]) -> dict[str,
         for path, content in contents.items()
         if any(marker in content for marker in _MARKERS)
     }
+
+
+def _merge_contents(base: Base, before: bytes, ours: bytes, theirs: bytes) -> tuple[bytes, bool]:
+    """One side may have changed only the mode, which is no conflict even in a binary file."""
+    if before == ours:
+        return theirs, True
+    if theirs in (before, ours):
+        return ours, True
+    return text.merge_file(base.source.repository, before, ours, theirs)
 
 
 def _drop_clashes(base: Base, merged: Changes, result: Merge) -> None:

@@ -2,20 +2,18 @@
 
 import asyncio
 import os
-import shutil
-import tempfile
+import re
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
-from runner.core.ids import digest
-from runner.core.once import Once
-from runner.spec.kinds import Workspace
-from runner.workspace import disk
+from runner.core.ids import digest, nonce
+from runner.core.secrets import SHORTEST_SECRET
+from runner.spec.kinds import Secret, Workspace
+from runner.workspace import disk, products
 from runner.workspace.changes import matcher
 from runner.workspace.source import Base
 
@@ -38,13 +36,14 @@ KEPT_UNUSED_SECONDS = 14 * 86400
 class SetupCache:
     def __init__(self, cache: Path) -> None:
         self.path = cache / "setup"
-        self.making: Once[None] = Once()
+        self.making: defaultdict[Path, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def prune(self) -> None:
         for entry in self.path.glob("*"):
             with suppress(OSError):
                 if entry.stat().st_mtime < time.time() - KEPT_UNUSED_SECONDS:
-                    disk.remove(entry)
+                    # Renamed first, so that nobody finds half of it.
+                    disk.remove(entry.rename(self.path / nonce()))
 
 
 @dataclass(frozen=True)
@@ -57,54 +56,28 @@ class Setup:
 
     async def install(self, folder: Path) -> set[str]:
         """Adds what set-up makes to a copy of the pinned revision, and gives the paths of those additions."""
-        kept = self.cache.path / self._key(folder)
-        await self.cache.making.get(kept, lambda: self._make(folder, kept))
-        os.utime(kept)
-        await asyncio.to_thread(disk.copy, kept / "files", folder)
-        return set(orjson.loads((kept / "made.json").read_bytes()))
+        kept = self.cache.path / await asyncio.to_thread(self._key, folder)
+        async with self.cache.making[kept]:
+            if not kept.exists():
+                await self.run_commands(folder)
+                await asyncio.to_thread(self._keep, await self.base.checkout(), folder, kept)
+        return await asyncio.to_thread(products.install, kept, folder)
 
     def _key(self, folder: Path) -> str:
         is_lock_file = matcher(self.spec.lock_files or LOCK_FILES)
-        words = {word.removeprefix("./") for command in self.spec.setup for word in command.split()}
-        inputs = {ascii(p): entry for p, entry in self.base.entries.items() if is_lock_file(p) or p in words}
-        machine = [str(self.mount_point(folder)), os.environ.get("PATH")]
+        words = re.split(r"""[\s;&|<>()='"]+""", " ".join(self.spec.setup))
+        named = {word.removeprefix("./") for word in words} | self.base.submodules
+        inputs = {ascii(p): entry for p, entry in self.base.entries.items() if p in named or is_lock_file(p)}
+        seen_at = self.mount_point(folder)
+        machine = [len(bytes(folder)) if seen_at == folder else str(seen_at), os.environ.get("PATH")]
         return digest([self.spec.model_dump(), inputs or self.base.revision, machine])[-32:]
 
-    async def _make(self, folder: Path, kept: Path) -> None:
-        if kept.exists():
-            return
-        await self.run_commands(folder)
-        checkout = await self.base.checkout()
-        await asyncio.to_thread(self._keep, checkout, folder, kept)
-
     def _keep(self, checkout: Path, folder: Path, kept: Path) -> None:
-        self.cache.path.mkdir(exist_ok=True)
-        draft = Path(tempfile.mkdtemp(dir=self.cache.path))
-        (draft / "files").mkdir()
-        made = _additions(checkout, folder)
-        for path in made:
-            (draft / "files" / path).parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(folder / path, draft / "files" / path)
-        (draft / "made.json").write_bytes(orjson.dumps(made))
-        try:
-            draft.rename(kept)
-        except OSError:
-            # Another process made the same set-up meanwhile.
-            disk.remove(draft)
+        values = (
+            os.environ[each.env].strip() for each in self.spec.setup_env.values() if isinstance(each, Secret)
+        )
+        secrets = [value for value in values if len(value) >= SHORTEST_SECRET]
+        products.keep(checkout, folder, self.mount_point(folder), secrets, kept)
         # What set-up changed in tracked files is not kept, so this copy must not have it either.
         disk.remove(folder)
         disk.copy(checkout, folder)
-
-
-def _additions(checkout: Path, folder: Path) -> list[str]:
-    """The topmost paths that the folder has and the checkout lacks."""
-    made = []
-
-    def is_new(path: str, is_folder: bool) -> bool:
-        if not os.path.lexists(checkout / path):
-            made.append(path)
-            return True
-        return not is_folder or (checkout / path).is_symlink()
-
-    list(disk.walk(folder, is_new))
-    return made

@@ -9,11 +9,13 @@ from pathlib import Path
 
 from runner.core import clock
 from runner.core.batch import Batcher
+from runner.core.errors import RunnerError
 from runner.core.once import Once
 from runner.git import text
 from runner.git.link import Link, Update
 from runner.git.repository import SUBMODULE, Commit, Entry, mode_of, oid_of
 from runner.git.worktree import check_out
+from runner.workspace import disk
 from runner.workspace.changes import Changes, folders_of
 from runner.workspace.ignore import ALWAYS
 
@@ -73,7 +75,11 @@ class Base:
 
     @cached_property
     def uses_lfs(self) -> bool:
-        attributes = (entry for path, entry in self.entries.items() if path.endswith(".gitattributes"))
+        attributes = (
+            entry
+            for path, entry in self.entries.items()
+            if path.endswith(".gitattributes") and path not in self.submodules
+        )
         return any(b"filter=lfs" in self.source.read(entry) for entry in attributes)
 
     def entry(self, path: str, changes: Changes) -> Entry | None:
@@ -84,7 +90,7 @@ class Base:
         return {path: entry for path, entry in sorted(changes.items()) if entry != self.entries.get(path)}
 
     async def diff(self, changes: Changes, *, binary: bool = False) -> bytes:
-        commit = await self.source.commit(Commit(self.revision, changes, "", clock.now()))
+        commit = await self.source.commit(Commit(self.revision, self.difference(changes), "", clock.now()))
         return await asyncio.to_thread(text.diff, self.source.repository, self.revision, commit, binary)
 
     async def checkout(self) -> Path:
@@ -93,5 +99,9 @@ class Base:
 
     def _check_out(self) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self.source.scratch)) / "files"
-        check_out(self.source.link, self.revision, folder, uses_lfs=self.uses_lfs, excluded=ALWAYS)
+        try:
+            check_out(self.source.link, self.revision, folder, uses_lfs=self.uses_lfs, excluded=ALWAYS)
+        except RunnerError:
+            disk.remove(folder.parent)
+            raise
         return folder
