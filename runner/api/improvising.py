@@ -14,7 +14,7 @@ from runner.spec.catalog import Catalog
 from runner.spec.kinds import Mission
 from runner.spec.problems import closest, did_you_mean
 
-NAME = "try"
+NAME, AGENT = "try", "agent"
 
 
 def improvise(site: Site, goal: str, *, model: str | None, who: str | None, checks: Sequence[str]) -> Brief:
@@ -45,7 +45,7 @@ def improvise(site: Site, goal: str, *, model: str | None, who: str | None, chec
 
 def _typed(goal: str, checks: Sequence[str]) -> Mission:
     try:
-        return Mission.model_validate({"goal": goal, "checks": checks, "agent": NAME})
+        return Mission.model_validate({"goal": goal, "checks": checks, "agent": AGENT})
     except ValidationError as error:
         fault = error.errors()[0]
         raise UsageError(
@@ -62,7 +62,7 @@ def _doer(catalog: Catalog, who: str | None, model: str | None) -> dict[str, str
     if not (who := who or next(iter(builders(catalog)), None)):
         if not (model := model or default_model()):
             raise UsageError("No model is named, and no key is set.", f"{SET_A_KEY}, or use --model.")
-        catalog.agents[NAME], who = agent_on(model, catalog.providers), NAME
+        catalog.agents[AGENT], who = agent_on(model, catalog.providers), AGENT
     return {"team": None, "agent": who}
 
 

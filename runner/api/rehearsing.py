@@ -9,9 +9,11 @@ from pathlib import Path
 from runner.api.defaults import require_set
 from runner.api.reconciling import stop_on_signals
 from runner.core import clock
+from runner.git import lfs
+from runner.git.checkout import Checkout
 from runner.git.link import Link
 from runner.git.repository import Commit
-from runner.mission.advance import advance
+from runner.mission.advance import INTERRUPTED, advance
 from runner.mission.brief import Brief, intent_of
 from runner.mission.job import Facilities, Job
 from runner.reconcile.progress import Progress
@@ -27,6 +29,7 @@ from runner.workspace.changes import Changes
 from runner.workspace.source import Base, Source
 
 LEASE_SECONDS = 365 * 86400  # nobody else can see this state
+_STOPPED = events.RunFinished("Cancelled", "Interrupted", "A rehearsal cannot be resumed.")
 
 # Gives None to leave the request open, which ends the rehearsal.
 Decider = Callable[[events.Requested], events.Decided | None]
@@ -45,7 +48,7 @@ async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider
     try:
         throwaway = Path(tempfile.mkdtemp(dir=facilities.scratch.path))
         source = Source(site.source, facilities.scratch.path)
-        base = await _work_tree(site, source)
+        base = await _work_tree(site, source, progress)
         store = _empty_store(site, throwaway)
         holder = Holder(
             store,
@@ -81,26 +84,33 @@ async def _run(
             break
         for decided in decisions:
             requests.decide(run, decided)
-    run.emit(ending)
+    run.emit(_STOPPED if ending == INTERRUPTED else ending)
     run.close()
     return Rehearsal(run.state, await base.diff(base.difference(run.state.files), binary=True))
 
 
-async def _work_tree(site: Site, source: Source) -> Base:
+async def _work_tree(site: Site, source: Source, progress: Progress) -> Base:
     """The checkout as it is now, with its uncommitted changes."""
     checkout, head = site.checkout, site.checkout.resolve("HEAD")
     if head:
         Link(source.repository, checkout.remote("."), thin=False).fetch({"base": head})
     changes: Changes = {}
-    for path in checkout.uncommitted():
+    for path in [*checkout.uncommitted(), *_unpushed_lfs_files(checkout)]:
         file = checkout.root / path
         if file.is_symlink() or file.is_file():
             changes[path] = source.store(*disk.content_of(file))
         elif not file.exists():
             changes[path] = None
+        elif (file / ".git").exists():
+            progress.notice(f"Changes in {path} are left out, since it is a repository of its own.")
     if changes or not head:
         head = await source.commit(Commit(head, changes, "Uncommitted changes\n", clock.now()))
     return await source.base(head)
+
+
+def _unpushed_lfs_files(checkout: Checkout) -> list[str]:
+    """The remote lacks their content, so it is taken from the disk."""
+    return lfs.tracked(checkout.root, checkout.unpushed("origin/HEAD")) if checkout.has_remote else []
 
 
 def _empty_store(site: Site, folder: Path) -> Store:

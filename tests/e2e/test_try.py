@@ -1,10 +1,11 @@
+import signal
 import subprocess
 
 import pytest
 
 from tests.e2e.terminal import on_terminal
 from tests.support.model_server import call, http_error, say
-from tests.support.project import crew, mission, new_project, spec
+from tests.support.project import crew, mission, new_project, spec, until
 
 PLAN = [{"id": "a", "goal": "Do a.", "role": "implementer"}]
 
@@ -115,6 +116,33 @@ def test_on_a_terminal_the_user_answers_and_decides(project, serve):
     assert "Teal." in server.requests[1].results[0]
     assert "Too big." in server.requests[2].prompts[-1]
     assert "+++ b/a.txt" in shown
+
+
+def test_unpushed_commits_are_seen_with_their_lfs_files_and_a_nested_repository_is_named(project, serve):
+    server = serve(steps(call("run", command="cat big.bin"), say("Done.")))
+    project.git("lfs", "install", "--local")
+    project.commit({".gitattributes": "*.bin filter=lfs\n"})
+    project.write({"big.bin": "not on the remote\n", "nested/a": ""})
+    project.git("init", "-q", "nested")
+    project.git("add", "big.bin")
+    project.git("commit", "-q", "-m", "Add a big file")
+
+    done = project.runner("try", "Read it.", env=aimed_at(server))
+
+    assert "not on the remote" in server.requests[1].results[0]
+    assert "nested/ are left out" in done.stderr
+
+
+def test_ctrl_c_ends_it_for_good(project, serve):
+    server = serve(steps(call("run", command="sleep 600")))
+
+    with project.start("try", "Take a while.", env=aimed_at(server)) as process:
+        until(lambda: server.requests)
+        process.send_signal(signal.SIGINT)
+        _, stderr = process.communicate(timeout=60)
+
+    assert process.returncode == 1
+    assert "Cancelled (Interrupted)" in stderr and "next pass" not in stderr
 
 
 def test_a_refused_key_exits_with_3(project, serve):
