@@ -86,7 +86,6 @@ class Link:
             try:
                 self._fetch(wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
             except _NotATip:
-                self._unfiltered.touch()
                 self._fetch_everything(missing, again=True)
         return {
             oid: self.repository.read(oid) if content is None else content for oid, content in found.items()
@@ -124,6 +123,7 @@ class Link:
         self._fetch("--prune", _ALL_HISTORY, wanted=[*everything, *tags])
         if again:
             # For the files that a filter left out. While deepening, the remote takes those for known.
+            self._unfiltered.touch()
             self._fetch("--refetch", wanted=everything)
         for oid in (oid for oid in needed if self.repository.find(oid) is None):
             raise GitError(f"{self.remote.url} no longer has {oid}.", "Undo the force-push that dropped it.")

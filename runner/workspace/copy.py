@@ -52,7 +52,7 @@ class Copy:
     async def __aexit__(self, halt: type[BaseException] | None, *_: object) -> None:
         # After a cancellation a thread may still be writing there; the folder then stays until the end.
         if self._root and halt is not asyncio.CancelledError:
-            await asyncio.to_thread(disk.remove, self._root)
+            self._scratch.discard(self._root)
 
     def take_changes(self) -> Changes:
         """What changed since the last call."""

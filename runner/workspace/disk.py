@@ -13,21 +13,26 @@ from runner.git.repository import EXECUTABLE, FILE, LINK
 def copy(source: Path, target: Path) -> None:
     """By the system's own tool, which is several times faster than shutil and can use another core."""
     target.mkdir(exist_ok=True)
-    _require(_tool("cp", "-RPp", f"{source}/.", target))
+    if _start("cp", "-RPp", f"{source}/.", target).wait():
+        raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
 
 
 def remove(path: Path) -> None:
     """Never follows a link."""
     if path.is_symlink() or not path.is_dir():
         path.unlink(missing_ok=True)
-    elif _tool("rm", "-rf", path).returncode:
-        # Some tools, Go among them, make their folders read-only.
-        unlock(path)
-        _require(_tool("rm", "-rf", path))
+    elif start_removing(path).wait():
+        raise RunnerError(f"Could not remove {path}.", "Remove it yourself.")
+
+
+def start_removing(*folders: Path) -> subprocess.Popen[bytes]:
+    # Some tools, Go among them, make their folders read-only.
+    script = 'rm -rf "$@" || { chmod -R u+rwX "$@"; rm -rf "$@"; }'
+    return _start("sh", "-c", script, "sh", *folders)
 
 
 def unlock(folder: Path) -> None:
-    _tool("chmod", "-R", "u+rwX", folder)
+    _start("chmod", "-R", "u+rwX", folder).wait()
 
 
 def place(root: Path, path: str, mode: str, content: bytes) -> None:
@@ -87,12 +92,7 @@ def walk(
                     yield path, child.stat(follow_symlinks=False)
 
 
-def _tool(*words: str | Path) -> subprocess.CompletedProcess[bytes]:
+def _start(*words: str | Path) -> subprocess.Popen[bytes]:
     # In a session of its own, so that Ctrl-C reaches the runner alone.
-    return subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True)
-
-
-def _require(done: subprocess.CompletedProcess[bytes]) -> None:
-    if done.returncode:
-        cause = done.stderr.decode(errors="replace").partition("\n")[0]
-        raise RunnerError(f"Could not work in the cache: {cause}", "Check its free space and permissions.")
+    nothing = subprocess.DEVNULL
+    return subprocess.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 import time
 from collections.abc import Callable, Set
 from pathlib import Path
@@ -17,6 +18,9 @@ MAX_FILE_BYTES = 50 * 2**20  # forges refuse files of 100 MB
 MAX_FILES_PER_COMMAND = 10_000
 # File times move in kernel ticks, so a second change within one would go unseen.
 CLOCK_TICK_SECONDS = 0.011
+
+# Threads that walk side by side spend more time handing over the GIL than walking.
+_WALKING = threading.Lock()
 
 Stamp = tuple[int, int, int, int]
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
@@ -143,7 +147,8 @@ class Folder:
             ignored.add(path)
             return not ((is_folder and path in tracked_folders) or self._kept(path + "/" * is_folder))
 
-        return {path: _stamp(info) for path, info in disk.walk(self.root, skip)}
+        with _WALKING:
+            return {path: _stamp(info) for path, info in disk.walk(self.root, skip)}
 
     def _all_below(self, folder: str, but: Set[str] = frozenset()) -> list[str]:
         if (self.root / folder).is_symlink() or not (self.root / folder).is_dir():

@@ -1,10 +1,17 @@
 """The folders that one process works in."""
 
 import itertools
+import subprocess
+import time
+from contextlib import suppress
 from pathlib import Path
 
+from runner.core.ids import nonce
 from runner.core.locks import lock
 from runner.workspace import disk
+
+# Removing a large folder can take longer than all the work in it, so that goes on after the runner ends.
+TIDYING_SECONDS = 1
 
 
 class Scratch:
@@ -18,13 +25,27 @@ class Scratch:
                 continue
             break
         self.path = (cache / f"scratch/{number:03}").resolve()
-        disk.remove(self.path)
-        self.path.mkdir()
         self._numbers = itertools.count()
+        self._removals: list[subprocess.Popen[bytes]] = []
+        if self.path.exists():
+            self._throw_away()
+        self.path.mkdir()
 
     def take(self) -> Path:
         return self.path / f"{next(self._numbers):06}"
 
+    def discard(self, *folders: Path) -> None:
+        unfinished = [removal for removal in self._removals if removal.poll() is None]
+        self._removals = [*unfinished, disk.start_removing(*folders)]
+
     def close(self) -> None:
-        disk.remove(self.path)
-        self._lock.close()
+        with self._lock, suppress(FileNotFoundError, subprocess.TimeoutExpired):
+            self._throw_away()
+            deadline = time.monotonic() + TIDYING_SECONDS
+            for removal in self._removals:
+                removal.wait(deadline - time.monotonic())
+
+    def _throw_away(self) -> None:
+        """Also whatever an earlier removal left."""
+        self.path.rename(self.path.with_name(f"trash-{nonce()}"))
+        self.discard(*self.path.parent.glob("trash-*"))

@@ -2,8 +2,7 @@ import pytest
 
 from tests.support.git_servers import (
     BASIC,
-    LOGIN,
-    PASSWORD,
+    TELLTALE,
     USER,
     https_server,
     silent_server,
@@ -76,7 +75,7 @@ def test_https_credentials_work_and_are_left_nowhere(project, serve, https, log_
     state = project.on_remote("log", "-p", "runner/state")
     seen = said + state + str(server.requests[-1].body) + (project.home / "trace").read_text()
     assert "remote.origin.url" in server.requests[-1].results[0]
-    for secret in (PASSWORD, LOGIN, BASIC):
+    for secret in (TELLTALE, BASIC):
         assert secret not in seen
         assert holding(secret, project.cache) == []
 

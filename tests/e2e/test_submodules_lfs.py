@@ -2,10 +2,10 @@ import hashlib
 
 import pytest
 
-from tests.support.git_servers import LOGIN, PASSWORD, https_server
+from tests.support.git_servers import TELLTALE, https_server
 from tests.support.model_server import call
-from tests.support.project import mission
-from tests.workspace.scripting import holding, run, steps, write
+from tests.support.project import crew, mission, new_project
+from tests.workspace.scripting import files_in, holding, run, steps, write
 
 IN_LFS = "*.bin filter=lfs diff=lfs merge=lfs -text\n"
 
@@ -66,7 +66,7 @@ def test_submodules_and_lfs_files_are_present_and_changes_go_where_they_can(
     assert f"oid sha256:{oid}" in project.result("job-1", "data.bin")
     on_disk = project.remote / "lfs/objects" / oid[:2] / oid[2:4] / oid
     assert (https.lfs[oid] if over_https else on_disk.read_bytes()) == b"new\n"
-    assert holding(PASSWORD, project.cache) + holding(LOGIN, project.cache) == []
+    assert holding(TELLTALE, project.cache) == []
 
 
 def test_a_missing_lfs_object_stops_the_run_and_leaves_no_credential(project, ready, https):
@@ -79,5 +79,20 @@ def test_a_missing_lfs_object_stops_the_run_and_leaves_no_credential(project, re
     done = project.runner("reconcile", exits=3)
 
     assert "git lfs failed" in done.stdout + done.stderr
-    assert PASSWORD not in done.stdout + done.stderr
-    assert holding(PASSWORD, project.cache) == []
+    assert TELLTALE not in done.stdout + done.stderr
+    assert holding(TELLTALE, project.cache) == []
+
+
+def test_without_a_remote_lfs_objects_go_to_the_checkouts_own_store(tmp_path, serve):
+    project = new_project(tmp_path, with_remote=False)
+    project.git("lfs", "install", "--skip-repo")
+    server = serve(steps(run("tr a-z A-Z < data.bin > new.bin")))
+    project.commit(
+        {"specs/crew.yaml": crew(server), ".gitattributes": IN_LFS, "data.bin": "large", **mission()}
+    )
+    project.runner("init")
+
+    project.runner("reconcile")
+
+    assert hashlib.sha256(b"LARGE").hexdigest() in project.result("job-1", "new.bin")
+    assert b"LARGE" in files_in(project.path / ".git/lfs/objects").values()

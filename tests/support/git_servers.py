@@ -20,6 +20,7 @@ from tests.support.project import until
 USER, PASSWORD = "ana", "open/sesame@123"
 BASIC = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 LOGIN = f"{USER}:open%2Fsesame%40123"
+TELLTALE = "sesame"  # shows the password however it is quoted
 
 
 @contextmanager
