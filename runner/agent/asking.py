@@ -23,7 +23,7 @@ async def ask(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pri
         try:
             return await _attempt(purse, task, chat, target, pricing)
         except ModelError as error:
-            message = f"{target.agent.model}: {error}"
+            message = str(error)
             if error.fault == "overflow":
                 return purse.run.emit(events.TaskFinished("ContextFull", message), task.id)
             if error.fault == "rejected":

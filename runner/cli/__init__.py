@@ -47,8 +47,6 @@ def _options(
 
 
 def main() -> None:
-    if sys.platform == "win32":
-        sys.exit("runner does not work on native Windows. Use it in WSL.")
     try:
         app()
     except RunnerError as error:

@@ -88,7 +88,7 @@ def _print_event(event: "Event", as_json: bool, full: bool) -> None:
     if as_json:
         fields = ("seq", "time", "type", "task", "agent", "data")
         return output.json({field: getattr(event, field) for field in fields}, one_line=True)
-    said, text = narration.describe(event), narration.full_text(event) if full else ""
+    said, text = narration.describe(event, why=True), narration.full_text(event) if full else ""
     if said or text:
         output.result(progress.line("", event, said or event.type.replace("_", " ")))
     return output.result(text) if text else None

@@ -18,8 +18,8 @@ def speaker(event: Event) -> str:
     return f"{event.agent}({one_line(subtask, 30)})" if subtask else event.agent or ""
 
 
-def describe(event: Event) -> str | None:
-    """One line, or None for what only keeps the books."""
+def describe(event: Event, *, why: bool = False) -> str | None:
+    """One line, or None for what only keeps the books. A pass says `why` a run ended in its summary."""
     match data := event.data:
         case events.ModelReplied(reply=reply):
             said = "; ".join(map(_call, reply.calls)) or f"says: {reply.text}"
@@ -29,7 +29,9 @@ def describe(event: Event) -> str | None:
         case events.RunStarted():
             return f"starts at {data.revision[:7]}: {one_line(data.goal)}"
         case events.RunPaused() | events.RunFinished():
-            return f"{data.phase} ({data.reason}) {one_line(data.message, 300)}".strip()
+            return f"{data.phase} ({data.reason})" + (
+                f": {one_line(data.message, 300)}" if why and data.message else ""
+            )
         case events.AllowanceLost(spend=spend):
             return f"lost its runner; booked {spend.tokens:,} tokens ({dollars(spend.usd)}) as estimated"
         case events.ModelFailed():

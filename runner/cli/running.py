@@ -64,6 +64,10 @@ def _standing(run: "Summary") -> str:
         lines.append(f"Another runner holds it until {run.lease.until}.")
     if run.retry_at:
         lines.append(f"A pass after {run.retry_at} tries again, as does `runner reconcile --now`.")
+    if run.reason == "ProviderUnavailable":
+        lines.append(
+            "A corrected Provider applies at once; for a corrected Agent, change the mission's `rerun`."
+        )
     if run.phase == "Failed":
         lines.append(f"See `runner show {run.run}`. To run it again, change the mission's `rerun`.")
     return "\n  ".join(lines)

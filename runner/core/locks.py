@@ -1,12 +1,19 @@
 """File locks. The kernel drops them when their process dies, so they also show who is alive."""
 
-import fcntl
+import sys
 from pathlib import Path
 from typing import BinaryIO
+
+from runner.core.errors import RunnerError
+
+if sys.platform != "win32":
+    import fcntl
 
 
 def lock(path: Path, *, wait: bool = True) -> BinaryIO:
     """Held until the file is closed. Without `wait`, a taken lock raises BlockingIOError."""
+    if sys.platform == "win32":
+        raise RunnerError("This command does not work on native Windows.", "Run it in WSL.")
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("ab")
     try:

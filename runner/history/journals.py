@@ -74,12 +74,10 @@ def _batches(state: Tree, runs: Iterable[str]) -> Iterator[dict[str, list[str]]]
 
 
 def _fold(run: str, contents: Mapping[str, bytes]) -> tuple[segments.Stored, str | None]:
-    """Unlike `segments.fold`, keeps what came before a fault."""
+    """Keeps what came before a fault."""
     stored = segments.empty(run)
     try:
-        for _, content in sorted(contents.items()):
-            for line in content.splitlines(keepends=True):
-                stored.read(line)
+        stored.read_all(contents)
     except RunnerError as error:
         return stored, error.cause
     except (LookupError, ValueError):

@@ -5,12 +5,11 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from runner.core import clock
-from runner.core.errors import RunnerError
 from runner.mission import checking, delivery, planning, reviewing, steps, working
 from runner.mission.job import Job
 from runner.run import events
 from runner.run.events import RunFinished, RunPaused
-from runner.run.halts import Failure, Outage, Parked, Stopping
+from runner.run.halts import Failure, LeaseLost, Outage, Parked, Stopping
 from runner.run.opening import abandon_calls
 from runner.run.state import RunState
 
@@ -90,7 +89,10 @@ async def _take(job: Job, step: steps.Step) -> Halt | None:
                 await delivery.deliver(job)
     except (Parked, Outage, Stopping) as halt:
         return halt
-    except RunnerError as error:
+    except (Failure, LeaseLost):
+        raise
+    except Exception as error:
+        # One run's trouble, a full disk or a fault of ours, must not keep the others from their work.
         return Outage.of(error)
     return None
 

@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime
 
 from runner.core.errors import RunnerError
-from runner.core.text import clip, one_line
+from runner.core.text import one_line
 from runner.git import lfs
 from runner.git.link import Update
 from runner.git.repository import Commit, mode_of
@@ -20,7 +20,6 @@ CI_FILES = (
     *(".gitlab-ci.yml", ".woodpecker.yml", ".woodpecker.yaml", ".drone.yml", ".travis.yml", "jenkinsfile"),
     *("azure-pipelines.yml", "bitbucket-pipelines.yml"),
 )
-SHOWN_DIFF_CHARS = 30_000
 
 
 def result_branch(run_id: str) -> str:
@@ -54,7 +53,7 @@ async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
     sensitive = {path: entry for path, entry in changes.items() if path.split("/")[0].lower() in guarded}
     if not sensitive:
         return
-    diff = clip((await job.base.diff(sensitive)).decode(errors="replace"), SHOWN_DIFF_CHARS)
+    diff = (await job.base.diff(sensitive)).decode(errors="replace")
     arguments = {"branch": result_branch(job.run.id), "files": list(sensitive), "diff": diff}
     decided = requests.permission(job.run, "deliver", "deliver", arguments)
     if decided.decision != "approved":

@@ -1,5 +1,6 @@
 """The lead plans, and a person approves the plan or sends it back."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from graphlib import CycleError, TopologicalSorter
@@ -60,6 +61,8 @@ def _faults(subtasks: list[Subtask], roles: Collection[str]) -> Iterator[str]:
     ids = Counter(subtask.id for subtask in subtasks)
     yield from (f"The id {id!r} is used {count} times." for id, count in ids.items() if count > 1)
     for subtask in subtasks:
+        if not re.fullmatch(r"[\w .-]{1,80}", subtask.id):
+            yield f"{subtask.id[:80]!r} is no id. Use a few letters, digits and dashes."
         if subtask.role not in roles:
             yield f"{subtask.id}: nobody has the role {subtask.role!r}. The roles are: {', '.join(roles)}."
         yield from (

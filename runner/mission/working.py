@@ -7,7 +7,7 @@ from runner.mission.job import Job
 from runner.mission.steps import LONE
 from runner.run import events
 from runner.run.task import Task
-from runner.workspace.changes import matcher
+from runner.workspace.changes import protector
 from runner.workspace.merge import merge, unresolved
 
 MAX_CONFLICTS = 5
@@ -48,8 +48,8 @@ async def _work_in_team(job: Job, subtask_id: str) -> None:
 
 
 async def _hand_in(job: Job, task: Task, subtask_id: str) -> None:
-    is_protected = matcher(job.brief.mission.protect)
-    own = {path: entry for path, entry in task.files.items() if not is_protected(path)}
+    is_protected = protector(job.brief.mission.protect)
+    own = {path: entry for path, entry in task.files.items() if not is_protected(path, entry)}
     protected = [p for p, entry in task.files.items() if p not in own and entry != job.base.entries.get(p)]
     async with job.merging:
         merged = await asyncio.to_thread(merge, job.base, job.state.files, task.start, own)

@@ -37,6 +37,7 @@ _STATUS_OF_TYPE = {"invalid_request_error": 400, "invalid_prompt": 400, "authent
 # they call a dropped connection a failure to connect.
 _NEVER_SENT = {
     "aiohttp.ClientConnectorError",
+    "aiohttp.ClientConnectionResetError",  # raised only while the request is being written
     "aiohttp.ConnectionTimeoutError",
     "httpcore2.ConnectTimeout",
     "httpcore2.ConnectError",

@@ -124,7 +124,7 @@ class Executor:
         )
         if claim:
             raise claim
-        if isinstance(base, RunnerError):
+        if isinstance(base, Exception):
             return backing_off(run.state, Outage.of(base))
         if isinstance(base, BaseException):
             raise base

@@ -63,9 +63,12 @@ class Observer:
         default = (
             [refs.head, *USUAL_BRANCHES] if self.site.checkout.has_remote else [*USUAL_BRANCHES, refs.head]
         )
+        branches = [ref for ref in refs.tips if ref.startswith("refs/heads/") and "/heads/runner/" not in ref]
         for branch in default:
-            if branch in refs.tips and not branch.startswith("refs/heads/runner/"):
+            if branch in branches:
                 return branch
+        if len(branches) == 1:
+            return branches[0]
         raise RunnerError(
             f"{self.site.origin.remote.url} has no default branch with a commit.",
             "Commit your specs and push them." if self.site.checkout.has_remote else "Commit your specs.",

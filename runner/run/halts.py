@@ -1,5 +1,8 @@
 """The ways in which a step ends early. The journal already holds all that is needed to go on."""
 
+import traceback
+from pathlib import Path
+
 from runner.core.errors import RunnerError
 
 
@@ -23,8 +26,11 @@ class Outage(Exception):
         self.retry_after = retry_after
 
     @classmethod
-    def of(cls, error: RunnerError) -> "Outage":
-        return cls("RunnerUnable", f"{error.cause} {error.suggestion}".strip())
+    def of(cls, error: Exception) -> "Outage":
+        if isinstance(error, RunnerError):
+            return cls("RunnerUnable", f"{error.cause} {error.suggestion}".strip())
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        return cls("RunnerUnable", f"{error!r} in {where.name} ({Path(where.filename).name}:{where.lineno})")
 
 
 class Failure(Exception):

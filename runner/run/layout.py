@@ -8,7 +8,7 @@ RUNS = "runs"
 
 def shard(name: str, levels: int = 1) -> str:
     """Spreads names over folders of at most 256 entries, so that no commit rewrites a large one."""
-    return sha256(name.encode()).digest()[:levels].hex("/")
+    return sha256(name.encode(errors="replace")).digest()[:levels].hex("/")
 
 
 def folder(run: str) -> str:

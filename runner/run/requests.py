@@ -1,11 +1,15 @@
 """Every wait for a person is a request in the journal, and ends with a decision there."""
 
+import orjson
+
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
 from runner.run import events
 from runner.run.context import Run
-from runner.run.halts import Parked
+from runner.run.halts import Failure, Parked
 from runner.spec.kinds import Approval
+
+MAX_SUBJECT_BYTES = 300_000
 
 
 def decision(run: Run, step: str, type: events.RequestType, subject: Json) -> events.Decided:
@@ -15,6 +19,11 @@ def decision(run: Run, step: str, type: events.RequestType, subject: Json) -> ev
             if request.decided is None:
                 raise Parked(request.asked.id)
             return request.decided
+    if len(orjson.dumps(subject)) > MAX_SUBJECT_BYTES:
+        # To cut it would be to ask for approval of what nobody saw.
+        raise Failure(
+            "RequestTooLarge", f"This {type} needs a decision, but is too large to show to a person."
+        )
     salt, revision = nonce(), run.state.started.revision
     sealed = digest([run.id, step, type, revision, subject, salt])
     request_id = f"{run.id}-{type}-{sealed[-6:]}"

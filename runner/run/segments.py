@@ -46,6 +46,12 @@ class Stored:
         self.events.append(event)
         return event
 
+    def read_all(self, segments: Mapping[str, bytes]) -> None:
+        for path, content in sorted(segments.items()):
+            self.tail = Tail(path, content)
+            for line in content.splitlines(keepends=True):
+                self.read(line)
+
     def extend(self, lines: list[bytes]) -> Iterator[tuple[Event, bytes]]:
         """Reads those that follow the last event. The lines may overlap with what is known."""
         known = (
@@ -59,14 +65,7 @@ def empty(run: str) -> Stored:
     return Stored(Chain(run), RunState(run))
 
 
-def fold(run: str, segments: Mapping[str, bytes]) -> Stored:
-    stored = empty(run)
-    for path, content in sorted(segments.items()):
-        stored.tail = Tail(path, content)
-        for line in content.splitlines(keepends=True):
-            stored.read(line)
-    return stored
-
-
 def load(state: Tree, run: str) -> Stored:
-    return fold(run, state.read(state.walk(layout.journal(run))))
+    stored = empty(run)
+    stored.read_all(state.read(state.walk(layout.journal(run))))
+    return stored

@@ -38,6 +38,12 @@ def test_protected_files_decide_success_whatever_the_agent_does_to_them(project,
     assert project.changed("job-1") == ["fix"]
 
 
+def test_a_link_cannot_stand_in_for_a_protected_folder(project, ready):
+    link = call("run", command="mkdir mine && touch mine/ok && ln -s mine tests")
+    ready(in_order(link), mission(checks=["test -e tests/ok"], protect=["tests/**"], maxRounds=1))
+    assert "Failed (ChecksFailed)" in project.runner("reconcile", exits=1).stdout
+
+
 @pytest.mark.parametrize("mode", ["plan", "review"])
 def test_the_reading_modes_offer_nothing_that_writes_or_runs(project, ready, mode):
     attempt = call("write", path="a", content="x") + call("run", command="touch b")

@@ -79,11 +79,13 @@ def test_offline_uses_the_cache_or_the_checkouts_copy(project, ready):
     project.runner("reconcile")
     clone = project.another()
     clone.git("fetch", "-q", "origin", "runner/state:refs/remotes/origin/runner/state")
-    empty = project.another()
+    empty, partial = project.another(), project.another()
+    partial.runner("status")
     shutil.rmtree(project.remote)
 
     project.runner("status", exits=3)
     empty.runner("status", "--offline", exits=3)
+    assert "once without --offline" in partial.runner("logs", "job", "--offline", exits=3).stderr
     for machine in (project, clone):
         done = machine.runner("show", "job", "--offline")
         assert ("Succeeded" in done.stdout, "Offline: this state was written" in done.stderr) == (True, True)

@@ -8,7 +8,15 @@ import yaml
 from tests.support.project import mission, spec
 
 AGENT = yaml.safe_dump(spec("Agent", "coder", model="openai/gpt"))
-BROKEN = "apiVersion: runner/v1\nkind: Mission\nmetadata: {name: a}\nspec:\n  agent: codr\n  goal: x\n  chekcs: []\n"
+BROKEN = """\
+apiVersion: runner/v1
+kind: Mission
+metadata: {name: a}
+spec:
+  agent: codr
+  goal: x
+  chekcs: []
+"""
 
 
 def test_all_errors_come_at_once_with_their_place_and_as_annotations(project):

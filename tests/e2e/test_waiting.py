@@ -147,6 +147,12 @@ def test_a_change_to_ci_or_specs_is_delivered_only_after_approval(project, ready
     assert project.status("no")[:2] == ("Failed", "DeliveryRejected")
 
 
+def test_what_is_too_large_to_show_is_not_delivered(project, ready):
+    ready(in_order(call("write", path=".ci/run", content="harmless\n" * 40_000)), mission())
+    project.runner("reconcile", exits=1)
+    assert project.status("job")[:2] == ("Failed", "RequestTooLarge")
+
+
 def test_without_a_sandbox_each_command_needs_its_own_approval(project, ready, tmp_path):
     trace = tmp_path / "trace"
     command = call("run", command=f"echo ran >> {trace}")

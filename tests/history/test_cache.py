@@ -117,10 +117,9 @@ def test_a_slow_query_keeps_its_files_and_blocks_no_other(project, state):
 
 def test_unreadable_journals_are_named_every_time_and_still_counted(project, state):
     whole = finished("fine-1", "edited-1", "newer-1", "lost-1")
-    stored = {
-        run: segments.fold(run, {segment(run): whole[segment(run)]})
-        for run in ("edited-1", "newer-1", "lost-1")
-    }
+    stored = {run: segments.empty(run) for run in ("edited-1", "newer-1", "lost-1")}
+    for run in stored:
+        stored[run].read_all({segment(run): whole[segment(run)]})
     summaries = {
         layout.summary(run): records.encode(summarize(stored[run].state)) for run in ("edited-1", "lost-1")
     }

@@ -1,0 +1,84 @@
+"""Rewrites the generated parts of the manual from the code. `make docs` runs this."""
+
+import dataclasses
+import json
+import re
+from pathlib import Path
+
+from typer.main import get_command
+
+from runner.cli import app
+from runner.history.views import views
+from runner.run.events import KINDS as EVENTS
+from runner.spec.schema import json_schema
+
+ROOT = Path(__file__).parents[2]
+PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
+GENERATED = re.compile(r"(<!-- generated: (.+?) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def table(columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |\n" for line in lines)
+
+
+def fields(kind):
+    definitions = json_schema(kind)["$defs"]
+    return table(["Field", "Values", "Default", "Meaning"], field_rows(definitions[kind], definitions))
+
+
+def field_rows(model, definitions, prefix=""):
+    for name, field in model["properties"].items():
+        encoded = json.dumps(field)
+        inner = re.findall(r'"#/\$defs/(?!Secret)(\w+)"', encoded)
+        choices = next((each["enum"] for each in [field, *field.get("anyOf", [])] if "enum" in each), [])
+        default = field.get("default")
+        if name in model.get("required", ()):
+            shown = "required"
+        else:
+            shown = (
+                "" if inner or default in (None, "", [], {}) else f"`{json.dumps(default).strip(chr(34))}`"
+            )
+        yield f"`{prefix}{name}`", ", ".join(f"`{each}`" for each in choices), shown, field["description"]
+        for nested in inner:
+            step = "[]." if '"items"' in encoded else ".*." if '"additionalProperties"' in encoded else "."
+            yield from field_rows(definitions[nested], definitions, f"{prefix}{name}{step}")
+
+
+def commands():
+    root = get_command(app)
+    top = root.context_class(root, info_name="runner", terminal_width=100, **root.context_settings)
+    sections = [f"```\n{root.get_help(top)}\n```\n"]
+    for name, command in root.commands.items():
+        context = command.context_class(command, info_name=name, parent=top)
+        sections.append(f"## {name}\n\n```\n{command.get_help(context)}\n```\n")
+    return "\n".join(sections)
+
+
+def sql_views():
+    def section(view):
+        rows = ((f"`{column.name}`", column.type, column.description) for column in view.columns)
+        return f"## {view.name}\n\n{view.description}\n\n{table(['Column', 'Type', 'Meaning'], rows)}"
+
+    return "\n".join(map(section, views()))
+
+
+def events():
+    def row(name, kind):
+        return f"`{name}`", ", ".join(f"`{field.name}`" for field in dataclasses.fields(kind))
+
+    return table(["`type`", "Fields of `data`"], (row(*each) for each in EVENTS.items()))
+
+
+def fresh(text):
+    def regenerate(block):
+        name, *arguments = block[2].split()
+        generate = {"fields": fields, "commands": commands, "views": sql_views, "events": events}[name]
+        return block[1] + generate(*arguments) + block[3]
+
+    return GENERATED.sub(regenerate, text)
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(fresh(page.read_text()))

@@ -1,0 +1,51 @@
+"""The manual is true: its references are fresh, its links lead somewhere and its examples work."""
+
+import re
+import shlex
+
+import pytest
+
+from runner.spec.kinds import KINDS
+from tests.docs.generate import PAGES, ROOT, fresh
+from tests.support.models import writes
+from tests.support.project import mission
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+@each_page
+def test_the_generated_parts_are_fresh(page):
+    assert page.read_text() == fresh(page.read_text()), "Run `make docs`."
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text())
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
+
+
+def test_each_kind_has_a_page_whose_example_is_valid(project):
+    pages = {kind: ROOT / f"docs/kinds/{kind.lower()}.md" for kind in KINDS}
+    project.write({f"specs/{kind}.yaml": blocks(page, "yaml")[0] for kind, page in pages.items()})
+    assert project.json("validate")["specs"] == len(KINDS) + 1
+
+
+def test_the_sql_examples_run(project, ready):
+    ready(writes(), mission())
+    project.runner("reconcile")
+    outputs = [
+        project.runner(*shlex.split(line)[1:]).stdout
+        for line in blocks(ROOT / "docs/sql.md", "sh")[0].splitlines()
+    ]
+    name, usd = outputs[0].split()[-2:]
+    assert (name, float(usd)) == ("job", 0.0008)
