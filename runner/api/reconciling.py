@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 
 from runner.reconcile.observer import Observer
 from runner.reconcile.progress import Progress
@@ -10,6 +11,8 @@ from runner.reconcile.reconciler import Outcome, Reconciler
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.spec.layout import FOLDERS, OWN_ROOT
+
+OPEN_FILES = 10_000
 
 
 async def reconcile(
@@ -22,11 +25,23 @@ async def reconcile(
     site.live.forget(dead - {run.lease.holder for run in world.active.values() if run.lease})
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
+    _allow_many_files()
     reconciler = Reconciler(observer, world, progress, retry_now=retry_now)
     stop_on_signals(reconciler.stop, progress)
     if max_seconds is not None:
         asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)
     return await reconciler.converge()
+
+
+def _allow_many_files() -> None:
+    """Each run holds a journal and a connection open, and some systems start with a limit of 256."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (max(soft, OPEN_FILES if hard < 0 else min(OPEN_FILES, hard)), hard)
+        )
 
 
 def exit_code(outcome: Outcome) -> int:

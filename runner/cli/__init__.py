@@ -1,5 +1,6 @@
 """The command line: a thin front over the api. Commands import what they need when they run."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -47,6 +48,8 @@ def _options(
 
 
 def main() -> None:
+    # Imports and journals make many objects that stay, which the collector would scan again and again.
+    gc.set_threshold(100_000, 10, 10)
     try:
         app()
     except RunnerError as error:
@@ -55,3 +58,5 @@ def main() -> None:
     except OSError as error:
         output.error(RunnerError(str(error)))
         sys.exit(RunnerError.exit_code)
+    finally:
+        gc.freeze()  # spares the interpreter a last scan of everything

@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+# Callers that became ready together arrive a few turns of the event loop apart.
+GATHERING_SECONDS = 0.001
+
 ItemT = TypeVar("ItemT")
 ResultT = TypeVar("ResultT")
 
@@ -24,6 +27,7 @@ class Batcher(Generic[ItemT, ResultT]):
         return await asyncio.shield(future)
 
     async def _drain(self) -> None:
+        await asyncio.sleep(GATHERING_SECONDS)
         while self._queue:
             batch, self._queue = self._queue, []
             try:

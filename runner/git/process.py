@@ -33,6 +33,8 @@ ISOLATED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_LFS_SKIP_SMUDGE": "0",
     "GIT_LFS_FORCE_PROGRESS": "1",
+    # Git sets zlib up anew for each object, and glibc would hand that memory back to the kernel every time.
+    "MALLOC_TOP_PAD_": str(4 * 2**20),
 }
 NO_HOOKS = [("core.hooksPath", os.devnull), ("core.fsmonitor", "")]
 _PROGRESS = re.compile(

@@ -1,10 +1,11 @@
 """The way in: opens conversations, and shares one connection per provider among them."""
 
-from runner.models.endpoint import Endpoint
+from runner.models.endpoint import Endpoint, load_sdk
 from runner.models.messages import Prefix
 from runner.models.remote import RemoteChat
 from runner.models.scripted import ScriptedChat
 from runner.models.target import Chat, Target
+from runner.spec.kinds import Provider
 
 __all__ = ["Chat", "Models", "Target"]
 
@@ -22,6 +23,11 @@ class Models:
         if key not in self._endpoints:
             self._endpoints[key] = Endpoint(target.provider)
         return RemoteChat(target, prefix, self._endpoints[key], self.wires)
+
+    def warm_up(self, provider: Provider) -> None:
+        """An SDK takes long to import. Call this while something else is being waited for anyway."""
+        if provider.type != "scripted":
+            load_sdk(provider)
 
     async def close(self) -> None:
         while self._endpoints:

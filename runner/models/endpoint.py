@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from importlib import import_module
+from types import ModuleType
 
 from runner.models.messages import Json
 from runner.models.sdks import Sdk
@@ -10,6 +11,10 @@ from runner.spec.kinds import Provider
 
 # A server says "no such route" at once, so a probe still unanswered by now is a model at work.
 _PROBE_SECONDS = 0.5
+
+
+def load_sdk(provider: Provider) -> ModuleType:
+    return import_module(f"runner.models.sdks.{provider.type}")
 
 
 class Endpoint:
@@ -23,8 +28,7 @@ class Endpoint:
     async def send(self, path: str, body: Json) -> Json:
         try:
             if self._sdk is None:
-                vendor = import_module(f"runner.models.sdks.{self._provider.type}")
-                self._sdk = vendor.Connection(self._provider)
+                self._sdk = load_sdk(self._provider).Connection(self._provider)
             async with asyncio.timeout(self._provider.timeout):
                 return await self._sdk.send(path, body)
         finally:

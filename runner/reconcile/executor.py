@@ -25,7 +25,10 @@ from runner.run.state import RunState
 from runner.run.summary import Summary, summarize
 from runner.spec.catalog import Ref
 from runner.state import records
-from runner.workspace.source import Source
+from runner.workspace.source import Base, Source
+
+# Importing blocks the event loop, so the claim must be on its way to the remote first.
+WARM_UP_DELAY_SECONDS = 0.005
 
 Ending = events.RunPaused | events.RunFinished
 
@@ -119,17 +122,24 @@ class Executor:
         self._purses[run.id] = purse
         if run.id in self._endings:
             run.stopping.set()
-        claim, base = await asyncio.gather(
-            run.sync(), self.source.base(run.state.started.revision), return_exceptions=True
-        )
-        if claim:
-            raise claim
-        if isinstance(base, Exception):
-            return backing_off(run.state, Outage.of(base))
-        if isinstance(base, BaseException):
-            raise base
+        fetching = asyncio.create_task(self._fetch_base(run))
+        await asyncio.gather(run.sync(), self._warm_up(brief))
+        base = await fetching
+        if isinstance(base, Outage):
+            return backing_off(run.state, base)
         ending = await advance(Job(run, brief, base, purse, self._facilities))
         return self._endings.get(run.id, ending) if ending is INTERRUPTED else ending
+
+    async def _fetch_base(self, run: Run) -> Base | Outage:
+        try:
+            return await self.source.base(run.state.started.revision)
+        except (RunnerError, OSError) as error:
+            return Outage.of(error)
+
+    async def _warm_up(self, brief: Brief) -> None:
+        await asyncio.sleep(WARM_UP_DELAY_SECONDS)
+        for agent in brief.agents:
+            self._facilities.models.warm_up(brief.target(agent).provider)
 
     async def _decisions(self, run: Run, world: World) -> list[events.Decided]:
         decided = []

@@ -1,4 +1,7 @@
-"""Patterns as in .gitignore. A folder is asked about with a final slash."""
+"""Patterns as in .gitignore. A folder is asked about with a final slash.
+
+A difference from git would drop or deliver files unseen, so a property test holds this to git itself.
+"""
 
 import os
 import re
