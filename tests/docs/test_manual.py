@@ -7,7 +7,8 @@ import pytest
 
 from runner.spec.kinds import KINDS
 from tests.docs.generate import PAGES, ROOT, fresh
-from tests.support.models import writes
+from tests.support.following import follow
+from tests.support.models import plan_of, team, writes
 from tests.support.project import mission
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -49,3 +50,16 @@ def test_the_sql_examples_run(project, ready):
     ]
     name, usd = outputs[0].split()[-2:]
     assert (name, float(usd)) == ("job", 0.0008)
+
+
+def test_the_readme_leads_to_a_result_branch(project, serve):
+    server = serve(team(plan_of("a"), a=writes()))
+    project.env |= {"ANTHROPIC_API_KEY": "not-a-real-key", "ANTHROPIC_BASE_URL": server.url}
+    project.commit({"test_a.py": "import unittest\nclass A(unittest.TestCase):\n    def test(self): pass\n"})
+    project.git("branch", "-q", "--set-upstream-to=origin/main")
+
+    follow(ROOT / "README.md", project, project.path)
+    project.runner("approve", project.json("approvals")[0]["id"])
+    project.runner("reconcile")
+
+    assert project.changed("slugs-1") == ["f0.txt"]

@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from tests.e2e.terminal import on_terminal, plain
 from tests.support.model_server import call, say
 from tests.support.project import Machine
+from tests.support.terminal import on_terminal, plain
 
 NO_SANDBOX = (
     "from runner.sandbox import choice; choice.BACK_ENDS.clear(); from runner.cli import main; main()"

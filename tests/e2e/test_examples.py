@@ -1,6 +1,6 @@
 import pytest
 
-from tests.e2e.following import ROOT, follow
+from tests.support.following import ROOT, follow
 
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").iterdir() if path.is_dir())
 DELIVERED = {"lone-agent": ["runner/result/leap-1"], "team": ["runner/result/units-1"], "report": []}

@@ -3,9 +3,9 @@ import subprocess
 
 import pytest
 
-from tests.e2e.terminal import on_terminal
 from tests.support.model_server import call, http_error, say
 from tests.support.project import crew, mission, new_project, spec, until
+from tests.support.terminal import on_terminal
 
 PLAN = [{"id": "a", "goal": "Do a.", "role": "implementer"}]
 

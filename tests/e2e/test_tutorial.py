@@ -1,4 +1,4 @@
-from tests.e2e.following import ROOT, follow
+from tests.support.following import ROOT, follow
 
 
 def test_each_step_works_and_prints_what_the_page_shows(project):
