@@ -1,6 +1,7 @@
 import shutil
 
 from tests.support.model_server import http_error, say, truncated
+from tests.support.needs import need
 from tests.support.project import crew, spec
 
 KEY = "sk-made-up-0123456789"
@@ -15,6 +16,7 @@ def statuses(findings):
 
 
 def test_a_sound_set_up_passes_with_one_announced_request_and_no_change(project, ready):
+    need("git-lfs")
     server = ready(lambda request: truncated(), {".gitattributes": "*.bin filter=lfs\n", "a.bin": ""})
     refs = project.refs()
 

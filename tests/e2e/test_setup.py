@@ -4,6 +4,7 @@ import tarfile
 import pytest
 
 from tests.support.model_server import call, say
+from tests.support.needs import need, need_sandbox
 from tests.support.project import mission, spec
 from tests.workspace.scripting import holding, run, steps, write
 
@@ -24,6 +25,8 @@ def set_ups(project, run_id):
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_one_editable_install_serves_parallel_agents_and_the_checks(project, ready, sandbox):
+    need_sandbox(sandbox)
+
     def team(request):
         if "submit_plan" in request.tools:
             subtasks = [{"id": id, "goal": f"Do {id}.", "role": "implementer"} for id in "ab"]
@@ -69,6 +72,7 @@ def test_it_is_cached_by_lock_file_and_out_of_an_agents_reach(project, ready):
 
 
 def test_npm_installs_with_a_secret_that_reaches_nothing_else(project, ready):
+    need("node", "npm")
     package = {"package.json": b'{"name": "dep", "version": "1.0.0"}', "index.js": b"module.exports = 42"}
     with tarfile.open(project.path / "dep.tgz", "w:gz") as archive:
         for name, content in package.items():

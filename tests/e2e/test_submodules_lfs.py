@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.git_servers import TELLTALE, https_server
 from tests.support.model_server import call
+from tests.support.needs import need
 from tests.support.project import crew, mission, new_project
 from tests.workspace.scripting import files_in, holding, run, steps, write
 
@@ -36,6 +37,7 @@ def publish(project, site, name, files, submodule=None):
 def test_submodules_and_lfs_files_are_present_and_changes_go_where_they_can(
     project, ready, https, over_https
 ):
+    need("git-lfs")
     site = https.url_with_login if over_https else str(project.remote.parent)
     project.git("config", "--global", "protocol.file.allow", "always")
     project.git("remote", "set-url", "origin", f"{site}/remote.git")
@@ -70,6 +72,7 @@ def test_submodules_and_lfs_files_are_present_and_changes_go_where_they_can(
 
 
 def test_a_missing_lfs_object_stops_the_run_and_leaves_no_credential(project, ready, https):
+    need("git-lfs")
     project.git("remote", "set-url", "origin", f"{https.url_with_login}/remote.git")
     project.git("lfs", "install")
     project.git("config", "lfs.transfer.maxretries", "1")
@@ -84,6 +87,7 @@ def test_a_missing_lfs_object_stops_the_run_and_leaves_no_credential(project, re
 
 
 def test_without_a_remote_lfs_objects_go_to_the_checkouts_own_store(tmp_path, serve):
+    need("git-lfs")
     project = new_project(tmp_path, with_remote=False)
     project.git("lfs", "install", "--skip-repo")
     server = serve(steps(run("tr a-z A-Z < data.bin > new.bin")))

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests.support.model_server import call, http_error, say
+from tests.support.needs import need
 from tests.support.project import crew, mission, new_project, spec, until
 from tests.support.terminal import on_terminal
 
@@ -119,6 +120,7 @@ def test_on_a_terminal_the_user_answers_and_decides(project, serve):
 
 
 def test_unpushed_commits_are_seen_with_their_lfs_files_and_a_nested_repository_is_named(project, serve):
+    need("git-lfs")
     server = serve(steps(call("run", command="cat big.bin"), say("Done.")))
     project.git("lfs", "install", "--local")
     project.commit({".gitattributes": "*.bin filter=lfs\n"})

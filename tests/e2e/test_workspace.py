@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.model_server import call
+from tests.support.needs import need_sandbox
 from tests.support.project import mission, spec
 from tests.workspace.scripting import run, steps, write
 
@@ -106,6 +107,7 @@ def test_protected_files_withstand_links_swaps_and_new_files(project, ready):
 
 @pytest.mark.parametrize("sandbox", ["bubblewrap", "landlock"])
 def test_git_reads_history_and_changes_nothing(project, ready, sandbox):
+    need_sandbox(sandbox)
     project.commit({"file": "one\n"})
     project.git("tag", "-a", "-m", "First", "v1")
     project.git("push", "-q", "origin", "v1")

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from runner.spec.kinds import Provider
 from tests.models.talking import ask, failure
 from tests.support.model_server import raw
+from tests.support.needs import need
 
 every_sdk = pytest.mark.parametrize("wire", ["chat", "messages", "gemini"])
 
@@ -137,6 +138,7 @@ def test_redirects_are_not_followed(wire, serve):
 
 @pytest.fixture(scope="module")
 def certificate(tmp_path_factory):
+    need("openssl")
     folder = tmp_path_factory.mktemp("tls")
     command = (
         "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 2"

@@ -9,6 +9,7 @@ import pytest
 from runner.sandbox import landlock
 from runner.sandbox.choice import choose
 from runner.sandbox.command import Command
+from tests.support.needs import need_sandbox
 
 CONFINED = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock", "oldest-landlock"]
 
@@ -62,6 +63,8 @@ class Machine:
 @pytest.fixture
 def make_machine(tmp_path, monkeypatch):
     def make(setting):
+        if setting in CONFINED:
+            need_sandbox(setting.removeprefix("oldest-"))
         if setting == "oldest-landlock":
             monkeypatch.setattr(landlock, "kernel_abi", lambda: landlock.OLDEST_ABI)
         machine = Machine(tmp_path.resolve(), setting.removeprefix("oldest-"))

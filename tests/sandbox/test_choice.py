@@ -5,6 +5,7 @@ import pytest
 from runner.core.errors import RunnerError
 from runner.sandbox import landlock
 from runner.sandbox.choice import choose, survey
+from tests.support.needs import need_sandbox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="chooses among Linux's back ends")
 
@@ -15,11 +16,14 @@ def broken_bubblewrap(make_machine, on_path):
 
 
 def test_bubblewrap_comes_first():
+    need_sandbox("bubblewrap")
+    need_sandbox("landlock")
     assert choose("auto", [], []).name == "bubblewrap"
     assert survey() == [("bubblewrap", None), ("landlock", None)]
 
 
 def test_then_landlock(broken_bubblewrap):
+    need_sandbox("landlock")
     sandbox = choose("auto", [], [])
     assert (sandbox.name, sandbox.confined) == ("landlock", True)
 

@@ -5,7 +5,6 @@ import getpass
 import json
 import os
 import shlex
-import shutil
 import socket
 import ssl
 import subprocess
@@ -15,6 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from types import SimpleNamespace
 
+from tests.support.needs import find, need
 from tests.support.project import until
 
 USER, PASSWORD = "ana", "open/sesame@123"
@@ -26,6 +26,7 @@ TELLTALE = "sesame"  # shows the password however it is quoted
 @contextmanager
 def https_server(folder):
     """`git http-backend` and an LFS store, behind TLS and basic authentication."""
+    need("openssl")
     key, certificate = folder / "tls.key", folder / "tls.pem"
     request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
@@ -120,6 +121,7 @@ def ssh_command(folder, key="user_key"):
 @contextmanager
 def ssh_server(folder):
     """As a plain sshd does, it drops GIT_PROTOCOL, which leaves git its old protocol."""
+    need("ssh", "sshd")
     for name in ("host_key", "user_key"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
     if os.geteuid() == 0:
@@ -131,7 +133,7 @@ def ssh_server(folder):
         f"AuthorizedKeysFile {folder}/user_key.pub\nAuthenticationMethods publickey\nSetEnv HOME={folder}\n"
     )
     log = folder / "sshd.log"
-    program = shutil.which("sshd") or "/usr/sbin/sshd"
+    program = find("sshd")
     with subprocess.Popen([program, "-D", "-f", folder / "sshd_config", "-E", log]) as process:
         try:
             until(lambda: log.exists() and "listening" in log.read_text())

@@ -10,6 +10,8 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.needs import need_sandbox
+
 RUNNER = str(Path(sys.executable).with_name("runner"))
 PRICES = {"m": {"input": 2, "output": 10}}
 # The tests' own: nothing of the user's keys, settings or CI may reach the command.
@@ -33,6 +35,7 @@ class Machine:
     """A clone with a home and a cache of its own."""
 
     def __init__(self, folder, remote=None):
+        need_sandbox()
         self.path, self.home, self.cache, self.remote = (
             folder / "clone",
             folder / "home",

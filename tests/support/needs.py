@@ -1,0 +1,26 @@
+"""Skips a test on a machine that lacks what it needs. In CI, where nothing is lacking, a skip fails."""
+
+import os
+import shutil
+from functools import cache
+
+import pytest
+
+from runner.sandbox.choice import survey
+
+WORKING_SANDBOXES = [name for name, fault in survey() if fault is None]
+
+
+@cache
+def find(program):
+    return shutil.which(program, path=f"{os.environ['PATH']}:/usr/sbin")
+
+
+def need(*programs):
+    if missing := [program for program in programs if not find(program)]:
+        pytest.skip(f"{missing[0]} is not installed")
+
+
+def need_sandbox(name="auto"):
+    if name not in ("unconfined", *WORKING_SANDBOXES) and not (name == "auto" and WORKING_SANDBOXES):
+        pytest.skip(f"the sandbox {name!r} does not work here")
