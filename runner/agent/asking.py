@@ -15,10 +15,12 @@ from runner.run.task import Task
 
 PAUSES_SECONDS = (0.5, 1, 2, 4, 8)
 LONGEST_PAUSE_SECONDS = 60
+# Each is booked at its worst case, so an outage of this sort would soon use the budget up.
+MAX_MAYBE_BILLED = 2
 
 
 async def ask(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pricing | None) -> None:
-    pauses = iter(PAUSES_SECONDS)
+    pauses, maybe_billed = iter(PAUSES_SECONDS), 0
     while True:
         try:
             return await _attempt(purse, task, chat, target, pricing)
@@ -28,7 +30,8 @@ async def ask(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pri
                 return purse.run.emit(events.TaskFinished("ContextFull", message), task.id)
             if error.fault == "rejected":
                 raise Failure("ModelRejected", message) from error
-            pause = next(pauses, None)
+            maybe_billed += error.maybe_billed
+            pause = next(pauses, None) if maybe_billed < MAX_MAYBE_BILLED else None
             if error.fault == "lasting" or pause is None or (error.retry_after or 0) > LONGEST_PAUSE_SECONDS:
                 raise Outage("ProviderUnavailable", message, error.retry_after) from error
             await asyncio.sleep(

@@ -62,8 +62,13 @@ def next_move(task: Task, agent: Agent, submit: str | None) -> Move | TaskNudged
 
 def _limit_reached(task: Task, agent: Agent) -> TaskFinished | None:
     if task.unusable_replies >= MAX_UNUSABLE_REPLIES:
-        cause = f"{MAX_UNUSABLE_REPLIES} replies in a row were cut off, malformed or lacked the needed call."
-        return TaskFinished("UnusableReplies", f"{cause} Raise maxOutputTokens, or use another model.")
+        was_cut = any(isinstance(each, Reply) and each.stop == "truncated" for each in task.messages[-2:])
+        cause = (
+            "were cut off. Raise maxOutputTokens."
+            if was_cut
+            else "had no usable tool call. Try another model."
+        )
+        return TaskFinished("UnusableReplies", f"{MAX_UNUSABLE_REPLIES} replies in a row {cause}")
     if task.steps >= agent.max_steps:
         return TaskFinished("MaxSteps", f"It had not finished after maxSteps, {agent.max_steps} replies.")
     # Some servers drop the start of a conversation that is too long, and say nothing.

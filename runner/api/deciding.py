@@ -26,12 +26,22 @@ class Pending:
     type: str
     subject: Json
     branch: str
-    cost_usd: float | None  # of the run so far
+    # Of the run so far:
+    tokens: int
+    cost_usd: float | None
 
 
 def pending(world: World) -> list[Pending]:
     return [
-        Pending(request.id, run.run, request.type, request.subject, BRANCHES + request.id, run.cost_usd)
+        Pending(
+            request.id,
+            run.run,
+            request.type,
+            request.subject,
+            BRANCHES + request.id,
+            run.input_tokens + run.output_tokens,
+            run.cost_usd,
+        )
         for run in world.active.values()
         for request in run.requests
         if request.id not in world.decisions
@@ -82,9 +92,10 @@ def _find(world: World, id: str) -> tuple[str, Requested]:
         for request in run.requests:
             if request.id == id:
                 return run.run, request
-    advice = did_you_mean(
-        id, [each.id for each in pending(world)], "`runner approvals` lists those that are."
-    )
+    waiting = [each.id for each in pending(world)]
+    # An id stands for what the person saw, so a run's name is not taken for its request.
+    begun = [each for each in waiting if each.startswith(id)]
+    advice = did_you_mean(begun[0] if begun else id, waiting, "`runner approvals` lists those that are.")
     raise UsageError(f"No request {id!r} is pending.", advice)
 
 

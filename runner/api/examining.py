@@ -123,7 +123,7 @@ def _state(site: Site, catalog: Catalog) -> str:
     if catalog.halted:
         raise InvalidSpecs("Settings is broken, so its place is not known.", "Correct the specs.")
     link = site.state_link(catalog.settings)
-    tip, _ = branch.tip_of(link, link.refs(*branch.PATTERNS))
+    tip = branch.settled(link, link.refs(*branch.PATTERNS)).tips[branch.BRANCH]
     branch.checked_tree(link, tip)
     return f"runner/state is at {tip[:7]}" + ("" if link is site.origin else f" on {link.remote.url}")
 

@@ -12,21 +12,28 @@ from runner.reconcile.files import WorkTree
 from runner.reconcile.site import Site
 from runner.spec.catalog import Catalog
 from runner.spec.kinds import Mission
-from runner.spec.problems import closest, did_you_mean
+from runner.spec.kinds.base import is_name
+from runner.spec.problems import did_you_mean
 
 NAME, AGENT = "try", "agent"
 
 
-def improvise(site: Site, goal: str, *, model: str | None, who: str | None, checks: Sequence[str]) -> Brief:
+def improvise(
+    site: Site, goal: str, *, model: str | None, who: str | None, checks: Sequence[str], setup: Sequence[str]
+) -> Brief:
     """`goal` may name a mission instead, and `who` a team or an agent."""
     blueprint = read_blueprint(WorkTree(site.checkout))
     catalog = blueprint.catalog
     if catalog.problems:
         raise InvalidSpecs("\n".join(map(str, catalog.problems)))
-    named, typed = catalog.missions.get(goal), _typed(goal, checks)
-    if not named and " " not in goal and (meant := closest(goal, catalog.missions)):
-        raise UsageError(f"There is no mission {goal!r}.", f"Did you mean {meant!r}?")
+    named, typed = catalog.missions.get(goal), _typed(goal, checks, setup)
+    if not named and catalog.missions and is_name(goal):
+        advice = did_you_mean(goal, catalog.missions, "Name one, or give a goal of several words.")
+        raise UsageError(f"There is no mission {goal!r}.", advice)
     mission = named.model_copy(update={"checks": [*named.checks, *typed.checks]}) if named else typed
+    if named and setup:
+        workspace = named.workspace.model_copy(update={"setup": [*named.workspace.setup, *setup]})
+        mission = mission.model_copy(update={"workspace": workspace})
     if who or not named:
         mission = mission.model_copy(update=_doer(catalog, who, model))
     if model:
@@ -43,9 +50,11 @@ def improvise(site: Site, goal: str, *, model: str | None, who: str | None, chec
     return brief
 
 
-def _typed(goal: str, checks: Sequence[str]) -> Mission:
+def _typed(goal: str, checks: Sequence[str], setup: Sequence[str]) -> Mission:
     try:
-        return Mission.model_validate({"goal": goal, "checks": checks, "agent": AGENT})
+        return Mission.model_validate(
+            {"goal": goal, "checks": checks, "workspace": {"setup": setup}, "agent": AGENT}
+        )
     except ValidationError as error:
         fault = error.errors()[0]
         raise UsageError(

@@ -36,6 +36,12 @@ def init(site: Site, model: str | None = None) -> SetUp:
     if catalog.problems:
         notices.append(f"The specs have {plural(len(catalog.problems), 'problem')}; see `runner validate`.")
     link = site.state_link(catalog.settings)
+    if link is site.origin and site.checkout.remotes and not site.checkout.has_remote:
+        other = site.checkout.remotes[0]
+        raise RunnerError(
+            f"There is a remote {other!r} but no 'origin'. A new state here could run its missions again.",
+            f"Run `git remote rename {other} origin`.",
+        )
     if link is site.origin and not link.remote.is_local and not link.refs("refs/heads/*").tips:
         raise RunnerError(
             f"{link.remote.url} has no branch yet, and a forge would make runner/state its default.",

@@ -66,18 +66,20 @@ def preview(site: Site, world: World) -> list[Action]:
 
 def statuses(site: Site, world: World) -> list[StatusRow]:
     """Missions first."""
-    starts = {action.mission: action for action in preview(site, world) if action.verb == "start"}
+    due = {action.mission: action for action in preview(site, world) if action.verb != "wait"}
     current = [world.status(ref) for ref in sorted(world.refs, key=lambda ref: ref.kind != "Mission")]
     runs = _summaries(world, [status.latest.run for status in current if status.latest])
     rows = []
     for status in current:
         row = (status.kind, status.name, status.phase, status.reason)
         run = runs[status.latest.run] if status.latest else None
-        if status.kind == "Mission" and (start := starts.get(status.name)):
-            message = f"The next pass starts {start.run}, since {start.why}."
+        action = due.get(status.name) if status.kind == "Mission" else None
+        message = f"The next pass {action.verb}s {action.run}, since {action.why}." if action else ""
+        if action and action.verb == "start":
             rows.append(StatusRow(status.kind, status.name, "Pending", "NotStarted", None, message))
         elif run:
-            rows.append(StatusRow(*row, run.run, status.message or run.message, run.cost_usd, run.branch))
+            message = status.message or (run.message if run.retry_at else message or run.message)
+            rows.append(StatusRow(*row, run.run, message, run.cost_usd, run.branch))
         else:
             rows.append(StatusRow(*row, None, status.message))
     return rows
@@ -90,7 +92,9 @@ def find_run(world: World, name: str) -> Summary:
     if not found:
         known = [status.latest.run for status in world.statuses.values() if status.latest]
         if name in world.catalog.missions:
-            raise UsageError(f"The mission {name} has not run yet.", "Start it with `runner reconcile`.")
+            raise UsageError(
+                f"The mission {name} has not run yet.", "`runner reconcile` starts it, or says why not."
+            )
         raise UsageError(
             f"There is no run {name!r}.", did_you_mean(name, known, "`runner status` lists runs.")
         )
@@ -99,7 +103,7 @@ def find_run(world: World, name: str) -> Summary:
 
 def history(site: Site, world: World, run: Summary) -> segments.Stored:
     """The run's journal, with the steps that a runner on this machine has not pushed yet."""
-    stored = segments.load(world.state, run.run)
+    stored = segments.load(world.state, run)
     _catch_up(site, run, stored)
     return stored
 
@@ -134,7 +138,7 @@ def follow(site: Site, name: str) -> Iterator[Event]:
     while True:
         world = observer.observe()
         run = find_run(world, name)
-        stored = segments.load(world.state, run.run)
+        stored = segments.load(world.state, run)
         is_held = any(action.held for action in preview(site, world) if action.run == run.run)
         for _ in range(round(REMOTE_POLL_SECONDS / LOCAL_POLL_SECONDS)):
             _catch_up(site, run, stored)

@@ -20,9 +20,9 @@ async def reconcile(
 ) -> Outcome:
     started, observer = asyncio.get_running_loop().time(), Observer(site)
     # Known before the state is read: a holder that dies later has a lease that this view may not show.
-    dead = site.live.dead()
+    gone = site.live.gone()
     world = observer.observe()
-    site.live.forget(dead - {run.lease.holder for run in world.active.values() if run.lease})
+    site.live.forget(gone - {run.lease.holder for run in world.active.values() if run.lease})
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
     _allow_many_files()

@@ -71,7 +71,9 @@ async def _run(
     holder: Holder, brief: Brief, base: Base, facilities: Facilities, decide: Decider
 ) -> Rehearsal:
     mission = brief.mission
-    started = events.RunStarted(brief.name, intent_of(mission), base.revision, mission.goal, mission.team, {})
+    started = events.RunStarted(
+        brief.name, 1, intent_of(mission), base.revision, mission.goal, mission.team, {}
+    )
     run = opening.begin(holder, brief.name, started, {})
     run.emit(events.RunClaimed(holder.id))
     stop_on_signals(run.stopping.set)
@@ -86,7 +88,7 @@ async def _run(
             requests.decide(run, decided)
     run.emit(_STOPPED if ending == INTERRUPTED else ending)
     run.close()
-    return Rehearsal(run.state, await base.diff(base.difference(run.state.files), binary=True))
+    return Rehearsal(run.state, await base.diff(base.difference(run.state.files), "--binary"))
 
 
 async def _work_tree(site: Site, source: Source, progress: Progress) -> Base:

@@ -1,6 +1,6 @@
 """Checking specs, and previewing a pass. No secret, tool or model is touched."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +9,9 @@ from runner.git.checkout import Checkout
 from runner.mission.blueprint import read_blueprint
 from runner.reconcile.files import WorkTree
 from runner.spec import layout
-from runner.spec.catalog import load
+from runner.spec.catalog import Catalog, Ref, load
 from runner.spec.problems import Problem
+from runner.workspace.changes import unmatched
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,11 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     result = Validation(
         sum(not paths or each.file in named for catalog in catalogs for each in catalog.documents.values()),
         [problem for catalog in catalogs for problem in catalog.problems],
-        blueprint.catalog.notices,
+        [
+            *blueprint.catalog.notices,
+            *_never_read(blueprint.root, named),
+            *_idle(checkout, blueprint.catalog),
+        ],
     )
     if not paths:
         return result
@@ -44,6 +49,21 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
         if blueprint.catalog.file_of(ref) in named
     }
     return replace(result, problems=[each for each in result.problems if each.file in named or each in roots])
+
+
+def _never_read(root: str, paths: set[str]) -> Iterator[str]:
+    folders = tuple(f"{root}{folder}/" for folder in layout.FOLDERS)
+    for path in sorted(filter(layout.is_spec_file, paths)):
+        if not path.startswith(folders):
+            yield f"{path}: a pass never reads this, since it is not under {', '.join(folders)}"
+
+
+def _idle(checkout: Checkout, catalog: Catalog) -> Iterator[str]:
+    """One wrong letter in `protect` turns off the guard that success depends on."""
+    users = {pattern: name for name, mission in catalog.missions.items() for pattern in mission.protect}
+    for pattern in unmatched(list(users), checkout.files()) if users else ():
+        file = catalog.file_of(Ref("Mission", users[pattern]))
+        yield f"{file}: `protect` has {pattern!r}, which matches no file"
 
 
 def _files_at(checkout: Checkout, path: Path) -> list[str]:

@@ -56,7 +56,7 @@ def main() -> None:
         output.error(error)
         sys.exit(error.exit_code)
     except OSError as error:
-        output.error(RunnerError(str(error)))
+        output.error(RunnerError(str(error), "Check that path; RUNNER_CACHE moves the runner's own files."))
         sys.exit(RunnerError.exit_code)
     finally:
         gc.freeze()  # spares the interpreter a last scan of everything

@@ -28,7 +28,9 @@ def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
         return output.json(waiting)
     for each in waiting:
         how = f"answer {each.id} TEXT" if each.type == "question" else f"approve {each.id}"
-        output.result(f"{each.id}: {each.run} has cost {dollars(each.cost_usd)} so far\n")
+        output.result(
+            f"{each.id}: {each.run} has used {each.tokens:,} tokens so far ({dollars(each.cost_usd)})\n"
+        )
         output.result(narration.indented(narration.request(each.type, each.subject)))
         output.result(f"\n  runner {how}\n  runner reject {each.id} --reason TEXT\n")
     return None if waiting else output.result("Nothing waits for a person.")
@@ -46,7 +48,7 @@ def reject(id: RequestId, reason: Reason = None) -> None:
     _decide(id, "rejected", reason=reason)
 
 
-@commands.command()
+@commands.command(context_settings={"ignore_unknown_options": True})
 def answer(id: RequestId, text: Annotated[str, typer.Argument(help="What the agent is told.")]) -> None:
     """Answer an agent's question."""
     _decide(id, "approved", answer=text)
@@ -59,3 +61,5 @@ def _decide(id: str, decision: Literal["approved", "rejected"], **words: str | N
         branch = deciding.decide(site, id, decision, **words)
     verb = "answered" if words.get("answer") else decision
     output.result(f"{id} is {verb} on {branch}. `runner reconcile` goes on from there.")
+    if site.checkout.has_remote:
+        output.note("That is a commit on the remote: pull before your next push.")

@@ -56,9 +56,9 @@ def describe(event: Event, *, why: bool = False) -> str | None:
         case events.Requested():
             return f"asks for a decision: {data.id}"
         case events.Decided():
-            return f"{data.id} was {data.decision}" + (
-                f" by {one_line(data.principal)}" if data.principal else ""
-            )
+            who = f" by {data.principal}" if data.principal else ""
+            said = f": {data.answer or data.reason}" if data.answer or data.reason else ""
+            return one_line(f"{data.id} was {'answered' if data.answer else data.decision}{who}{said}", 300)
         case events.Delivered() if data.branch:
             return f"delivered {plural(len(data.files), 'file')} on {data.branch}"
     return None
@@ -77,11 +77,19 @@ def request(type: str, subject: Json) -> str:
         case "question":
             return str(subject["question"])
         case "budget":
+            keys = ("spent", "needed", "ceiling", "newCeiling")
+            spent, needed, old, new = (_amount(subject[key]) for key in keys)
             return (
-                f"Spent {_amount(subject['spent'])}. Raise the ceiling to {_amount(subject['newCeiling'])}?"
+                f"Spent: {spent}\nWith the next call, at most: {needed}\nRaise the ceiling of {old} to {new}?"
             )
         case "plan":
             return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
+        case "action":
+            return _action(subject)
+    return orjson.dumps(subject, option=orjson.OPT_INDENT_2).decode()
+
+
+def _action(subject: Json) -> str:
     lines = [f"Allow `{subject['tool']}`" + ("?" if subject["tool"] == "deliver" else " without a sandbox?")]
     for name, value in subject["arguments"].items():
         lines += [

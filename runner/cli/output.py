@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TextIO
 
 import orjson
 
@@ -23,6 +23,7 @@ PHASE_STYLES = {
     "Running": "cyan",
     "Cancelled": "dim",
 }
+UNLIMITED = 10_000
 _WORKFLOW_COMMAND = re.compile(r"(?m)(?<=#)#(?=\[)|^(\s*:)(?=:)")
 
 
@@ -36,11 +37,21 @@ def harmless(text: str) -> str:
 
 
 def result(text: str) -> None:
-    print(harmless(text), flush=True)
+    write(f"{harmless(text)}\n")
 
 
 def note(text: str) -> None:
-    print(harmless(text), file=sys.stderr, flush=True)
+    write(f"{harmless(text)}\n", sys.stderr)
+
+
+def write(text: str, stream: TextIO | None = None) -> None:
+    stream = stream or sys.stdout
+    try:
+        stream.write(text)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader is gone, which is no reason to drop work that is paid for, or to report a fault.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def error(fault: RunnerError) -> None:
@@ -48,7 +59,7 @@ def error(fault: RunnerError) -> None:
 
 
 def json(value: object, *, one_line: bool = False) -> None:
-    print(orjson.dumps(value, option=None if one_line else orjson.OPT_INDENT_2).decode(), flush=True)
+    write(orjson.dumps(value, option=None if one_line else orjson.OPT_INDENT_2).decode() + "\n")
 
 
 def problems(found: Iterable["Problem"], *, annotate: bool = True) -> None:
@@ -64,7 +75,7 @@ def console(*, stderr: bool = False) -> "Console":
 
     is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
     return Console(
-        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else 10_000
+        stderr=stderr, markup=False, emoji=False, highlight=False, width=None if is_terminal else UNLIMITED
     )
 
 
@@ -74,10 +85,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
 
     grid = Table(box=None, pad_edge=False, header_style="bold")
     for column in columns:
-        grid.add_column(Text(harmless(column)), overflow="fold")
+        grid.add_column(Text(harmless(column)))
     for row in rows:
         grid.add_row(*(Text(harmless(cell), PHASE_STYLES.get(cell, "")) for cell in row))
     screen = console()
+    screen.width = UNLIMITED  # a name that is folded cannot be copied
     with screen.capture() as drawn:
         screen.print(grid)
-    print("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+    write("".join(f"{line.rstrip()}\n" for line in drawn.get().splitlines()))

@@ -17,11 +17,7 @@ class Lines:
             self.notice(line(state.id, event, said))
 
     def notice(self, text: str) -> None:
-        try:
-            output.note(text)
-        except OSError:
-            # Whoever read the progress is gone, which is no reason to drop work that is paid for.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        output.note(text)
 
 
 def line(run: str, event: Event, said: str) -> str:

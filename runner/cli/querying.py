@@ -67,12 +67,15 @@ def _print(answer: "Answer | None", format: Format) -> None:
         if format is Format.json:
             output.json([])
     elif format is Format.table:
-        output.result(formats.as_table(answer))
+        output.result(
+            formats.as_table(answer, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+        )
     elif format is Format.parquet:
         with answer.parquet().open("rb") as file:
             shutil.copyfileobj(file, sys.stdout.buffer)
     else:
         pieces = formats.as_json(answer) if format is Format.json else formats.as_csv(answer)
         # A file or a program gets the data as it is.
-        sys.stdout.writelines(map(output.harmless, pieces) if sys.stdout.isatty() else pieces)
+        for piece in map(output.harmless, pieces) if sys.stdout.isatty() else pieces:
+            output.write(piece)
     sys.stdout.flush()

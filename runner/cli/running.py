@@ -7,15 +7,17 @@ import typer
 
 from runner.cli import output
 from runner.cli.options import here
-from runner.core.clock import parse_duration
+from runner.core import clock
+from runner.core.clock import parse_duration, stamp
 from runner.core.errors import UsageError
-from runner.core.text import dollars
+from runner.core.text import dollars, one_line
 
 if TYPE_CHECKING:
     from runner.reconcile.reconciler import Outcome
     from runner.run.summary import Summary
 
 commands = typer.Typer()
+RERUN = "give the mission a new `rerun`, such as `rerun: 2`."
 
 
 @commands.command()
@@ -43,12 +45,15 @@ def reconcile(
 
 def _print_outcome(outcome: "Outcome") -> None:
     output.problems(outcome.world.problems)
-    for error in outcome.errors:
+    for error in outcome.errors.values():
         output.error(error)
     runs = outcome.advanced | outcome.world.active
     for run in runs.values():
-        output.result(_standing(run))
-    if not (runs or outcome.errors or outcome.world.problems):
+        if run.run not in outcome.errors and run.run not in outcome.left:
+            output.result(_standing(run))
+    if outcome.left:
+        output.result(f"Left to another runner: {one_line(', '.join(outcome.left), 300)}.")
+    if not (runs or outcome.left or outcome.errors or outcome.world.problems):
         output.result("Nothing to do.")
     if any(run.requests for run in runs.values()):
         output.note("See what waits with `runner approvals`.")
@@ -63,13 +68,12 @@ def _standing(run: "Summary") -> str:
     if run.lease:
         lines.append(f"Another runner holds it until {run.lease.until}.")
     if run.retry_at:
-        lines.append(f"A pass after {run.retry_at} tries again, as does `runner reconcile --now`.")
+        later = f"A pass after {run.retry_at} tries again, as does `runner reconcile --now`."
+        lines.append(later if run.retry_at > stamp(clock.now()) else "The next pass tries again.")
     if run.reason == "ProviderUnavailable":
-        lines.append(
-            "A corrected Provider applies at once; for a corrected Agent, change the mission's `rerun`."
-        )
+        lines.append(f"A corrected Provider applies at once. After correcting an Agent, {RERUN}")
     if run.phase == "Failed":
-        lines.append(f"See `runner show {run.run}`. To run it again, change the mission's `rerun`.")
+        lines.append(f"See `runner show {run.run}`. To run it again with today's specs, {RERUN}")
     return "\n  ".join(lines)
 
 
@@ -82,11 +86,17 @@ def try_(
     check: Annotated[
         list[str] | None, typer.Option(metavar="COMMAND", help="One more check. Repeatable.")
     ] = None,
+    setup: Annotated[
+        list[str] | None, typer.Option(metavar="COMMAND", help="Installs dependencies first. Repeatable.")
+    ] = None,
     who: Annotated[
         str | None, typer.Option("--with", metavar="NAME", help="The team or agent that does it.")
     ] = None,
 ) -> None:
-    """Rehearse on a copy of the work tree, and print the diff and the cost. Nothing is kept or pushed."""
+    """Rehearse on a copy of the work tree, and print the diff and the cost. Nothing is kept or pushed.
+
+    Without a terminal, plans go ahead, questions are skipped, and any other request ends it.
+    """
     import asyncio
 
     from runner.api.improvising import improvise
@@ -95,7 +105,7 @@ def try_(
     from runner.run.summary import summarize
 
     with here() as site:
-        brief = improvise(site, goal, model=model, who=who, checks=check or ())
+        brief = improvise(site, goal, model=model, who=who, checks=check or (), setup=setup or ())
         with progress.shown() as shown:
             rehearsal = asyncio.run(
                 rehearse(site, brief, shown, lambda request: asking.decide(request, shown))

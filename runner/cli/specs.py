@@ -15,7 +15,9 @@ _SIGNS = {"start": "+", "resume": ">", "supersede": "~", "cancel": "-", "suspend
 
 @commands.command()
 def validate(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Files or folders. Default: all specs.")] = None,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="PATH", help="Files or folders. Default: all specs.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Check the specs in the work tree."""
@@ -31,9 +33,7 @@ def validate(
     elif found.problems:
         output.result(f"{plural(len(found.problems), 'problem')}.")
     else:
-        output.result(
-            f"{plural(found.specs, 'spec')}, all valid." if found.specs else "There are no specs yet."
-        )
+        output.result(f"{plural(found.specs, 'spec')}, all valid." if found.specs else "No specs were found.")
     raise typer.Exit(1 if found.problems else 0)
 
 
@@ -68,7 +68,9 @@ def plan(
 
 
 @commands.command()
-def schema(kind: Annotated[str | None, typer.Argument(help="One kind. Default: any spec.")] = None) -> None:
+def schema(
+    kind: Annotated[str | None, typer.Argument(metavar="KIND", help="One kind. Default: any spec.")] = None,
+) -> None:
     """Print the JSON Schema of specs, for editors."""
     from runner.spec.schema import json_schema
 

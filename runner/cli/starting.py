@@ -57,8 +57,11 @@ def init(
 
 @commands.command()
 def new(
-    kind: Annotated[str, typer.Argument(help="mission, agent, team, provider or settings.")],
-    name: Annotated[str, typer.Argument(help="Lower-case letters, digits, - and _.")],
+    kind: Annotated[str, typer.Argument(metavar="KIND", help="mission, agent, team, provider or settings.")],
+    name: Annotated[
+        str,
+        typer.Argument(metavar="NAME", help="Lower-case letters, digits, - and _. For settings: default."),
+    ],
     goal: Annotated[
         str | None, typer.Option(help="Mission: what to do. Without it, it is suspended.")
     ] = None,
@@ -133,7 +136,7 @@ def _print_finding(finding: "Finding") -> None:
 def demo(
     context: typer.Context,
     folder: Annotated[
-        Path | None, typer.Argument(metavar="[DIR]", help="A new or empty folder. Default: a temporary one.")
+        Path | None, typer.Argument(metavar="DIR", help="A new or empty folder. Default: a temporary one.")
     ] = None,
     model: Annotated[
         str | None, typer.Option(metavar=MODEL, help="Use a real model, under a small budget.")

@@ -1,6 +1,10 @@
 """File locks. The kernel drops them when their process dies, so they also show who is alive."""
 
+import os
+import subprocess
 import sys
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,3 +36,26 @@ def is_abandoned(path: Path) -> bool:
     except (FileNotFoundError, BlockingIOError):
         return False
     return True
+
+
+def sign(file: BinaryIO) -> None:
+    file.write(_signature(file))
+    file.flush()
+
+
+def is_original(path: Path) -> bool:
+    """Whether this is the very file that was signed, and the machine has not restarted since."""
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        return file.read() == _signature(file)
+    return False
+
+
+def _signature(file: BinaryIO) -> bytes:
+    return b"%b %d" % (_boot_id(), os.fstat(file.fileno()).st_ino)
+
+
+@cache
+def _boot_id() -> bytes:
+    if sys.platform == "linux":
+        return Path("/proc/sys/kernel/random/boot_id").read_bytes()
+    return subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True).stdout

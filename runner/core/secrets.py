@@ -5,9 +5,10 @@ from typing import Any
 
 import orjson
 
-REDACTED = "[redacted]"
+REDACTED = "[redacted by runner]"
 # Local servers take placeholders such as "none" or "ollama" as keys; hiding those would garble plain text.
 SHORTEST_SECRET = 8
+PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "not-required", "sk-no-key-required", "anything"}
 
 
 class Redactor:
@@ -19,7 +20,7 @@ class Redactor:
         self._secrets = {
             secret: orjson.dumps(secret)[1:-1]
             for secret in sorted(known, key=len, reverse=True)
-            if len(secret) >= SHORTEST_SECRET
+            if len(secret) >= SHORTEST_SECRET and secret not in PLACEHOLDERS
         }
 
     def text(self, text: str) -> str:

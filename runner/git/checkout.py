@@ -36,7 +36,11 @@ class Checkout:
 
     @property
     def has_remote(self) -> bool:
-        return "remote.origin.url" in dict(self._config)
+        return "origin" in self.remotes
+
+    @property
+    def remotes(self) -> list[str]:
+        return [found[1] for key, _ in self._config if (found := re.fullmatch(r"remote\.(.+)\.url", key))]
 
     @cached_property
     def origin(self) -> Remote:
@@ -83,11 +87,20 @@ class Checkout:
     def commit_file(self, path: str, content: bytes, message: str) -> None:
         """Commits this one file, and leaves whatever else is staged as it is."""
         target = self.root / path
+        before = target.read_bytes() if target.exists() else None
         target.parent.mkdir(parents=True, exist_ok=True)
         target.write_bytes(content)
-        self.git.run("add", "--force", "--", path)
-        # The person's own commit, so their hooks and signing apply.
-        replace(self.git, config=(), terminal=True).run("commit", "--only", "--message", message, "--", path)
+        try:
+            self.git.run("add", "--force", "--", path)
+            # The person's own commit, so their hooks and signing apply.
+            replace(self.git, config=(), terminal=True).run("commit", "--only", "-m", message, "--", path)
+        except GitError:
+            # Left behind, it would go in with their next commit.
+            self.git.attempt("reset", "--quiet", "--", path)
+            target.unlink()
+            if before is not None:
+                target.write_bytes(before)
+            raise
 
     def _paths(self, *args: str) -> list[str]:
         return sorted({path for path in self.git.text(*args).split("\0") if path})

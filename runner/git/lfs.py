@@ -52,7 +52,7 @@ def upload(link: Link, checkout: Path, content: bytes) -> bytes:
 
 def _transfer(link: Link, checkout: Path, config: Config, *args: str) -> None:
     try:
-        Git.isolated(checkout).connected([*link.remote.config, *config]).run("lfs", *args)
+        Git.isolated(checkout).connected([*link.remote.config, *config], link.abandoned).run("lfs", *args)
     finally:
         # Its log of a failure lists the environment, credentials included.
         for storage in (_storage(link.repository), checkout.with_suffix(".git") / "lfs"):

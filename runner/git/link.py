@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from threading import Event
 
 from runner.core.ids import digest
 from runner.git.process import NO_HOOKS, GitError, complaint
@@ -40,6 +41,7 @@ class Link:
         """A thin link fetches no history, and a file's content only when it is asked for."""
         self.repository = repository
         self.remote = remote
+        self.abandoned = Event()  # once set, transfers end, so that a pass that stops does not wait for them
         self._thin = thin
         self._seen = f"refs/seen/{digest(remote.url)[-12:]}"
         self._unfiltered = repository.path / f"unfiltered-{digest(remote.url)[-12:]}"
@@ -55,7 +57,7 @@ class Link:
         # A pack appears whole or not at all, so a commit that is here has its trees here too.
         settings.append(("fetch.unpackLimit", "1"))
         settings += [("protocol.version", "2"), ("protocol.file.allow", "always")]
-        self.git = repository.git.connected([*remote.config, *settings])
+        self.git = repository.git.connected([*remote.config, *settings], self.abandoned)
 
     def refs(self, *patterns: str) -> Refs:
         listed = self._reach("ls-remote", "--symref", "origin", *patterns)

@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from threading import Event
 from typing import BinaryIO, Self, cast
 
 from runner.core.errors import RunnerError
@@ -56,16 +57,19 @@ class Git:
     # Ssh may need the terminal. Any other command is kept from it, so that Ctrl-C reaches the runner alone.
     terminal: bool = False
     patience: int | None = None  # how many seconds a command may be silent
+    abandoned: Event = field(default_factory=Event)  # ends such a command at once
 
     @classmethod
     def isolated(cls, folder: Path) -> Self:
         """Without the user's settings and hooks."""
         return cls(folder, ISOLATED, [*NO_HOOKS, ("core.attributesFile", os.devnull)])
 
-    def connected(self, config: Config) -> Self:
+    def connected(self, config: Config, abandoned: Event) -> Self:
         """For commands that reach a remote."""
         terminal, patience = watchdog.has_terminal(), watchdog.patience()
-        return replace(self, config=[*config, *self.config], terminal=terminal, patience=patience)
+        return replace(
+            self, config=[*config, *self.config], terminal=terminal, patience=patience, abandoned=abandoned
+        )
 
     def run(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.attempt(*args, stdin=stdin)
@@ -83,7 +87,7 @@ class Git:
                 file.write(stdin)
                 file.seek(0)
                 process = self.start(*args, stdin=file)
-            stdout, stderr = watchdog.collect(process, self.patience)
+            stdout, stderr = watchdog.collect(process, self.patience, self.abandoned)
         else:
             process = self.start(*args)
             stdout, stderr = process.communicate(stdin)

@@ -20,8 +20,8 @@ def merge_file(repository: Repository, base: bytes, ours: bytes, theirs: bytes) 
     return (done.stdout if 0 <= done.returncode <= 127 else ours), done.returncode == 0
 
 
-def diff(repository: Repository, old: str, new: str, binary: bool) -> bytes:
-    return repository.git.run("diff-tree", "--patch", "--find-renames", *["--binary"] * binary, old, new)
+def diff(repository: Repository, old: str, new: str, *options: str) -> bytes:
+    return repository.git.run("diff-tree", "--patch", "--find-renames", *options, old, new)
 
 
 def landing(repository: Repository, revision: str, path: str) -> tuple[str, str]:

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
+from threading import Event
 
 from runner.core.errors import UsageError
 
@@ -27,10 +28,10 @@ def has_terminal() -> bool:
     return True
 
 
-def collect(process: subprocess.Popen[bytes], seconds: int) -> tuple[bytes, bytes]:
+def collect(process: subprocess.Popen[bytes], seconds: int, abandoned: Event) -> tuple[bytes, bytes]:
     """The process's output. It may take any time, as long as it keeps reporting progress."""
     heard, heard_at = 0, time.monotonic()
-    while True:
+    while not abandoned.is_set():
         try:
             return process.communicate(timeout=0.5)
         except subprocess.TimeoutExpired as so_far:

@@ -34,7 +34,7 @@ def check_out(link: Link, revision: str, folder: Path, *, uses_lfs: bool, exclud
         lfs.download(link, folder)
     if (folder / ".gitmodules").exists():
         local = [("protocol.file.allow", "always")] * link.remote.is_local
-        connected = git.connected([*link.remote.config, *local])
+        connected = git.connected([*link.remote.config, *local], link.abandoned)
         connected.run("submodule", "update", "--progress", "--init", "--recursive", "--jobs=4")
         listed = git.text("submodule", "--quiet", "foreach", "--recursive", r'printf "%s\0" "$PWD"')
         for submodule in map(Path, filter(None, listed.split("\0"))):

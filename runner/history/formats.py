@@ -13,6 +13,7 @@ from runner.history.answer import Answer, Row
 # A longer cell sticks out of its column, rather than widening every row.
 _WIDEST_COLUMN = 80
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff0d\uff1d\uff0b\uff20]")
+_TEN_DECIMALS = re.compile(r"-?\d+\.\d{10}")
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -31,10 +32,15 @@ def as_csv(answer: Answer) -> Iterator[str]:
     yield from map(_csv, batches)
 
 
-def as_table(answer: Answer) -> str:
-    rows = chain([answer.columns], *answer.texts())
-    columns = map(_aligned, zip(*rows, strict=True), answer.is_number)
-    return "\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+def as_table(answer: Answer, width: int | None = None) -> str:
+    """If the columns do not fit the width, each row becomes a list of its fields."""
+    columns = list(zip(*chain([answer.columns], *answer.texts()), strict=True))
+    cells = list(map(_shown, columns, answer.is_number))
+    lines = ["  ".join(row).rstrip() for row in zip(*map(_aligned, cells, answer.is_number), strict=True)]
+    if width is None or len(cells) == 1 or not lines[1:] or max(map(len, lines)) <= width:
+        return "\n".join(lines)
+    names, (_, *rows) = _aligned([column[0] for column in cells], False), zip(*cells, strict=True)
+    return "\n\n".join("\n".join(map("{}  {}".format, names, row)) for row in rows)
 
 
 def _csv(rows: Iterable[Row]) -> str:
@@ -48,8 +54,19 @@ def _inert(cell: str | None) -> str | None:
     return f"'{cell}" if cell and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
 
 
-def _aligned(column: Iterable[str | None], to_the_right: bool) -> list[str]:
+def _shown(column: Iterable[str | None], is_number: bool) -> list[str]:
     cells = ["NULL" if cell is None else cell if cell.isprintable() else _escaped(cell) for cell in column]
+    if is_number:
+        # Dollars have ten decimals, and few of them matter.
+        fractions = (
+            len(cell.rstrip("0").partition(".")[2]) for cell in cells if _TEN_DECIMALS.fullmatch(cell)
+        )
+        spare = 10 - max([2, *fractions])
+        cells = [cell[: len(cell) - spare] if _TEN_DECIMALS.fullmatch(cell) else cell for cell in cells]
+    return cells
+
+
+def _aligned(cells: list[str], to_the_right: bool) -> list[str]:
     widths = [len(cell) if cell.isascii() else sum(map(_width, cell)) for cell in cells]
     widest = min(max(widths), _WIDEST_COLUMN)
     padded = zip(cells, (" " * (widest - width) for width in widths), strict=True)

@@ -63,7 +63,7 @@ async def _take_steps(
                 running[step] = asyncio.create_task(_take(job, step))
         if not running:
             return _pause(job.state, halts.values())
-        await _first_of(running.values(), run.decided, run.stopping)
+        await first_of(running.values(), run.decided, run.stopping)
         for step in [step for step, task in running.items() if task.done()]:
             if halt := running.pop(step).result():
                 halts[step] = halt
@@ -105,7 +105,7 @@ async def _start_round(job: Job) -> None:
     job.run.emit(events.RoundStarted())
 
 
-async def _first_of(tasks: Collection[asyncio.Task[Halt | None]], *signals: asyncio.Event) -> None:
+async def first_of(tasks: Collection[asyncio.Task[object]], *signals: asyncio.Event) -> None:
     waits = [asyncio.create_task(signal.wait()) for signal in signals]
     try:
         await asyncio.wait([*tasks, *waits], return_when=asyncio.FIRST_COMPLETED)

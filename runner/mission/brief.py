@@ -1,5 +1,6 @@
 """A mission as one run sees it."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +13,7 @@ from runner.spec.kinds import Agent, Mission, Secret, Team
 from runner.spec.kinds.team import REVIEWER
 
 LONE_AGENT_ROUNDS = 3
-INTENT = ("goal", "doneWhen", "checks", "inputs", "team", "agent", "rerun")
+INTENT = {"goal", "done_when", "checks", "inputs", "team", "agent", "rerun"}
 
 
 def intent_of(mission: Mission) -> dict[str, str]:
@@ -20,8 +21,7 @@ def intent_of(mission: Mission) -> dict[str, str]:
 
     Empty fields are left out, so that a field which a later version adds starts nothing.
     """
-    values = (mission.goal, mission.done_when, mission.checks, mission.inputs, mission.team, mission.agent)
-    fields = zip(INTENT, (*values, mission.rerun), strict=True)
+    fields = mission.model_dump(by_alias=True, include=INTENT).items()
     # `|` and `>` add a final line break, which is layout.
     return {name: digest(_trimmed(value))[-12:] for name, value in fields if value}
 
@@ -76,8 +76,12 @@ class Brief:
         return Target(agent.provider, provider, agent, script=source.scripts.get(agent.provider))
 
     def pricing(self, agent_name: str) -> Pricing | None:
-        target = self.target(agent_name)
-        return price_of(target.provider_name, target.provider, target.agent.model_name)
+        """A pinned agent may use a model whose price the live provider no longer lists."""
+        agent = self.agents[agent_name]
+        providers = (self.target(agent_name).provider, self.pinned.catalog.providers[agent.provider])
+        return next(
+            filter(None, (price_of(agent.provider, each, agent.model_name) for each in providers)), None
+        )
 
     @property
     def is_priced(self) -> bool:
@@ -89,3 +93,7 @@ class Brief:
         secrets = [secret for name in self.agents for secret in self.target(name).provider.secrets()]
         secrets += [value for value in self.mission.workspace.setup_env.values() if isinstance(value, Secret)]
         return {secret.env for secret in secrets}
+
+    @property
+    def missing_secrets(self) -> list[str]:
+        return sorted(name for name in self.secrets if not os.environ.get(name))

@@ -5,15 +5,14 @@ from runner.core.text import clip
 from runner.mission.job import KEPT_OUTPUT_CHARS, Job
 from runner.run import events
 from runner.run.halts import Failure
-from runner.workspace.changes import matcher
+from runner.workspace.changes import unmatched
 
 
 async def check(job: Job) -> None:
     mission, written = job.brief.mission, [path for path, entry in job.state.files.items() if entry]
     if mission.checks:
         await _run_checks(job)
-    missing = [pattern for pattern in mission.artifacts if not any(map(matcher([pattern]), written))]
-    missing = [pattern for pattern in missing if not pattern.startswith("!")]
+    missing = unmatched(mission.artifacts, written)
     for pattern in missing:
         job.run.emit(
             events.Checked(f"artifact {pattern}", 1, f"No file that matches {pattern} was written.", 0)

@@ -20,6 +20,7 @@ CI_FILES = (
     *(".gitlab-ci.yml", ".woodpecker.yml", ".woodpecker.yaml", ".drone.yml", ".travis.yml", "jenkinsfile"),
     *("azure-pipelines.yml", "bitbucket-pipelines.yml"),
 )
+LARGE_ARTIFACT_BYTES = 2**20
 
 
 def result_branch(run_id: str) -> str:
@@ -27,11 +28,13 @@ def result_branch(run_id: str) -> str:
 
 
 async def deliver(job: Job) -> None:
-    changes, is_artifact = job.base.difference(job.state.files), matcher(job.brief.mission.artifacts)
-    artifacts: Changes = {
-        path: entry for path, entry in job.state.files.items() if entry and is_artifact(path)
+    base, is_artifact = job.base, matcher(job.brief.mission.artifacts)
+    artifacts = {path: entry for path, entry in job.state.files.items() if entry and is_artifact(path)}
+    # A tracked file is delivered too, or the branch would not be what the checks passed.
+    kept_back = artifacts.keys() - base.entries.keys()
+    changes = {
+        path: entry for path, entry in base.difference(job.state.files).items() if path not in kept_back
     }
-    changes = {path: entry for path, entry in changes.items() if not is_artifact(path)}
     branch = commit = None
     if changes and not job.is_rehearsal:
         await _ask_if_sensitive(job, changes)
@@ -39,12 +42,13 @@ async def deliver(job: Job) -> None:
         changes = job.base.difference(await _with_lfs_pointers(job, changes))
     if changes:
         started = datetime.fromisoformat(job.state.started_at)
-        message = f"{one_line(job.state.started.goal, 72)}\n\n{_trailer(job)}"
+        message = _message(job)
         commit = await job.base.source.commit(Commit(job.base.revision, changes, message, started))
     if commit and not job.is_rehearsal:
         branch = result_branch(job.run.id)
         await _push(job, f"refs/heads/{branch}", commit)
-    job.run.emit(events.Delivered(branch, commit, list(changes), artifacts))
+    large = [path for path, entry in artifacts.items() if len(base.source.read(entry)) > LARGE_ARTIFACT_BYTES]
+    job.run.emit(events.Delivered(branch, commit, list(changes), artifacts, large))
 
 
 async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
@@ -53,7 +57,8 @@ async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
     sensitive = {path: entry for path, entry in changes.items() if path.split("/")[0].lower() in guarded}
     if not sensitive:
         return
-    diff = (await job.base.diff(sensitive)).decode(errors="replace")
+    # As text, or one NUL byte would hide a whole script from the person.
+    diff = (await job.base.diff(sensitive, "--text")).decode(errors="backslashreplace")
     arguments = {"branch": result_branch(job.run.id), "files": list(sensitive), "diff": diff}
     decided = requests.permission(job.run, "deliver", "deliver", arguments)
     if decided.decision != "approved":
@@ -95,6 +100,13 @@ async def _push(job: Job, ref: str, commit: str) -> None:
         raise RunnerError(
             f"Could not push {ref}: {refusal}", "Check that you may push runner/result/* branches."
         )
+
+
+def _message(job: Job) -> str:
+    """No model's text goes here, since a forge acts on phrases in a commit's message."""
+    goal = job.state.started.goal.strip()
+    subject = one_line(goal.partition("\n")[0], 72)
+    return "\n\n".join([subject, *([goal] if goal != subject else []), _trailer(job)])
 
 
 def _trailer(job: Job) -> str:

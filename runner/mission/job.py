@@ -22,7 +22,7 @@ from runner.spec.kinds import Secret
 from runner.tools.builtin import tools_for
 from runner.tools.desk import TaskDesk
 from runner.tools.tool import AnyTool
-from runner.workspace.changes import Changes
+from runner.workspace.changes import Changes, protector
 from runner.workspace.copy import Copy
 from runner.workspace.ignore import keeper
 from runner.workspace.scratch import Scratch
@@ -73,7 +73,11 @@ class Job:
             for request in requests
             if request.asked.type == "question" and request.decided and request.decided.answer
         ]
-        facts |= {"mission": self.brief.mission, "max_rounds": self.brief.max_rounds}
+        facts |= {
+            "mission": self.brief.mission,
+            "max_rounds": self.brief.max_rounds,
+            "outline": self.base.outline,
+        }
         return self.brief.pinned.prompts.render(template, answers=answers, rounds=self.state.rounds, **facts)
 
     def worker(self, name: str, duty: str, submit: AnyTool | None = None) -> loop.Worker:
@@ -81,7 +85,9 @@ class Job:
         agent = self.brief.agents[name]
         tools = [*tools_for("review"), submit] if submit else tools_for(agent.mode)
         names = [tool.name for tool in tools]
-        system = self.brief.pinned.prompts.render("system", name=name, agent=agent, duty=duty, tools=names)
+        system = self.brief.pinned.prompts.render(
+            "system", name=name, agent=agent, duty=duty, tools=names, mission=self.brief.mission
+        )
         return loop.Worker(name, self.brief.target(name), self.brief.pricing(name), system, tools)
 
     async def converse(self, worker: loop.Worker, task: Task) -> None:
@@ -89,7 +95,13 @@ class Job:
             return
         runs_commands = any(tool.name == "run" for tool in worker.tools)
         async with await self.copy(task.start | task.files, with_setup=runs_commands) as copy:
-            desk = TaskDesk(task, copy, self.shell, worker.target.agent.command_timeout)
+            desk = TaskDesk(
+                task,
+                copy,
+                self.shell,
+                worker.target.agent.command_timeout,
+                protector(self.brief.mission.protect),
+            )
             await loop.converse(worker, desk, self.purse, self.facilities.models)
 
     async def copy(self, changes: Changes, *, with_setup: bool = True) -> Copy:

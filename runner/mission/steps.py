@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from runner.core.text import one_line, plural
+from runner.core.text import clip, one_line, plural
 from runner.mission.brief import Brief
 from runner.run.events import RunFinished
 from runner.run.state import Round, RunState
 
 LONE = "work"  # the id of a lone agent's task, and of its one subtask
+CANNOT_START = (126, 127)  # as a shell reports it
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def next_steps(state: RunState, brief: Brief) -> list[Step] | RunFinished:
     if state.delivered is None:
         return [Deliver(number)]
     reason = "ChecksPassed" if brief.mission.checks else "Unchecked"
-    return RunFinished("Succeeded", reason, answer=_answer(now))
+    return RunFinished("Succeeded", reason, _caveats(state), _answer(state))
 
 
 def _ready(now: Round) -> list[str]:
@@ -73,15 +74,35 @@ def _setback(now: Round) -> RunFinished | None:
     for subtask, message in now.failures.items():
         return RunFinished("Failed", "SubtaskFailed", f"{after} subtask {subtask} failed. {message}")
     for check in now.failed_checks:
-        return RunFinished("Failed", "ChecksFailed", f"{after} `{one_line(check.command)}` does not pass.")
+        lines = [f"{after} `{one_line(check.command)}` does not pass.", clip(check.output, 900).strip()]
+        if check.exit_code in CANNOT_START:
+            lines.append("Checks see no ignored files, such as .venv. Install those with `workspace.setup`.")
+        return RunFinished("Failed", "ChecksFailed", "\n".join(filter(None, lines)))
     if now.review and now.review.verdict == "revise":
         findings = one_line(" ".join(now.review.findings), 500)
         return RunFinished("Failed", "ReviewFailed", f"{after} the reviewer wants changes: {findings}")
     return None
 
 
-def _answer(now: Round) -> str:
-    """The answers of the subtasks that no other built on."""
-    built_on = {id for subtask in now.plan or [] for id in subtask.after}
-    order = [subtask.id for subtask in now.plan] if now.plan else [LONE]
-    return "\n\n".join(now.answers[id] for id in order if id not in built_on)
+def _caveats(state: RunState) -> str:
+    notes = (
+        []
+        if state.delivered and (state.delivered.files or state.delivered.artifacts)
+        else ["No file changed."]
+    )
+    if protected := sorted({path for each in state.rounds for path in each.protected}):
+        notes.append(f"Changes to protected files were left out: {one_line(', '.join(protected), 300)}.")
+    return " ".join(notes)
+
+
+def _answer(state: RunState) -> str:
+    """A lone agent's last report, or each round's reports of the subtasks that no other built on."""
+    reports = {}
+    for each in state.rounds:
+        merged = [subtask for subtask in each.plan or [] if subtask.id in each.answers]
+        built_on = {id for subtask in merged for id in subtask.after}
+        for id in (subtask.id for subtask in merged if subtask.id not in built_on):
+            reports[f"Round {each.number}, {id}"] = each.answers[id]
+    if len(reports) > 1:
+        return "\n\n".join(f"{label}: {report}" for label, report in reports.items())
+    return next(iter(reports.values())) if reports else state.round.answers[LONE]

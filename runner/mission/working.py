@@ -50,14 +50,14 @@ async def _work_in_team(job: Job, subtask_id: str) -> None:
 async def _hand_in(job: Job, task: Task, subtask_id: str) -> None:
     is_protected = protector(job.brief.mission.protect)
     own = {path: entry for path, entry in task.files.items() if not is_protected(path, entry)}
-    protected = [p for p, entry in task.files.items() if p not in own and entry != job.base.entries.get(p)]
+    protected = job.base.difference({path: entry for path, entry in task.files.items() if path not in own})
     async with job.merging:
         merged = await asyncio.to_thread(merge, job.base, job.state.files, task.start, own)
         conflicts = unresolved(job.base, own, task.conflicts) | merged.conflicts
         if not conflicts:
-            job.run.emit(events.Merged(subtask_id, merged.files, protected), task.id)
+            job.run.emit(events.Merged(subtask_id, merged.files, list(protected)), task.id)
         elif task.conflict_count < MAX_CONFLICTS:
             prompt = job.render("conflict", conflicts=conflicts)
-            job.run.emit(events.TaskContinued(prompt, merged.files, conflicts), task.id)
+            job.run.emit(events.TaskContinued(prompt, merged.files | protected, conflicts), task.id)
         else:
             raise Exhausted("Conflict", f"Its changes to {', '.join(conflicts)} could not be merged.")

@@ -1,14 +1,12 @@
-"""Decisions that people have merged, and the branches that offer them."""
+"""Decisions that people have merged, and the commits that offer them."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from runner.core.errors import RunnerError
-from runner.git.link import Link, Update
 from runner.git.repository import Commit
 from runner.git.tree import Tree
-from runner.run import events, layout, requests
+from runner.run import events, requests
 from runner.run.summary import Summary
 from runner.spec.catalog import Ref, load
 from runner.spec.documents import API_VERSION
@@ -43,7 +41,8 @@ def read_decisions(
     specs: Tree, root: str, runs: Iterable[Summary]
 ) -> tuple[dict[str, Decision], list[Problem]]:
     """Only the files of pending requests are read. One that departs from its request decides nothing."""
-    pending = {approval_path(root, asked.id): (run.run, asked) for run in runs for asked in run.requests}
+    requested = [(run.run, asked) for run in runs for asked in run.requests if asked.is_known]
+    pending = {approval_path(root, asked.id): (run, asked) for run, asked in requested}
     decisions, problems = {}, []
     for path, content in specs.read(pending).items():
         (run, request), catalog = pending[path], load({path: content})
@@ -63,33 +62,7 @@ def read_decisions(
     return decisions, problems
 
 
-def offer(
-    origin: Link, tips: Mapping[str, str], specs: Tree, root: str, state: Tree, runs: Iterable[Summary]
-) -> None:
-    """Gives each pending request a branch that adds its one file, and removes those that have served."""
-    prefix = f"refs/heads/{BRANCHES}"
-    pending = {request.id: (run, request) for run in runs for request in run.requests}
-    drafts = {
-        prefix + id: _draft(specs.commit, root, run, request)
-        for id, (run, request) in pending.items()
-        if prefix + id not in tips and not specs.entry(approval_path(root, id))
-    }
-    commits = origin.repository.commit(list(drafts.values())) if drafts else []
-    updates = {ref: Update(None, commit) for ref, commit in zip(drafts, commits, strict=True)}
-    for ref, tip in tips.items():
-        id = ref.removeprefix(prefix)
-        # A request that this state does not know of may be newer than it.
-        if id != ref and id not in pending and state.entry(layout.request(id)):
-            updates[ref] = Update(tip, None)
-    if failed := origin.push(updates, atomic=False) if updates else {}:
-        present = origin.refs(prefix + "*").tips
-        for ref in (drafts.keys() & failed.keys()) - present.keys():
-            raise RunnerError(
-                f"Could not push {ref}: {failed[ref]}", f"Check that you may push {BRANCHES}* branches."
-            )
-
-
-def _draft(parent: str, root: str, run: Summary, request: events.Requested) -> Commit:
+def draft(parent: str, root: str, run: Summary, request: events.Requested) -> Commit:
     decision = {"decision": "approved"} | ({"answer": ""} if request.type == "question" else {})
     content = _ADVICE[request.type].encode() + approval_file(run.run, request, decision)
     files = {approval_path(root, request.id): content}

@@ -38,7 +38,7 @@ class Observer:
         if self._store is None:
             refs = origin.refs(*PATTERNS)
             self._store = self._open_store(refs)
-            state = self._store.tree
+            refs, state = self._store.last_read
         else:
             refs, state = self._store.refresh()
         if self._store.link is not origin:

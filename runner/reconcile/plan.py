@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from runner.core.clock import stamp
-from runner.mission.brief import INTENT, intent_of
+from runner.mission.brief import intent_of
 from runner.reconcile.world import World
 from runner.run.budget import is_outdated
 from runner.run.events import RunFinished, RunPaused
@@ -48,7 +48,7 @@ def plan(
             continue
         held = bool(run.lease and run.lease.until > stamp(now) and run.lease.holder not in dead_holders)
         verb, why = _verdict(world, run) or _next_for(
-            world, run, held, stamp(datetime.max if retry_now else now)
+            world, run, held, retry_now or (run.retry_at or "") <= stamp(now)
         )
         actions.append(Action(verb, run.mission, run.run, why, held))
     return [*actions, *_starts(world)]
@@ -67,7 +67,9 @@ def _verdict(world: World, run: Summary) -> tuple[Literal["supersede", "cancel",
     return None
 
 
-def _next_for(world: World, run: Summary, held: bool, now: str) -> tuple[Literal["resume", "wait"], str]:
+def _next_for(
+    world: World, run: Summary, held: bool, may_retry: bool
+) -> tuple[Literal["resume", "wait"], str]:
     mission = world.catalog.missions[run.mission]
     if mission.suspend:
         return "wait", "it is suspended"
@@ -87,7 +89,7 @@ def _next_for(world: World, run: Summary, held: bool, now: str) -> tuple[Literal
     if run.retry_at:
         return (
             ("resume", "it is time to try again")
-            if run.retry_at <= now
+            if may_retry
             else ("wait", f"it backs off until {run.retry_at}")
         )
     return "wait", f"a person must decide {', '.join(request.id for request in run.requests)}"
@@ -99,14 +101,17 @@ def _starts(world: World) -> Iterator[Action]:
             continue
         if change := _change(world, name, mission):
             latest = world.latest(name)
-            number = int(latest.run.rpartition("-")[2]) + 1 if latest else 1
             after = latest.run if latest and latest.run in world.active else None
-            yield Action("start", name, f"{name}-{number}", change, after=after)
+            yield Action("start", name, f"{name}-{world.next_number(name)}", change, after=after)
 
 
 def _change(world: World, name: str, mission: Mission) -> str | None:
     latest, intent = world.latest(name), intent_of(mission)
     if latest is None:
         return "the mission is new"
-    changed = [field for field in INTENT if intent.get(field) != latest.intent.get(field)]
-    return f"{' and '.join(changed)} changed" if changed else None
+    if changed := [
+        field for field in intent | latest.intent if intent.get(field) != latest.intent.get(field)
+    ]:
+        return f"{' and '.join(changed)} changed"
+    # The change that superseded it was taken back before its successor started.
+    return f"{latest.run} was superseded" if latest.reason == "Superseded" else None

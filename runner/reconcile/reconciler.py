@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.mission.advance import INTERRUPTED
-from runner.reconcile import decisions
 from runner.reconcile.executor import Executor
 from runner.reconcile.observer import Observer
 from runner.reconcile.plan import Action, plan
 from runner.reconcile.progress import Progress
-from runner.reconcile.publishing import publish_statuses
+from runner.reconcile.publishing import offer_requests, publish_statuses
+from runner.reconcile.turn import LeftToAnother, Turn
 from runner.reconcile.world import World
 from runner.run import events
 from runner.run.journal import NewerJournal
@@ -23,137 +23,139 @@ from runner.spec.catalog import Ref
 
 # GitHub advises at most six pushes a minute.
 PUSH_INTERVAL_SECONDS = 30
-# How soon a request is shown while the rest of its run goes on.
-REQUEST_DELAY_SECONDS = 1
+# How soon a request is shown while the rest of its run goes on, and how soon a successor starts.
+SOON_SECONDS = 1
 
 
 @dataclass
 class Outcome:
     world: World
     advanced: dict[str, Summary] = field(default_factory=dict)
-    errors: list[RunnerError] = field(default_factory=list)
+    left: list[str] = field(default_factory=list)  # the runs that this runner could not take
+    errors: dict[str, RunnerError] = field(default_factory=dict)  # by run, or by what was being published
 
 
 class Reconciler:
     def __init__(self, observer: Observer, world: World, progress: Progress, *, retry_now: bool) -> None:
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)
-        self._facilities = observer.site.facilities(world.wires)
-        self._executor = Executor(observer, world, self._facilities, self)
+        self._executor = Executor(observer, world, self)
         self._queue: deque[Action] = deque()
-        self._running: dict[str, asyncio.Task[None]] = {}
+        self._turns: dict[Turn, asyncio.Task[None]] = {}
         self._set_aside: set[str] = set()  # runs that this pass does not try again
         self._stopping = False
         self._wake = asyncio.Event()
         self._look_at = float("inf")
 
     async def converge(self) -> Outcome:
-        first_state = self._observer.store.tree.commit
+        store, first_tip = self._observer.store, self._observer.store.tip
         try:
             self._look_within(self._interval)
-            await self._act_on(self._outcome.world, set())
-            while self._running:
+            await self._act_on(self._outcome.world, busy=[])
+            while self._turns:
                 await self._work_until_next_look()
                 await self._look()
         finally:
             self.stop()
-            await asyncio.gather(*self._running.values(), return_exceptions=True)
-            await self._close(first_state)
+            await asyncio.gather(*self._turns.values(), return_exceptions=True)
+            await self._executor.close()
+            if store.tip != first_tip:
+                store.link.remember("state", store.tip)
         return self._outcome
 
     def stop(self) -> None:
         """Each run in hand is checkpointed, pushed and released."""
         self._stopping = True
         self._queue.clear()
-        for run in self._running:
-            self._executor.stop(run, INTERRUPTED)
+        for turn in self._turns:
+            turn.stop(INTERRUPTED)
 
     def event(self, state: RunState, event: events.Event) -> None:
         self._progress.event(state, event)
         if isinstance(event.data, events.Requested):
-            self._look_within(REQUEST_DELAY_SECONDS)
+            self._look_within(SOON_SECONDS)
 
     def notice(self, text: str) -> None:
         self._progress.notice(text)
 
     async def _work_until_next_look(self) -> None:
         loop = asyncio.get_running_loop()
-        while self._running and loop.time() < self._look_at:
+        while self._turns and loop.time() < self._look_at:
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(self._look_at):
                     await self._wake.wait()
             self._wake.clear()
-            self._reap()
+            for turn in [turn for turn, task in self._turns.items() if task.done()]:
+                self._turns.pop(turn).result()
             self._launch()
 
     async def _look(self) -> None:
-        busy = set(self._running)
+        busy = list(self._turns)
         self._look_at = float("inf")
         try:
-            await self._executor.renew()
+            await asyncio.gather(*(turn.renew() for turn in busy))
             await self._act_on(await asyncio.to_thread(self._observer.observe), busy)
         except RunnerError as error:
-            if not self._running:
-                raise
-            self.notice(f"{error.cause} The work goes on, and is pushed later.")
+            if self._turns:
+                self.notice(f"{error.cause} The work goes on, and is pushed later.")
+            else:
+                self._outcome.errors["observing"] = error
         self._look_within(self._interval)
 
-    async def _act_on(self, world: World, busy: set[str]) -> None:
+    async def _act_on(self, world: World, busy: list[Turn]) -> None:
         """What the world shows of a `busy` run may be out of date already."""
-        site, catalog = self._observer.site, world.catalog
-        self._outcome.world = world
-        actions = plan(world, clock.now(), site.live.dead(), retry_now=self._retry_now)
-        await self._executor.follow(world)
-        for run in (world.active[id] for id in self._running if id in world.active):
-            if catalog.halted or Ref("Mission", run.mission) in catalog.stalled:
-                self._executor.stop(run.run, INTERRUPTED)
-        for action in actions:
-            if action.run in self._running and action.ending:
-                self._executor.stop(action.run, action.ending)
-                self._look_within(REQUEST_DELAY_SECONDS)
-        blocked = busy | self._set_aside
+        self._outcome.world = self._executor.world = world
+        actions = plan(world, clock.now(), self._observer.site.live.dead(), retry_now=self._retry_now)
+        endings = {action.run: action.ending for action in actions}
+        for turn in busy:
+            if world.catalog.halted or Ref("Mission", turn.action.mission) in world.catalog.stalled:
+                turn.stop(INTERRUPTED)
+            elif ending := endings.get(turn.action.run):
+                turn.stop(ending)
+                self._look_within(SOON_SECONDS)
+        blocked = self._set_aside | {turn.action.run for turn in busy}
         due = [a for a in actions if a.verb != "wait" and not (a.held or a.after or a.run in blocked)]
         self._queue = deque(() if self._stopping else due)
         self._launch()
-        written_by_runs = {action.mission for action in due} | {id.rpartition("-")[0] for id in busy}
-        offer = (
-            site.origin,
-            world.tips,
-            world.specs,
-            world.blueprint.root,
-            world.state,
-            world.active.values(),
-        )
-        await asyncio.gather(
-            publish_statuses(self._observer.store, world, self._facilities.models.wires, written_by_runs),
-            asyncio.to_thread(decisions.offer, *offer),
-        )
+        await self._publish(world, but={action.mission for action in [*due, *(turn.action for turn in busy)]})
+        for turn in busy:
+            await turn.follow()
+
+    async def _publish(self, world: World, but: set[str]) -> None:
+        """A failure here holds up no run."""
+        wires = self._executor.facilities.models.wires
+        jobs = {
+            "statuses": asyncio.create_task(publish_statuses(self._observer.store, world, wires, but)),
+            "requests": asyncio.create_task(offer_requests(self._observer.site.origin, world)),
+        }
+        for name, job in jobs.items():
+            self._outcome.errors.pop(name, None)
+            try:
+                await job
+            except RunnerError as error:
+                self._outcome.errors[name] = error
 
     def _launch(self) -> None:
-        world = self._outcome.world
-        while self._queue and len(self._running) < world.catalog.settings.max_runs:
-            action = self._queue.popleft()
-            self._running[action.run] = asyncio.create_task(self._carry_out(action, world))
-            self._running[action.run].add_done_callback(lambda _: self._wake.set())
+        while self._queue and len(self._turns) < self._outcome.world.catalog.settings.max_runs:
+            turn = Turn(self._executor, self._queue.popleft())
+            self._turns[turn] = asyncio.create_task(self._carry_out(turn))
+            self._turns[turn].add_done_callback(lambda _: self._wake.set())
 
-    def _reap(self) -> None:
-        for run in [run for run, task in self._running.items() if task.done()]:
-            self._running.pop(run).result()
-
-    async def _carry_out(self, action: Action, world: World) -> None:
-        summary = None
+    async def _carry_out(self, turn: Turn) -> None:
+        run, summary = turn.action.run, None
         try:
-            summary = await self._executor.carry_out(action, world)
-        except NewerJournal as error:
-            self.notice(f"{error.cause} {error.suggestion}")
+            summary = await turn.carry_out()
+        except (LeftToAnother, NewerJournal) as reason:
+            self._outcome.left.append(run)
+            self.notice(str(reason))
         except RunnerError as error:
-            self._outcome.errors.append(error)
+            self._outcome.errors[run] = error
         if summary:
-            self._outcome.advanced[action.run] = summary
+            self._outcome.advanced[run] = summary
         if summary is None or summary.retry_at:
-            self._set_aside.add(action.run)
-        if action.verb == "supersede":
-            self._look_within(REQUEST_DELAY_SECONDS)
+            self._set_aside.add(run)
+        if turn.action.verb == "supersede":
+            self._look_within(SOON_SECONDS)
 
     @property
     def _interval(self) -> float:
@@ -162,10 +164,3 @@ class Reconciler:
     def _look_within(self, seconds: float) -> None:
         self._look_at = min(self._look_at, asyncio.get_running_loop().time() + seconds)
         self._wake.set()
-
-    async def _close(self, first_state: str) -> None:
-        store = self._observer.store
-        await self._facilities.close()
-        self._executor.holder.close()
-        if store.tree.commit != first_state:
-            store.link.remember("state", store.tree.commit)

@@ -15,6 +15,7 @@ _UNFINISHED = ("Pending", "Running", "Waiting")
 @dataclass(frozen=True)
 class Latest:
     run: str
+    number: int
     intent: dict[str, str]
     phase: str
     reason: str

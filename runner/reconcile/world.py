@@ -36,6 +36,10 @@ class World:
         status = self.statuses.get(Ref("Mission", mission))
         return status.latest if status else None
 
+    def next_number(self, mission: str) -> int:
+        latest = self.latest(mission)
+        return latest.number + 1 if latest else 1
+
     def status(self, ref: Ref, api: str | None = None) -> Status:
         """As it should be stored now."""
         return status_of(self.catalog, ref, self.latest(ref.name) if ref.kind == "Mission" else None, api)

@@ -7,7 +7,7 @@ from runner.models.messages import Json
 from runner.run import events, requests
 from runner.run.context import Run
 from runner.run.events import Spend
-from runner.run.halts import Failure
+from runner.run.halts import Failure, Outage
 from runner.spec.kinds import Budget
 
 DEFAULT_USD = 5.0
@@ -47,6 +47,11 @@ class Purse:
 
     async def reserve(self, task: str, request: events.ModelRequested) -> None:
         run, ledger = self.run, self.run.state.ledger
+        if self.budget.usd is not None and request.reserved.usd is None:
+            model = f"{request.provider}/{request.model}"
+            raise Outage(
+                "Unpriced", f"The budget is in dollars, but {model} has no price. Add it to `prices`."
+            )
         while True:
             await run.before_step()
             needed = ledger.committed(request.reserved)
@@ -77,15 +82,22 @@ class Purse:
         if usd is not None and needed.usd and needed.usd > usd:
             usd = round(2 * needed.usd + 0.005, 2) if needed.usd > 2 * usd else 2 * usd
         subject: Json = {
-            "budget": self.budget.model_dump(),
+            "budget": _written(self.budget),
             "spent": {"tokens": state.ledger.spent.tokens, "usd": state.ledger.usd},
+            "needed": {"tokens": needed.tokens, "usd": ceiling.usd and round(needed.usd or 0, 6)},
+            "ceiling": {"tokens": ceiling.tokens, "usd": ceiling.usd},
             "newCeiling": {"tokens": tokens, "usd": usd},
         }
         requests.decision(self.run, f"budget/{len(earlier) + 1}", "budget", subject)
 
 
 def is_outdated(request: events.Requested, budget: Budget) -> bool:
-    return request.type == "budget" and request.subject["budget"] != budget.model_dump()
+    return request.type == "budget" and request.subject["budget"] != _written(budget)
+
+
+def _written(budget: Budget) -> Json:
+    """Without defaults, so that a field which a later version adds voids no grant."""
+    return budget.model_dump(exclude_defaults=True)
 
 
 def _fits(amount: Spend, limit: Spend) -> bool:

@@ -1,33 +1,49 @@
 """A run in this process's hands: `emit` writes an event to disk, and `sync` pushes what was emitted."""
 
 import asyncio
-from collections.abc import Mapping
-from datetime import timedelta
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from runner.core import clock
 from runner.run import checkpoint, layout, receipts
 from runner.run.events import Event, Payload, Spend
 from runner.run.halts import LeaseLost, Stopping
 from runner.run.holder import Holder
-from runner.run.segments import Stored
-from runner.run.summary import Lease, summarize
+from runner.run.segments import Stored, Tail
+from runner.run.summary import Lease, Seal, summarize
 from runner.state import records
-from runner.state.store import Conflict, Transaction
+from runner.state.store import BlobIds, Conflict, Transaction
+
+
+@dataclass(frozen=True)
+class _Push:
+    """A transaction, and what holds once it has landed."""
+
+    transaction: Transaction
+    events: int
+    tail: Tail
+    lease_ends: datetime
+    allowance: Spend
 
 
 class Run:
-    def __init__(self, holder: Holder, stored: Stored, expected: Mapping[str, str | None]) -> None:
-        """The first push succeeds only if the files in `expected` are unchanged."""
+    def __init__(
+        self, holder: Holder, stored: Stored, expected: BlobIds, replaces: Sequence[str] = ()
+    ) -> None:
+        """The first push needs the `expected` files unchanged, and drops the checkpoints of `replaces`."""
         self.holder = holder
         self.state = stored.state
         self.id = stored.state.id
+        self.has_pushed = False
         self.allowance = Spend()  # as pushed
         self.stopping = asyncio.Event()
         self.decided = asyncio.Event()
         self.call_ended = asyncio.Event()
         self._chain, self._tail = stored.chain, stored.tail
-        self._expected = expected
+        self._expected, self._replaces = expected, replaces
         self._unpushed: list[tuple[Event, bytes]] = []
+        self._unconfirmed: _Push | None = None
         self._lease_ends = clock.now()
         self._syncing = asyncio.Lock()
         self._path = holder.live.file(holder.id, self.id)
@@ -58,53 +74,61 @@ class Run:
         # A push cannot be called back, so its outcome must be noted even if the caller is cancelled.
         await asyncio.shield(self._sync())
 
-    def close(self, *, lost: bool = False) -> None:
+    def close(self) -> None:
         """Steps that were not pushed stay on disk for the next pass on this machine."""
         self._file.close()
-        if lost or not (self._unpushed or self.state.is_held):
+        if not (self._unpushed or self.state.is_held):
             self._path.unlink()
 
     async def _sync(self) -> None:
         async with self._syncing:
-            if not self.state.is_held and not self._unpushed:
-                return
-            pushing, allowance = list(self._unpushed), self.state.ledger.allowance
-            lease_ends = clock.now() + timedelta(seconds=self.holder.lease_seconds)
-            segments = self._tail.extended(self.id, ((event.seq, line) for event, line in pushing))
-            transaction = self._transaction(
-                [event for event, _ in pushing],
-                {segment.path: segment.content for segment in segments},
-                Lease(self.holder.id, clock.stamp(lease_ends)) if self.state.is_held else None,
-            )
-            try:
-                await self.holder.store.commit(transaction)
-            except Conflict:
-                self.stopping.set()
-                raise LeaseLost from None
-            active = layout.active(self.id)
-            written = transaction.files[active]
-            self._expected = {active: self.holder.store.link.repository.blob_id(written) if written else None}
-            self._tail = segments[-1] if segments else self._tail
-            self._lease_ends, self.allowance = lease_ends, allowance
-            del self._unpushed[: len(pushing)]
+            # It may have landed unseen, and the next must know what it builds on.
+            if self._unconfirmed:
+                await self._land(self._unconfirmed)
+            if self.state.is_held or self._unpushed:
+                await self._land(self._next_push())
 
-    def _transaction(self, new: list[Event], journal: dict[str, bytes], lease: Lease | None) -> Transaction:
-        state, holder = self.state, self.holder
-        summary = summarize(state, lease)
+    async def _land(self, push: _Push) -> None:
+        self._unconfirmed = push
+        try:
+            await self.holder.store.commit(push.transaction)
+        except Conflict:
+            self.stopping.set()
+            raise LeaseLost from None
+        # The summary holds the lease, so whoever takes the run changes it.
+        path = layout.summary(self.id)
+        self._expected = {
+            path: self.holder.store.link.repository.blob_id(push.transaction.files[path] or b"")
+        }
+        self._tail, self._lease_ends, self.allowance = push.tail, push.lease_ends, push.allowance
+        self._unconfirmed, self._replaces, self.has_pushed = None, (), True
+        del self._unpushed[: push.events]
+
+    def _next_push(self) -> _Push:
+        state, holder, new = self.state, self.holder, [event for event, _ in self._unpushed]
+        lease_ends = clock.now() + timedelta(seconds=holder.lease_seconds)
+        lease = Lease(holder.id, clock.stamp(lease_ends)) if state.is_held else None
+        summary = summarize(state, lease, Seal(self._chain.length, self._chain.head))
         encoded = records.encode(summary)
+        segments = self._tail.extended(self.id, ((event.seq, line) for event, line in self._unpushed))
         files: dict[str, bytes | None] = {
-            **journal,
+            **{segment.path: segment.content for segment in segments},
             **holder.derive(state, summary),
             layout.summary(self.id): encoded,
             layout.active(self.id): None if state.finished else encoded,
         }
+        attachments: dict[str, dict[str, bytes] | None] = {
+            layout.checkpoint(run): None for run in self._replaces
+        }
         for event in new:
-            files |= receipts.files_for(event, state, holder.source)
-        attachments: dict[str, dict[str, bytes] | None] = {}
-        if summary.phase in ("Succeeded", "Cancelled"):
+            small, large = receipts.files_for(event, state, holder.source)
+            files |= small
+            attachments |= {layout.LARGE: large} if large else {}
+        if summary.phase == "Succeeded":
             attachments[layout.checkpoint(self.id)] = None
         elif contents := checkpoint.contents(new, holder.source):
             attachments[layout.checkpoint(self.id)] = contents
-        return Transaction(
+        transaction = Transaction(
             f"{self.id}: {summary.phase} ({summary.reason})", self._expected, files, attachments
         )
+        return _Push(transaction, len(new), [self._tail, *segments][-1], lease_ends, state.ledger.allowance)

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from runner.git.repository import Entry
 from runner.models.messages import Json, Prefix, Reply
 from runner.workspace.changes import Changes
 
@@ -20,12 +21,12 @@ class Spend:
 @dataclass(slots=True)
 class RunStarted:
     mission: str
+    number: int  # among the mission's runs
     intent: dict[str, str]
     revision: str
     goal: str
     team: str | None
     labels: dict[str, str]
-    key: str = ""
 
 
 @dataclass(slots=True)
@@ -150,11 +151,15 @@ class Requested:
 
     id: str
     step: str
-    type: RequestType
+    type: str  # a RequestType, unless a newer runner asked
     revision: str
     subject: Json
     nonce: str
     digest: str
+
+    @property
+    def is_known(self) -> bool:
+        return self.type in get_args(RequestType)
 
 
 @dataclass(slots=True)
@@ -226,7 +231,8 @@ class Delivered:
     branch: str | None
     commit: str | None
     files: list[str]
-    artifacts: Changes
+    artifacts: dict[str, Entry]
+    large: list[str] = field(default_factory=list)  # the artifacts that are kept off the state branch
 
 
 Payload = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner.core.ids import nonce
-from runner.core.locks import is_abandoned, lock
+from runner.core.locks import is_abandoned, is_original, lock, sign
 from runner.core.secrets import Redactor
 from runner.run.events import Event
 from runner.run.state import RunState
@@ -37,8 +37,15 @@ class LiveJournals:
             return []
         return content[: content.rfind(b"\n") + 1].splitlines(keepends=True)
 
-    def dead(self) -> set[str]:
+    def gone(self) -> set[str]:
         return {path.parent.name for path in self.cache.glob("live/*/lock") if is_abandoned(path)}
+
+    def dead(self) -> set[str]:
+        """Those that are gone and whose journals are whole.
+
+        A restart can lose the last writes, and a copied cache shows nothing about a process elsewhere.
+        """
+        return {holder for holder in self.gone() if is_original(self.folder(holder) / "lock")}
 
     def forget(self, holders: Collection[str]) -> None:
         for holder in holders:
@@ -60,6 +67,7 @@ class Holder:
         # The lock gets its name only once it is held, or another process could take this one for dead.
         draft = self.live.folder(self.id) / "starting"
         self._alive = lock(draft)
+        sign(self._alive)
         draft.rename(draft.with_name("lock"))
 
     def close(self) -> None:

@@ -1,18 +1,18 @@
 """The hash chain: one JSON object a line, each bound to all before it."""
 
-from collections.abc import Callable
-from functools import cache
 from hashlib import sha256
-from typing import Any
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.ids import nonce
 from runner.core.secrets import Redactor
 from runner.run.events import KINDS, NAMES, Event, Payload
+from runner.state.records import adapter
+
+RESTORE = "Restore its files from the history of runner/state."
 
 
 class BrokenJournal(RunnerError):
@@ -29,7 +29,9 @@ class Chain:
     So a line's data and salt can be purged, and the chain still verifies.
     """
 
-    def __init__(self, run: str) -> None:
+    def __init__(self, run: str, *, exact: bool = False) -> None:
+        """To act on a journal is `exact` work: a field that is not known may change what an event means."""
+        self._exact = exact
         self.run = run
         self.length = 0
         self.head = run
@@ -41,7 +43,7 @@ class Chain:
         encoded = orjson.dumps(data)
         payload = redactor.json(encoded)
         if payload is not encoded:
-            data = _parser(kind)(payload)
+            data = adapter(type(data)).validate_json(payload)
         event = Event(self.length + 1, clock.stamp(clock.now()), task, agent, data)
         fields = {"seq": event.seq, "time": event.time, "type": kind}
         header = orjson.dumps(fields | {"task": task, "agent": agent} if task else fields)[:-1]
@@ -57,15 +59,17 @@ class Chain:
         if expected != line:
             raise BrokenJournal(
                 f"The journal of {self.run} was changed at event {self.length + 1}.",
-                "Restore its files from the history of runner/state.",
+                RESTORE,
             )
         fields = orjson.loads(header + b"}")
         try:
-            data = _parser(fields["type"])(payload)
+            data = adapter(KINDS[fields["type"]]).validate_json(
+                payload, extra="forbid" if self._exact else None
+            )
         except (KeyError, ValidationError) as error:
             raise NewerJournal(
-                f"{self.run} has an event that this runner does not know ({fields['type']}).",
-                "It is left to a newer runner.",
+                f"{self.run} has an event that this runner does not know ({fields['type']}), so it is left "
+                "to a newer runner."
             ) from error
         self.length, self.head = self.length + 1, head
         return Event(fields["seq"], fields["time"], fields.get("task"), fields.get("agent"), data)
@@ -75,8 +79,3 @@ class Chain:
         head = sha256(self.head.encode() + header + digest).hexdigest()
         line = b'%b,"data":%b,"salt":"%b","digest":"%b","hash":"%b"}\n'
         return line % (header, payload, salt, digest, head.encode()), head
-
-
-@cache
-def _parser(kind: str) -> Callable[[bytes], Any]:
-    return TypeAdapter(KINDS[kind]).validate_json

@@ -4,6 +4,7 @@ from hashlib import sha256
 
 ACTIVE = "active"
 RUNS = "runs"
+LARGE = "refs/runner/large"  # files too large for the branch, under the paths that they would have there
 
 
 def shard(name: str, levels: int = 1) -> str:

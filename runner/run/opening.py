@@ -1,7 +1,7 @@
 """Takes a run in hand: a new one, or one that was paused or whose holder is gone. Nothing is pushed yet."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
 
 from runner.git.tree import Tree
@@ -9,28 +9,38 @@ from runner.run import checkpoint, events, layout, segments
 from runner.run.context import Run
 from runner.run.events import Spend
 from runner.run.holder import Holder
-from runner.run.journal import BrokenJournal
+from runner.run.journal import BrokenJournal, NewerJournal
 from runner.run.summary import Summary
+from runner.state.store import BlobIds
 
 
-def begin(holder: Holder, run_id: str, started: events.RunStarted, expected: Mapping[str, str | None]) -> Run:
-    run = Run(holder, segments.empty(run_id), {**expected, layout.summary(run_id): None})
+def begin(
+    holder: Holder,
+    run_id: str,
+    started: events.RunStarted,
+    expected: BlobIds,
+    replaces: Sequence[str] = (),
+) -> Run:
+    run = Run(holder, segments.empty(run_id), {**expected, layout.summary(run_id): None}, replaces)
     run.emit(started)
     return run
 
 
-async def reopen(holder: Holder, state: Tree, summary: Summary) -> Run:
+async def reopen(holder: Holder, state: Tree, summary: Summary, *, adopt: bool) -> Run:
+    """With `adopt`, the steps that a dead process left on this machine are taken over too."""
+
     def load() -> segments.Stored:
-        stored = segments.load(state, summary.run)
+        stored = segments.load(state, summary, exact=True)
         checkpoint.restore(summary.run, holder.store, holder.source)
         return stored
 
     stored = await asyncio.to_thread(load)
+    if not all(request.asked.is_known for request in stored.state.requests.values()):
+        raise NewerJournal(f"{summary.run} has a new type of request, so it is left to a newer runner.")
     last = summary.lease.holder if summary.lease else None
     died_here = last in {holder.id, *holder.live.dead()}
-    local_lines = holder.live.lines(last, summary.run) if last and died_here else []
-    active = layout.active(summary.run)
-    run = Run(holder, stored, {active: state.oid(active)})
+    local_lines = holder.live.lines(last, summary.run) if adopt and last and died_here else []
+    run = Run(holder, stored, {layout.summary(summary.run): state.oid(layout.summary(summary.run))})
     if local_lines and _adopt(run, stored, local_lines):
         abandon_calls(run, "The runner died during this call.")
     elif last:

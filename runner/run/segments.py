@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from runner.git.tree import Tree
 from runner.run import layout
 from runner.run.events import Event
-from runner.run.journal import Chain
+from runner.run.journal import RESTORE, BrokenJournal, Chain
 from runner.run.state import RunState
+from runner.run.summary import Seal, Summary
 
 SEGMENT_BYTES = 512 * 1024
 
@@ -61,11 +62,13 @@ class Stored:
             yield self.read(line), line
 
 
-def empty(run: str) -> Stored:
-    return Stored(Chain(run), RunState(run))
+def empty(run: str, *, exact: bool = False) -> Stored:
+    return Stored(Chain(run, exact=exact), RunState(run))
 
 
-def load(state: Tree, run: str) -> Stored:
-    stored = empty(run)
-    stored.read_all(state.read(state.walk(layout.journal(run))))
+def load(state: Tree, summary: Summary, *, exact: bool = False) -> Stored:
+    stored = empty(summary.run, exact=exact)
+    stored.read_all(state.read(state.walk(layout.journal(summary.run))))
+    if summary.journal != Seal(stored.chain.length, stored.chain.head):
+        raise BrokenJournal(f"The journal of {summary.run} does not end where its run.yaml says.", RESTORE)
     return stored

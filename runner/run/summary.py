@@ -14,6 +14,14 @@ class Lease:
     until: str
 
 
+@dataclass(frozen=True)
+class Seal:
+    """Where the journal ends. Its chain alone cannot show that the end was cut off."""
+
+    events: int
+    hash: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Summary:
     run: str
@@ -31,10 +39,11 @@ class Summary:
     branch: str | None = None
     commit: str | None = None
     requests: list[events.Requested] = field(default_factory=list)
+    journal: Seal | None = None
     lease: Lease | None = None
 
 
-def summarize(state: RunState, lease: Lease | None = None) -> Summary:
+def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None = None) -> Summary:
     status, delivered = state.status, state.delivered
     phase: Phase
     if isinstance(status, events.RunPaused | events.RunFinished):
@@ -57,6 +66,7 @@ def summarize(state: RunState, lease: Lease | None = None) -> Summary:
         branch=delivered.branch if delivered else None,
         commit=delivered.commit if delivered else None,
         requests=state.open_requests,
+        journal=journal,
         lease=lease,
     )
 

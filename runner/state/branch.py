@@ -29,7 +29,7 @@ def create(link: Link) -> bool:
     """Makes the branch, and says whether it had to."""
     refs = link.refs(*PATTERNS)
     if BRANCH in refs.tips or GUARD in refs.tips:
-        tip_of(link, refs)
+        settled(link, refs)
         return False
     first = Commit(None, {"FORMAT": FORMAT, "README.md": _README}, "Start the state", clock.now())
     [tip] = link.repository.commit([first])
@@ -41,8 +41,8 @@ def create(link: Link) -> bool:
     return True
 
 
-def tip_of(link: Link, refs: Refs) -> tuple[str, dict[str, str]]:
-    """The branch's tip, and the listing in which its guard agreed."""
+def settled(link: Link, refs: Refs) -> Refs:
+    """A listing in which the branch exists and its guard agrees."""
     for pause in (0.05, 0.2, 0.5):
         if refs.tips.get(GUARD) in (None, refs.tips.get(BRANCH)):
             break
@@ -61,7 +61,7 @@ def tip_of(link: Link, refs: Refs) -> tuple[str, dict[str, str]]:
             f"{link.remote.url} has no runner/state branch.",
             "Run `runner init`. In a fork or a copy, bring the branch along, or all missions run again.",
         )
-    return tip, refs.tips
+    return refs
 
 
 def checked_tree(link: Link, tip: str) -> Tree:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from runner.core.errors import RunnerError
 
 RecordT = TypeVar("RecordT")
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def plain(record: object) -> Any:
@@ -26,7 +26,7 @@ def encode(record: object) -> bytes:
 
 def decode(kind: type[RecordT], path: str, content: bytes) -> RecordT:
     try:
-        record: RecordT = _adapter(kind).validate_python(yaml.load(content, yaml.CSafeLoader))
+        record: RecordT = adapter(kind).validate_python(yaml.load(content, yaml.CSafeLoader))
     except (yaml.YAMLError, ValidationError) as error:
         raise RunnerError(
             f"{path} on runner/state cannot be read: {error}",

@@ -3,6 +3,7 @@
 import random
 import threading
 import time
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -12,20 +13,28 @@ from runner.core.errors import RunnerError
 from runner.git.link import Link, Refs, Update
 from runner.git.repository import Commit
 from runner.git.tree import Tree
-from runner.state.branch import BRANCH, GUARD, PATTERNS, checked_tree, tip_of
+from runner.state.branch import BRANCH, GUARD, PATTERNS, checked_tree, settled
 
 MAX_RACES = 50
 MAX_REFUSALS = 3
+
+BlobIds = Mapping[str, str | None]  # by path; None for no file
 
 
 class Conflict(Exception):
     """A file that a transaction relied on has changed."""
 
 
+class Refused(RunnerError):
+    """The remote can be reached, and will not take the push."""
+
+
 @dataclass(frozen=True)
 class Transaction:
+    """It counts as done once the expected files are as it writes them, so it is safe to submit again."""
+
     message: str
-    expected: Mapping[str, str | None]  # blob ids; None for a file that must not exist
+    expected: BlobIds  # of at least one of its files
     files: Mapping[str, bytes | None]
     # Files to add under hidden refs in the same push. None removes the ref.
     attachments: Mapping[str, Mapping[str, bytes] | None] = field(default_factory=dict)
@@ -36,14 +45,21 @@ class Store:
         self.link = link
         self._busy = threading.RLock()
         self._batcher = Batcher(self._commit_all)
-        self._adopt(refs or link.refs(*PATTERNS))
+        self.refresh(refs)
 
-    def refresh(self) -> tuple[Refs, Tree]:
+    def refresh(self, listed: Refs | None = None) -> tuple[Refs, Tree]:
         """The remote's refs as of now, and the state that goes with them."""
         with self._busy:
-            refs = self.link.refs(*PATTERNS)
-            self._adopt(refs)
-            return refs, self.tree
+            refs = settled(self.link, listed or self.link.refs(*PATTERNS))
+            self.last_read = refs, checked_tree(self.link, refs.tips[BRANCH])
+            # What we have pushed on top of that, so that checking our own writes reads no tree.
+            self._tips = dict(refs.tips)
+            self._written: dict[str, str | None] = {}
+            return self.last_read
+
+    @property
+    def tip(self) -> str:
+        return self._tips[BRANCH]
 
     def attachment(self, ref: str) -> Tree | None:
         commit = self._tips.get(ref)
@@ -53,63 +69,77 @@ class Store:
         return Tree(self.link, commit)
 
     async def commit(self, transaction: Transaction) -> None:
-        """Returns once the remote has it."""
-        if not await self._batcher.submit(transaction):
-            raise Conflict
+        """Returns once the remote has it. After a RunnerError, it may have it too."""
+        if fault := await self._batcher.submit(transaction):
+            raise fault
 
-    def _adopt(self, refs: Refs) -> None:
-        tip, self._tips = tip_of(self.link, refs)
-        self.tree = checked_tree(self.link, tip)
-        # What we pushed since `_read_tree`, so that checking our own writes reads no tree.
-        self._read_tree = self.tree
-        self._written: dict[str, str | None] = {}
-
-    def _commit_all(self, transactions: list[Transaction]) -> list[bool]:
+    def _commit_all(self, transactions: list[Transaction]) -> list[Exception | None]:
         with self._busy:
-            landed = [False] * len(transactions)
-            writes = [self._blob_ids(transaction) for transaction in transactions]
-            refusals = 0
-            for race in range(MAX_RACES):
-                written = dict(self._written)
-                chosen = []
-                for index, transaction in enumerate(transactions):
-                    if not landed[index] and self._holds(transaction.expected, written):
-                        chosen.append(index)
-                        written |= writes[index]
-                before = self.tree.commit
-                refusal = self._push([transactions[index] for index in chosen]) if chosen else None
-                if refusal is None:
-                    self._written = written
-                    return [done or index in chosen for index, done in enumerate(landed)]
-                time.sleep(random.uniform(0, min(0.02 * 2**race, 1)))
-                self.refresh()
-                # A push can land and still report failure.
-                for index in chosen:
-                    landed[index] = self._holds(writes[index], {})
-                refusals += self.tree.commit == before
-                if refusals == MAX_REFUSALS:
-                    break
-            raise RunnerError(
-                f"{self.link.remote.url} did not take the state: {refusal}",
-                "Check that you may push to runner/state and refs/runner/*; `runner doctor` tests it.",
-            )
+            try:
+                return self._commit_together(transactions, MAX_REFUSALS)
+            except Refused as refusal:
+                return self._commit_apart(transactions, refusal) if transactions[1:] else [refusal]
 
-    def _blob_ids(self, transaction: Transaction) -> dict[str, str | None]:
+    def _commit_apart(self, transactions: list[Transaction], refusal: Refused) -> list[Exception | None]:
+        """The remote may object to the content of just one, as a scan for secrets or a size limit does."""
+        faults: list[Exception | None] = [refusal] * len(transactions)
+        sizes = [sum(map(len, filter(None, each.files.values()))) for each in transactions]
+        in_a_row = 0
+        for index in sorted(range(len(transactions)), key=sizes.__getitem__):
+            try:
+                [faults[index]], in_a_row = self._commit_together([transactions[index]], 1), 0
+            except Refused as error:
+                faults[index], in_a_row = error, in_a_row + 1
+            if in_a_row == MAX_REFUSALS:
+                break
+        return faults
+
+    def _commit_together(self, transactions: list[Transaction], refusals_left: int) -> list[Exception | None]:
+        writes, reason = [self._blob_ids(transaction) for transaction in transactions], None
+        for race in range(MAX_RACES):
+            faults: list[Exception | None] = []
+            chosen, written = [], ChainMap[str, str | None]({}, self._written)
+            for transaction, ids in zip(transactions, writes, strict=True):
+                # A push can land and still report failure.
+                has_landed = self._holds({path: ids[path] for path in transaction.expected}, self._written)
+                is_due = not has_landed and self._holds(transaction.expected, written)
+                faults.append(None if has_landed or is_due else Conflict())
+                if is_due:
+                    chosen.append(transaction)
+                    written.update(ids)
+            if chosen and not refusals_left:
+                break
+            before = self.tip
+            if not chosen or not (reason := self._push(chosen)):
+                self._written |= written.maps[0]
+                return faults
+            time.sleep(random.uniform(0, min(0.02 * 2**race, 1)))
+            self.refresh()
+            refusals_left -= self.tip == before
+        raise Refused(
+            f"{self.link.remote.url} did not take the state ({transactions[0].message}): {reason}",
+            "Check that you may push to runner/state and refs/runner/*. If it objects to what one run "
+            "wrote, cancel that mission.",
+        )
+
+    def _blob_ids(self, transaction: Transaction) -> BlobIds:
         blob_id = self.link.repository.blob_id
         return {path: None if data is None else blob_id(data) for path, data in transaction.files.items()}
 
-    def _holds(self, expected: Mapping[str, str | None], written: Mapping[str, str | None]) -> bool:
+    def _holds(self, expected: BlobIds, written: BlobIds) -> bool:
+        _, tree = self.last_read
         return all(
-            oid == (written[path] if path in written else self._read_tree.oid(path))
-            for path, oid in expected.items()
+            oid == (written[path] if path in written else tree.oid(path)) for path, oid in expected.items()
         )
 
     def _push(self, transactions: list[Transaction]) -> str | None:
         """One commit and one push for them all. Gives the reason if it failed."""
         files = {path: data for transaction in transactions for path, data in transaction.files.items()}
-        attachments = {ref: data for each in transactions for ref, data in each.attachments.items()}
-        message, now = _message(transactions), clock.now()
-        commits = {BRANCH: Commit(self.tree.commit, files, message, now)}
+        attachments: dict[str, dict[str, bytes] | None] = {}
+        for ref, added in (item for each in transactions for item in each.attachments.items()):
+            attachments[ref] = None if added is None else {**(attachments.get(ref) or {}), **added}
+        now = clock.now()
+        commits = {BRANCH: Commit(self.tip, files, _message(transactions), now)}
         for ref, added in attachments.items():
             if added is not None:
                 parent = self.attachment(ref)
@@ -121,7 +151,6 @@ class Store:
         if failed := self.link.push(updates, atomic=True):
             return next(iter(failed.values()))
         self._tips = {ref: tip for ref, tip in self._tips.items() if ref not in updates} | tips
-        self.tree = Tree(self.link, tips[BRANCH])
         return None
 
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from itertools import takewhile
 
 from runner.core.clock import stopwatch
+from runner.core.secrets import REDACTED
+from runner.core.text import one_line
 from runner.models.messages import Part, Reply
 from runner.run import events
 from runner.tools.desk import Refused, TaskDesk
@@ -14,6 +16,10 @@ from runner.workspace.errors import FileError
 CUT_OFF = (
     "The runner stopped during this command, so its output is lost and its changes to files were undone. "
     "Run it again if you still need it."
+)
+HOLDS_SECRET = (
+    f"Not run: {REDACTED} stands for a secret that you cannot see or write, and would end up in its place. "
+    "Use `edit` on the text around it."
 )
 NOT_RUN = {
     "truncated": "Not run: your reply hit the output limit, so this call may be incomplete. Send less at "
@@ -46,6 +52,8 @@ async def _perform(desk: TaskDesk, call: Part, tools: Mapping[str, AnyTool]) -> 
     elapsed, tool = stopwatch(), tools.get(call.tool)
     outcome, output = await _attempt(desk, call, tools)
     effect, files = tool.effect if tool else None, desk.copy.take_changes()
+    if protected := one_line(", ".join(path for path in files if desk.is_protected(path, files[path])), 500):
+        output += f"\nThese are protected, so your change will be thrown away: {protected}"
     desk.shell.run.emit(
         events.ToolFinished(desk.call, effect, outcome, output, elapsed(), files), desk.task.id
     )
@@ -64,6 +72,8 @@ async def _attempt(
     tool = tools.get(call.tool)
     if tool is None:
         return "error", f"There is no tool {call.tool!r}. You have: {', '.join(tools)}."
+    if tool.effect != "read" and REDACTED in call.text:
+        return "error", HOLDS_SECRET
     try:
         output = await tool.perform(desk, tool.parse(call.text))
     except Refused as refusal:

@@ -1,10 +1,12 @@
 """What one tool call can reach: its task's copy of the workspace, the sandbox and a person."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.core.ids import nonce
 from runner.core.text import clip
+from runner.git.repository import Entry
 from runner.run import events, requests
 from runner.run.shell import Shell
 from runner.run.task import Task
@@ -27,6 +29,7 @@ class TaskDesk:
     copy: Copy
     shell: Shell
     command_timeout: float
+    is_protected: Callable[[str, Entry | None], bool]
     call: int = 0
 
     def for_call(self, call: int) -> "TaskDesk":

@@ -1,7 +1,7 @@
 """A workspace is a revision plus changes. The journal holds the changes; any folder can be built again."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 
 from runner.git.repository import LINK, Entry, mode_of
@@ -35,6 +35,11 @@ def protector(patterns: Sequence[str]) -> Callable[[str, Entry | None], bool]:
     """Whether a change is to a protected file, or is a link that would stand in for a folder of them."""
     matches, is_on_way = matcher(patterns), way_matcher(patterns)
     return lambda path, entry: matches(path) or bool(entry and mode_of(entry) == LINK and is_on_way(path))
+
+
+def unmatched(patterns: Sequence[str], paths: Collection[str]) -> list[str]:
+    """The patterns that match none of the paths."""
+    return [each for each in patterns if not each.startswith("!") and not any(map(matcher([each]), paths))]
 
 
 @cache

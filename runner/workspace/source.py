@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +19,8 @@ from runner.git.worktree import check_out
 from runner.workspace import disk
 from runner.workspace.changes import Changes, folders_of
 from runner.workspace.ignore import ALWAYS
+
+OUTLINE_LINES = 60
 
 
 class Source:
@@ -82,6 +85,15 @@ class Base:
         )
         return any(b"filter=lfs" in self.source.read(entry) for entry in attributes)
 
+    @cached_property
+    def outline(self) -> list[str]:
+        """Every file, or if there are many, what is at the top."""
+        top = Counter("".join(path.partition("/")[:2]) for path in self.entries)
+        summed = [f"{name} ({count:,} files)" if name.endswith("/") else name for name, count in top.items()]
+        lines = list(self.entries) if len(self.entries) <= OUTLINE_LINES else summed
+        more = [f"and {len(lines) - OUTLINE_LINES:,} more"] if lines[OUTLINE_LINES:] else []
+        return [line.encode(errors="replace").decode() for line in lines[:OUTLINE_LINES]] + more
+
     def entry(self, path: str, changes: Changes) -> Entry | None:
         return changes[path] if path in changes else self.entries.get(path)
 
@@ -89,9 +101,9 @@ class Base:
         """Without the changes that were undone again."""
         return {path: entry for path, entry in sorted(changes.items()) if entry != self.entries.get(path)}
 
-    async def diff(self, changes: Changes, *, binary: bool = False) -> bytes:
+    async def diff(self, changes: Changes, *options: str) -> bytes:
         commit = await self.source.commit(Commit(self.revision, self.difference(changes), "", clock.now()))
-        return await asyncio.to_thread(text.diff, self.source.repository, self.revision, commit, binary)
+        return await asyncio.to_thread(text.diff, self.source.repository, self.revision, commit, *options)
 
     async def checkout(self) -> Path:
         """A folder to copy from. Nothing may write to it."""

@@ -31,7 +31,6 @@ def field_rows(model, definitions, prefix=""):
     for name, field in model["properties"].items():
         encoded = json.dumps(field)
         inner = re.findall(r'"#/\$defs/(?!Secret)(\w+)"', encoded)
-        choices = next((each["enum"] for each in [field, *field.get("anyOf", [])] if "enum" in each), [])
         default = field.get("default")
         if name in model.get("required", ()):
             shown = "required"
@@ -39,10 +38,28 @@ def field_rows(model, definitions, prefix=""):
             shown = (
                 "" if inner or default in (None, "", [], {}) else f"`{json.dumps(default).strip(chr(34))}`"
             )
-        yield f"`{prefix}{name}`", ", ".join(f"`{each}`" for each in choices), shown, field["description"]
+        yield f"`{prefix}{name}`", values(field), shown, field["description"]
         for nested in inner:
             step = "[]." if '"items"' in encoded else ".*." if '"additionalProperties"' in encoded else "."
             yield from field_rows(definitions[nested], definitions, f"{prefix}{name}{step}")
+
+
+def values(field):
+    match field:
+        case {"enum": choices}:
+            return ", ".join(f"`{each}`" for each in choices)
+        case {"anyOf": choices}:
+            return " or ".join(values(each) for each in choices if each.get("type") != "null")
+        case {"$ref": name}:
+            return "secret" if name.endswith("Secret") else "fields"
+        case {"items": item}:
+            return f"list of {values(item)}"
+        case {"type": "object"}:
+            inner = field.get("additionalProperties")
+            return f"map of {values(inner)}" if isinstance(inner, dict) and inner else "map"
+        case {"type": "integer" | "number" | "boolean" as type}:
+            return type
+    return "duration" if "ms" in field.get("pattern", "") else "text"
 
 
 def commands():

@@ -32,8 +32,9 @@ def test_protected_files_decide_success_whatever_the_agent_does_to_them(project,
     files = {"tests/check.sh": "test -e fix && ! test -e tests/new"}
     server = ready(in_order(*answers), files | mission(checks=["sh tests/check.sh"], protect=["tests/**"]))
 
-    project.runner("reconcile")
+    assert "left out: tests/check.sh, tests/new" in project.runner("reconcile").stdout
 
+    assert "will be thrown away" in server.requests[1].results[0]
     assert "thrown away: tests/check.sh, tests/new" in server.requests[2].prompts[-1]
     assert project.changed("job-1") == ["fix"]
 
@@ -143,3 +144,24 @@ def test_a_repository_can_replace_a_prompt_and_its_text_is_never_a_template(proj
     assert prompt.startswith("House rules apply.")
     assert "Keep {{ 7 * 7 }}." in prompt
     assert '"who": "Zoë"' in prompt
+
+
+def test_a_tracked_artifact_is_delivered_and_a_large_one_stays_off_the_branch(project, ready):
+    command = "echo new > docs/api.md; head -c 2000000 /dev/zero > docs/big.md"
+    ready(in_order(call("run", command=command)), {"docs/api.md": "old"} | mission(artifacts=["docs/*.md"]))
+
+    project.runner("reconcile")
+
+    assert project.changed("job-1") == ["docs/api.md"]
+    assert not [path for path in project.state_files() if path.endswith("big.md")]
+    path = project.state_file("report.md").partition("FETCH_HEAD:")[2].partition("`")[0]
+    assert project.on_remote("cat-file", "-s", f"refs/runner/large:{path}") == "2000000"
+
+
+def test_a_check_that_cannot_start_and_a_pattern_that_protects_nothing_are_explained(project, ready):
+    ready(writes(), mission(checks=[".venv/bin/pytest"], protect=["tset/**"], maxRounds=1))
+    done = project.runner("reconcile", exits=1)
+    assert "No such file" in done.stdout
+    assert "workspace.setup" in done.stdout
+    for stderr in (done.stderr, project.runner("validate").stderr):
+        assert "'tset/**', which matches no file" in stderr

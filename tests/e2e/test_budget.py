@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.model_server import call, hang_up, say
 from tests.support.models import plan_of, team, writes
-from tests.support.project import mission
+from tests.support.project import crew, mission
 
 OUTPUT = {"maxOutputTokens": 1000}
 
@@ -98,3 +98,21 @@ def test_a_dollar_budget_for_an_unpriced_model_is_a_spec_error(project, ready):
     assert "has no known price" in project.runner("validate", exits=1).stderr
     project.runner("reconcile", exits=1)
     assert server.requests == []
+
+
+def test_a_pinned_model_keeps_its_price_when_the_specs_move_on(project, ready):
+    model = greedy(lambda request: writes(50)(request) if request.step else call("ask_user", question="?"))
+    server = ready(model, mission(budget={"usd": 0.1}), agent=OUTPUT)
+    project.runner("reconcile")
+    project.runner("answer", project.json("approvals")[0]["id"], "-1")
+    prices = {"prices": {"next": {"input": 1, "output": 1}}}
+    project.commit({"specs/crew.yaml": crew(server, provider=prices, agent={"model": "local/next"})})
+
+    assert "BudgetSpent" in project.runner("reconcile").stdout
+    assert model.usd() <= 0.1
+
+
+def test_an_outage_that_may_be_billed_does_not_use_the_budget_up(project, ready):
+    server = ready(lambda request: hang_up(), mission())
+    assert "ProviderUnavailable" in project.runner("reconcile", exits=3).stdout
+    assert len(server.requests) == 2

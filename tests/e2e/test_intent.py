@@ -190,3 +190,11 @@ def test_no_more_than_max_runs_are_advanced_at_once(project, ready):
     overlaps = """select max((select count(*) from runs b where b.started_at <= a.started_at
         and a.started_at < b.finished_at)) as most, count(*) as runs from runs a where phase = 'Succeeded'"""
     assert project.sql(overlaps) == [{"most": 2, "runs": 5}]
+
+
+def test_a_superseding_change_that_is_taken_back_runs_again(project, ready):
+    ready(ASKS, mission())
+    for files in ({}, mission(goal="Else.", suspend=True), mission()):
+        project.commit(files)
+        project.runner("reconcile")
+    assert project.status("job") == ("Waiting", "NeedsAnswer", "job-2")

@@ -89,3 +89,25 @@ def test_offline_uses_the_cache_or_the_checkouts_copy(project, ready):
     for machine in (project, clone):
         done = machine.runner("show", "job", "--offline")
         assert ("Succeeded" in done.stdout, "Offline: this state was written" in done.stderr) == (True, True)
+
+
+def test_a_reader_that_leaves_does_not_end_the_work(project, ready):
+    ready(writes(), mission())
+    for args in (["reconcile"], ["logs", "job"], ["sql", "from events", "--json"]):
+        with project.start(*args) as process:
+            process.stdout.close()
+            process.stderr.close()
+        assert process.returncode == 0
+    assert project.status("job")[0] == "Succeeded"
+
+
+def test_rows_too_wide_for_the_terminal_are_listed_field_by_field(project, ready):
+    ready(writes(), mission())
+    project.runner("reconcile")
+    screen, terminal = pty.openpty()
+    with project.start("sql", "from runs", stdout=terminal, env={"COLUMNS": "80"}):
+        pass
+    lines = [line.split() for line in os.read(screen, 65536).decode().splitlines()]
+    os.close(screen)
+    os.close(terminal)
+    assert ["cost_usd", "0.0008"] in lines

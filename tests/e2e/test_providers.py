@@ -53,7 +53,9 @@ def test_a_corrected_provider_helps_a_waiting_run_and_old_signatures_stay_behind
 
 def test_a_run_is_left_to_a_runner_that_has_its_key(project, ready):
     server = ready(writes(), mission(), provider=KEYED)
-    assert "job-1 is left to a runner that has LOCAL_KEY" in project.runner("reconcile").stderr
+    done = project.runner("reconcile")
+    assert "job-1 is left to a runner that has LOCAL_KEY" in done.stderr
+    assert done.stdout == "Left to another runner: job-1.\n"
     assert (project.status("job")[0], server.requests) == ("Pending", [])
 
 
@@ -70,7 +72,7 @@ def test_a_key_reaches_no_command_model_output_or_state(project, ready):
     environment, leaked = server.requests[-1].results
     assert "PATH=" in environment
     assert "LOCAL_KEY" not in environment
-    assert "key=[redacted]" in leaked
+    assert "key=[redacted by runner]" in leaked
     assert KEY not in done.stdout + done.stderr + project.on_remote("log", "-p", "runner/state")
 
 
@@ -84,3 +86,12 @@ def test_the_protocol_that_works_is_remembered_for_other_machines(project, serve
     project.another().runner("reconcile")
 
     assert (server.unserved, len(server.requests)) == (["/v1/responses"], 4)
+
+
+@pytest.mark.parametrize(("key", "delivered"), [(KEY, ["plain"]), ("lm-studio", ["key", "plain"])])
+def test_redaction_never_changes_what_is_delivered(project, ready, key, delivered):
+    reply = call("write", path="key", content=f"use {key}") + call("write", path="plain", content="")
+    ready(in_order(reply), mission(), provider=KEYED)
+    project.runner("reconcile", env={"LOCAL_KEY": key})
+    assert project.changed("job-1") == delivered
+    assert "redacted" not in project.on_remote("show", "runner/result/job-1")

@@ -2,13 +2,14 @@
 
 import os
 import random
+import shutil
 import signal
 import time
 from collections import Counter
 
 import pytest
 
-from tests.support.model_server import WIRES, call
+from tests.support.model_server import WIRES, call, say
 from tests.support.models import Gate, in_order, plan_of, team, writes
 from tests.support.project import mission, spec, until
 
@@ -241,3 +242,95 @@ def test_a_result_that_a_lost_machine_delivered_is_replaced_unless_a_person_adde
     other.runner("reconcile", exits=3 if person_added else 0)
 
     assert project.result("job-1", "a") == ("first" if person_added else "second")
+
+
+def test_a_push_that_lands_just_before_an_outage_is_not_taken_for_a_lost_lease(project, ready):
+    gate = Gate(writes(3), step=1)
+    server = ready(gate, mission() | {"specs/settings.yaml": spec("Settings", "default", lease="9s")})
+    away = project.remote.with_name("away.git")
+    with project.start("reconcile") as process:
+        gate.reached()
+        script = f'[ "$1" = committed ] || exit 0; rm "$0"; mv {project.remote} {away}; kill -9 $PPID'
+        hook(project, "reference-transaction", script)
+        assert any("The work goes on" in line for line in process.stderr)
+        away.rename(project.remote)
+        gate.open()
+        stdout, _ = process.communicate()
+
+    assert ("job-1: Succeeded" in stdout, steps(server)) == (True, [0, 1, 2, 3])
+
+
+def test_content_that_the_remote_refuses_holds_up_no_other_run_and_can_be_cancelled(project, ready):
+    ready(lambda r: say("FORBIDDEN" if "Do bad." in r.prompts[0] else "Fine."), mission("bad"))
+    hook(
+        project,
+        "pre-receive",
+        "while read old new ref; do git grep -q FORBIDDEN $new && exit 1; done; exit 0",
+    )
+    project.runner("reconcile", exits=3)
+    project.commit(mission("good"))
+
+    assert "(bad-1" in project.runner("reconcile", exits=3).stderr
+    assert project.status("good")[0] == "Succeeded"
+
+    project.commit(mission("bad", goal="Do well."))
+    project.runner("reconcile")
+    assert project.status("bad") == ("Succeeded", "Unchecked", "bad-2")
+
+
+def test_a_refused_approval_branch_holds_up_no_run(project, ready):
+    def respond(request):
+        return (in_order(call("ask_user", question="?")) if "Do job." in request.prompts[0] else writes())(
+            request
+        )
+
+    ready(respond, mission())
+    hook(project, "pre-receive", "! grep -q runner/approve")
+    project.runner("reconcile", exits=3)
+    project.commit(mission("other"))
+
+    assert "runner/approve/job-1" in project.runner("reconcile", exits=3).stderr
+    assert project.status("other")[0] == "Succeeded"
+
+
+def test_a_copied_cache_does_not_make_a_living_holder_look_dead(project, ready):
+    gate = Gate(writes(2), step=1)
+    server = ready(gate, mission())
+    other = project.another(url=str(project.remote))
+    with project.start("reconcile") as process:
+        gate.reached()
+        shutil.copytree(project.cache, other.cache)
+        assert "Another runner holds it" in other.runner("reconcile").stdout
+        gate.open()
+        process.communicate()
+    assert steps(server) == [0, 1, 2]
+
+
+def test_a_stop_does_not_wait_for_the_source(project, ready):
+    ready(writes(), mission())
+    fetching, slow = project.home / "fetching", project.home / "bin/git"
+    slow.parent.mkdir()
+    slow.write_text(
+        f'#!/bin/sh\ncase "$PWD $1" in *"source.git fetch") touch {fetching}; sleep 600;; esac\n'
+        f'exec {shutil.which("git")} "$@"\n'
+    )
+    slow.chmod(0o755)
+    path = {"PATH": f"{slow.parent}:{project.env['PATH']}"}
+    with project.start("reconcile", env=path, start_new_session=True) as process:
+        until(fetching.exists)
+        process.terminate()
+        assert "Pending (Interrupted)" in process.communicate(timeout=60)[0]
+
+
+def test_a_checkpoint_is_kept_only_for_a_missions_latest_run(project, ready):
+    ready(writes(), mission(checks=["false"], maxRounds=1))
+    kept = []
+    for files, exits in (
+        ({}, 1),
+        (mission(checks=["false"], maxRounds=1, rerun=2), 1),
+        ({"specs/job.yaml": None}, 0),
+    ):
+        project.commit(files)
+        project.runner("reconcile", exits=exits)
+        kept.append([ref.rpartition("/")[2] for ref in project.refs() if "checkpoints" in ref])
+    assert kept == [["job-1"], ["job-2"], []]

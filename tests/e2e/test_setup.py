@@ -93,7 +93,7 @@ def test_npm_installs_with_a_secret_that_reaches_nothing_else(project, ready):
 
     assert project.changed("job-1") == ["answer"]
     assert project.result("job-1", "answer") == "42"
-    assert set_ups(project, "job-1")[1]["output"].strip() == "token=[redacted]"
+    assert set_ups(project, "job-1")[1]["output"].strip() == "token=[redacted by runner]"
     assert "token=****" in server.requests[-1].results[0]
     assert "TOKEN=" not in server.requests[-1].results[0]
     assert holding(TOKEN, project.cache) == []

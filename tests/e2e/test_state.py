@@ -90,11 +90,19 @@ def test_an_edited_journal_is_not_acted_on(project, ready):
     assert len(server.requests) == 1
 
 
-def test_a_run_with_an_unknown_event_is_left_to_a_newer_runner(project, ready):
+def test_a_journal_whose_end_was_cut_off_is_not_believed(project, ready):
+    ready(writes(), mission())
+    project.runner("reconcile")
+    rewrite_state(project, ".jsonl", lambda text: "".join(text.splitlines(keepends=True)[:3]))
+    assert "does not end where" in project.runner("show", "job", exits=3).stderr
+
+
+@pytest.mark.parametrize("type", ["from_the_future", "round_started"])
+def test_a_run_with_an_unknown_event_or_field_is_left_to_a_newer_runner(project, ready, type):
     def append(text):
         last = json.loads(text.splitlines()[-1])
-        header = f'{{"seq":{last["seq"] + 1},"time":"{last["time"]}","type":"from_the_future"'
-        return text + sealed(last["hash"], header, "{}", "00") + "\n"
+        header = f'{{"seq":{last["seq"] + 1},"time":"{last["time"]}","type":"{type}"'
+        return text + sealed(last["hash"], header, '{"new":1}', "00") + "\n"
 
     server = ready(ASKS, mission())
     project.runner("reconcile")
@@ -111,3 +119,21 @@ def test_a_newer_format_is_refused(project, ready):
     rewrite_state(project, "FORMAT", lambda text: "2\n")
     assert "Upgrade the runner" in project.runner("reconcile", exits=3).stderr
     assert server.requests == []
+
+
+def test_a_request_of_an_unknown_type_keeps_its_branch_and_stops_nothing_else(project, ready):
+    ready(ASKS, mission())
+    project.runner("reconcile")
+    rewrite_state(project, "/job-1.yaml", lambda text: text.replace("type: question", "type: future"))
+    project.commit(mission("other"))
+
+    project.runner("reconcile")
+
+    assert "Which?" in project.runner("approvals").stdout
+    assert len([ref for ref in project.refs() if "/approve/" in ref]) == 2
+
+
+def test_init_makes_no_second_state_beside_a_remote_of_another_name(project, ready):
+    ready(writes(), mission())
+    project.git("remote", "rename", "origin", "upstream")
+    assert "git remote rename upstream origin" in project.runner("init", exits=3).stderr

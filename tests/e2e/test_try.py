@@ -169,3 +169,11 @@ def test_a_mistake_says_what_to_do(project, args, exits, complaint):
     project.write({"specs/reader.yaml": reader} | mission("survey", agent="reader"))
 
     assert complaint in project.runner("try", *args, exits=exits).stderr
+
+
+def test_setup_gives_the_checks_what_git_ignores(project, serve):
+    project.commit({".gitignore": "deps\n"})
+    typed = ["try", "Look around.", "--check", "test -e deps"]
+    env = aimed_at(serve(steps(say("Done."))))
+    project.runner(*typed, env=env, exits=1)
+    assert "ChecksPassed" in project.runner(*typed, "--setup", "touch deps", env=env).stderr

@@ -94,7 +94,10 @@ def test_with_no_remote_a_decision_commits_its_one_file(tmp_path, serve):
     project.git("add", "staged")
     id = only_request(project)["id"]
 
+    project.runner("answer", id, "Refused by git.", exits=3, env={"GIT_AUTHOR_NAME": ""})
+    assert project.git("status", "--porcelain") == "A  staged"
     project.runner("answer", id, "The second.")
+    assert f"{id} was approved" in project.runner("status").stdout
     project.runner("reconcile")
 
     assert project.git("show", "--format=", "--name-only") == f"specs/approvals/{id}.yaml"
@@ -133,7 +136,7 @@ def test_other_subtasks_go_on_and_an_answer_reaches_a_run_in_progress(project, r
     "path", [".github/workflows/ci.yml", "specs/approvals/forged.yaml", ".runner/specs/a.yaml"]
 )
 def test_a_change_to_ci_or_specs_is_delivered_only_after_approval(project, ready, path):
-    ready(in_order(call("write", path=path, content="sneaky: true\n")), mission("yes") | mission("no"))
+    ready(in_order(call("write", path=path, content="sneaky: true\n#\0\n")), mission("yes") | mission("no"))
     project.runner("reconcile")
     assert not [ref for ref in project.refs() if "/result/" in ref]
     requests = {request["run"]: request for request in project.json("approvals")}

@@ -19,7 +19,7 @@ def journal(run, *steps):
     """The files of a run in which one task took these steps."""
     chain, redactor = Chain(run), Redactor()
     opening = [
-        events.RunStarted("job", {}, "0" * 40, "Do it.", None, {}),
+        events.RunStarted("job", 1, {}, "0" * 40, "Do it.", None, {}),
         events.PrefixStored("p", Prefix("m", "")),
     ]
     lines = [chain.write(data, None, None, redactor)[1] for data in opening]

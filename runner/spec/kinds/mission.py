@@ -45,7 +45,7 @@ class Mission(Fields):
     )
     artifacts: list[Verbatim] = Field(
         default=[],
-        description="Gitignore-style patterns of changed files stored with the run instead of delivered.",
+        description="Gitignore-style patterns of files stored with the run; new ones are not delivered.",
     )
     max_rounds: int | None = Field(
         default=None, ge=1, description="Overrides the team's `maxRounds`; a lone agent has 3 if unset."

@@ -27,7 +27,7 @@ class Team(Fields):
         default="manual", description="With `manual`, a plan waits for a person's approval."
     )
     max_rounds: int = Field(default=3, ge=1, description="The most rounds of planning, work and checks.")
-    max_retries: int = Field(default=2, ge=0, description="How often a failed subtask is tried again.")
+    max_retries: int = Field(default=2, ge=0, description="How often a stopped agent starts afresh.")
     max_parallel: int = Field(default=4, ge=1, description="The most subtasks that run at once.")
 
     @field_validator("members")

@@ -14,7 +14,7 @@ async def ask_user(desk: Desk, call: AskUser) -> str:
 
 ASK_USER = Tool(
     "ask_user",
-    "Ask the person who owns this work. Everything waits for the answer, maybe for hours, so ask only what "
+    "Ask the person who owns this work. You wait for the answer, maybe for hours, so ask only what "
     "the files cannot tell you and a wrong guess would make costly. They see nothing but the question: give "
     "the context, the options and the one you recommend.",
     AskUser,
