@@ -1,4 +1,4 @@
-"""State that a release wrote still opens. Each file in `released` is a remote, from `git fast-export --all`."""
+"""State that a release wrote still opens. Each file in `released` is a remote, as git exports it."""
 
 import subprocess
 from pathlib import Path
