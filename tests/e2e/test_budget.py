@@ -1,6 +1,8 @@
 """A budget is a ceiling."""
 
 import json
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -43,6 +45,20 @@ def test_parallel_agents_stay_under_the_ceiling_and_one_request_is_opened(projec
     project.runner("reject", request["id"])
     project.runner("reconcile", exits=1)
     assert (project.status("job")[:2], model.usd() <= 1) == (("Failed", "BudgetSpent"), True)
+
+
+def test_calls_in_flight_count_against_the_ceiling(project, ready):
+    together = threading.Barrier(4)
+
+    def overlapping(request):
+        with suppress(threading.BrokenBarrierError):
+            together.wait(timeout=1)
+        return writes(50)(request)
+
+    model = greedy(team(plan_of(*"abcd"), **dict.fromkeys("abcd", overlapping)))
+    ready(model, mission(team="dev", budget={"usd": 0.3}))
+    project.runner("reconcile")
+    assert 0.2 < model.usd() <= 0.3
 
 
 def test_a_token_ceiling_holds_an_unpriced_model_and_raising_it_in_the_spec_goes_on(project, ready):
