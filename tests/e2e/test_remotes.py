@@ -10,6 +10,7 @@ from tests.support.git_servers import (
     ssh_server,
 )
 from tests.support.model_server import call
+from tests.support.needs import need
 from tests.support.project import crew, mission, new_project, spec
 from tests.workspace.scripting import holding, run, script, steps
 
@@ -164,6 +165,8 @@ def test_a_remote_that_refuses_or_is_not_there_is_named_with_the_cause(project, 
 
 @pytest.mark.parametrize("scheme", ["https", "ssh"])
 def test_a_silent_remote_is_given_up(project, tmp_path, scheme):
+    if scheme == "ssh":
+        need("ssh")
     with silent_server() as port:
         set_url(project, f"{scheme}://127.0.0.1:{port}/remote.git")
         env = {"RUNNER_GIT_TIMEOUT": "1", "GIT_SSH_COMMAND": ssh_command(tmp_path)}

@@ -9,6 +9,7 @@ import pytest
 from runner.core.errors import RunnerError
 from runner.sandbox import output
 from runner.sandbox.command import Outcome
+from tests.support.needs import need
 
 
 def test_gives_the_exit_code_and_both_streams_in_order(machine):
@@ -108,6 +109,7 @@ def test_a_variable_with_a_nul_is_refused(machine):
 
 
 def test_a_killed_launcher_is_replaced(make_machine):
+    need("ps")
     machine = make_machine("unconfined")
     launcher = int(machine.run("ps -o ppid= -p $PPID").output)
     assert os.waitpid(launcher, os.WNOHANG) == (0, 0)  # it is this test's child
