@@ -45,7 +45,7 @@ class TaskDesk:
         return await self.copy.paths(await self._relative(under))
 
     async def root(self) -> Path:
-        return (await self.copy.folder()).root
+        return await self.copy.view()
 
     async def run(self, script: str) -> Outcome:
         if refusal := await self.shell.refusal(self._step, "run", {"command": script}):
@@ -82,5 +82,5 @@ class TaskDesk:
         """Models copy absolute paths from the output of commands."""
         if not path.startswith("/"):
             return path
-        seen_at = (await self.shell.sandbox()).mount_point(await self.root())
+        seen_at = (await self.shell.sandbox()).mount_point((await self.copy.folder()).root)
         return str(Path(path).relative_to(seen_at)) if Path(path).is_relative_to(seen_at) else path

@@ -42,7 +42,7 @@ class Desk(Protocol):
         """The files in or below a path, sorted, from the root. Ignored ones only if `under` is ignored."""
 
     async def root(self) -> Path:
-        """The folder on disk. Links in it may point anywhere."""
+        """The folder on disk, only to read. Links in it may point anywhere."""
 
     async def run(self, script: str) -> Outcome: ...
 

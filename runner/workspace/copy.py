@@ -101,6 +101,11 @@ class Copy:
             await self.folder()
             raise
 
+    async def view(self) -> Path:
+        """A folder with these files, only to read. Until something changes, all copies share one."""
+        is_pristine = not (self._changes or self._root or self._setup)
+        return await self.base.checkout() if is_pristine else (await self.folder()).root
+
     async def folder(self) -> Folder:
         async with self._building:
             if self._folder is None:
