@@ -147,6 +147,8 @@ def _judge_silence(causes: list[BaseException], target: Target) -> tuple[Fault, 
             "If the model is slow, raise the provider's timeout.",
             True,
         )
+    if "://" not in (target.provider.url() or "https://"):
+        return "lasting", "cannot make the request", "Start the address with http:// or https://.", False
     if kinds & _IN_TRANSIT and "httpx2.UnsupportedProtocol" not in kinds:
         return "passing", "the connection was lost", "If this goes on, check the network and any proxy.", True
     if "builtins.ImportError" in kinds and target.provider.cloud == "bedrock":

@@ -177,3 +177,8 @@ def test_setup_gives_the_checks_what_git_ignores(project, serve):
     env = aimed_at(serve(steps(say("Done."))))
     project.runner(*typed, env=env, exits=1)
     assert "ChecksPassed" in project.runner(*typed, "--setup", "touch deps", env=env).stderr
+
+
+def test_an_address_without_a_scheme_is_named_as_the_fault(project, serve):
+    env = {"OPENAI_API_KEY": "sk-made-up", "OPENAI_BASE_URL": f"127.0.0.1:{serve(steps()).port}/v1"}
+    assert "with http:// or https://" in project.runner("try", "Look around.", env=env, exits=3).stderr
