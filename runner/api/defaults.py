@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping
 
 from runner.core.errors import RunnerError, UsageError
+from runner.core.secrets import unset
 from runner.spec.catalog import Catalog
 from runner.spec.kinds import Agent, Provider
 from runner.spec.kinds.team import REVIEWER
@@ -52,5 +53,5 @@ def agent_on(model: str, providers: Mapping[str, Provider]) -> Agent:
 
 
 def require_set(variables: set[str], suggestion: str) -> None:
-    if missing := sorted(name for name in variables if not os.environ.get(name)):
+    if missing := unset(variables):
         raise RunnerError(f"{', '.join(missing)} is not set.", suggestion)

@@ -78,8 +78,9 @@ def statuses(site: Site, world: World) -> list[StatusRow]:
         if action and action.verb == "start":
             rows.append(StatusRow(status.kind, status.name, "Pending", "NotStarted", None, message))
         elif run:
-            message = status.message or (run.message if run.retry_at else message or run.message)
-            rows.append(StatusRow(*row, run.run, message, run.cost_usd, run.branch))
+            if run.retry_at or not action:
+                message = run.message
+            rows.append(StatusRow(*row, run.run, status.message or message, run.cost_usd, run.branch))
         else:
             rows.append(StatusRow(*row, None, status.message))
     return rows
@@ -134,11 +135,12 @@ def account(site: Site, world: World, name: str) -> Account:
 
 def follow(site: Site, name: str) -> Iterator[Event]:
     """Each event as it happens, until no runner is working on the run."""
-    observer, shown = Observer(site), 0
+    observer, shown, loaded = Observer(site), 0, None
     while True:
         world = observer.observe()
         run = find_run(world, name)
-        stored = segments.load(world.state, run)
+        if run != loaded:
+            stored, loaded = segments.load(world.state, run), run
         is_held = any(action.held for action in preview(site, world) if action.run == run.run)
         for _ in range(round(REMOTE_POLL_SECONDS / LOCAL_POLL_SECONDS)):
             _catch_up(site, run, stored)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping
-from importlib import import_module
 
 from runner.api.defaults import agent_on, require_set
 from runner.core import clock
@@ -39,8 +38,9 @@ class Probe:
 
     async def _ask(self) -> float:
         # Loading a vendor's SDK takes longer than many a reply, and is no part of the latency.
-        import_module(f"runner.models.sdks.{self.provider.type}")
-        models, elapsed = Models({}), clock.stopwatch()
+        models = Models({})
+        models.warm_up(self.provider)
+        elapsed = clock.stopwatch()
         try:
             prefix = Prefix(self._target.agent.model, "Be brief.")
             await models.chat(self._target, prefix).reply([Prompt("Say OK.")])

@@ -10,7 +10,7 @@ from runner.reconcile.progress import Progress
 from runner.reconcile.reconciler import Outcome, Reconciler
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
-from runner.spec.layout import FOLDERS, OWN_ROOT
+from runner.spec.layout import top_folders
 
 OPEN_FILES = 10_000
 
@@ -69,8 +69,7 @@ def stop_on_signals(stop: Callable[[], None], progress: Progress | None = None) 
 
 def unmerged(site: Site, world: World) -> list[str]:
     """A notice about spec changes in the checkout that the pass does not see."""
-    checkout, root = site.checkout, world.blueprint.root
-    folders = [OWN_ROOT, *(() if root else FOLDERS)]
+    checkout, folders = site.checkout, top_folders(world.blueprint.root)
     changed = sorted({*checkout.uncommitted(*folders), *checkout.unpushed(world.specs.commit, *folders)})
     if not changed:
         return []

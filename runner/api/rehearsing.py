@@ -88,7 +88,7 @@ async def _run(
             requests.decide(run, decided)
     run.emit(_STOPPED if ending == INTERRUPTED else ending)
     run.close()
-    return Rehearsal(run.state, await base.diff(base.difference(run.state.files), "--binary"))
+    return Rehearsal(run.state, await base.diff(run.state.files, "--binary"))
 
 
 async def _work_tree(site: Site, source: Source, progress: Progress) -> Base:

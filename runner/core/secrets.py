@@ -1,5 +1,6 @@
 """Keeps the values of known secrets out of what is stored, shown or sent to a model."""
 
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,10 @@ REDACTED = "[redacted by runner]"
 # Local servers take placeholders such as "none" or "ollama" as keys; hiding those would garble plain text.
 SHORTEST_SECRET = 8
 PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "not-required", "sk-no-key-required", "anything"}
+
+
+def unset(variables: Iterable[str]) -> list[str]:
+    return sorted(name for name in variables if not os.environ.get(name))
 
 
 class Redactor:

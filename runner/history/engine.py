@@ -22,7 +22,3 @@ def connect(scratch: Path) -> Database:
 
 def literal(value: object) -> str:
     return "'" + str(value).replace("'", "''") + "'"
-
-
-def identifier(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'

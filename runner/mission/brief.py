@@ -1,6 +1,5 @@
 """A mission as one run sees it."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -93,7 +92,3 @@ class Brief:
         secrets = [secret for name in self.agents for secret in self.target(name).provider.secrets()]
         secrets += [value for value in self.mission.workspace.setup_env.values() if isinstance(value, Secret)]
         return {secret.env for secret in secrets}
-
-    @property
-    def missing_secrets(self) -> list[str]:
-        return sorted(name for name in self.secrets if not os.environ.get(name))

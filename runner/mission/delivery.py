@@ -52,8 +52,7 @@ async def deliver(job: Job) -> None:
 
 
 async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
-    root = job.brief.pinned.root
-    guarded = {*CI_FILES, layout.OWN_ROOT.rstrip("/"), *(() if root else layout.FOLDERS)}
+    guarded = {*CI_FILES, *layout.top_folders(job.brief.pinned.root)}
     sensitive = {path: entry for path, entry in changes.items() if path.split("/")[0].lower() in guarded}
     if not sensitive:
         return

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from runner.core.errors import RunnerError
+from runner.core.secrets import unset
 from runner.mission.advance import INTERRUPTED, advance, backing_off, first_of
 from runner.mission.brief import Brief, intent_of
 from runner.mission.job import Job
@@ -46,7 +47,7 @@ class Turn:
             # What the remote refuses may be the steps that were never pushed. Stopping must still work.
             return await self._hold(None, adopt=False)
         brief = await self._executor.brief(self.action, self._world)
-        if missing := brief.missing_secrets:
+        if missing := unset(brief.secrets):
             raise LeftToAnother(f"{self.action.run} is left to a runner that has {', '.join(missing)}.")
         return await self._hold(brief)
 

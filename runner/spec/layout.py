@@ -12,6 +12,11 @@ def spec_root(top_level_names: Collection[str]) -> str:
     return OWN_ROOT if OWN_ROOT.rstrip("/") in top_level_names else ""
 
 
+def top_folders(root: str) -> tuple[str, ...]:
+    """The top-level folders in which a change can alter the specs in force."""
+    return (OWN_ROOT.rstrip("/"), *(() if root else FOLDERS))
+
+
 def is_spec_file(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml"))
 
