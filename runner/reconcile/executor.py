@@ -67,7 +67,13 @@ class Executor:
                 )
                 decided.append(
                     events.Decided(
-                        request.id, said.decision, author, "file", commit, said.answer, said.reason
+                        request.id,
+                        said.decision,
+                        author,
+                        "file",
+                        commit,
+                        (said.answer and str(said.answer)) or None,
+                        said.reason,
                     )
                 )
         return decided

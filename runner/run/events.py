@@ -6,9 +6,9 @@ from typing import Literal, get_args
 
 from runner.git.repository import Entry
 from runner.models.messages import Json, Prefix, Reply
+from runner.spec.kinds.base import RequestType
 from runner.workspace.changes import Changes
 
-RequestType = Literal["plan", "action", "question", "budget"]
 ToolOutcome = Literal["ok", "submitted", "error", "cut_off", "rejected", "skipped"]
 
 
@@ -16,6 +16,7 @@ ToolOutcome = Literal["ok", "submitted", "error", "cut_off", "rejected", "skippe
 class Spend:
     tokens: int = 0
     usd: float | None = 0.0  # None: an amount with no known price, or a limit that leaves dollars free
+    seconds: float | None = 0.0  # None: a limit that leaves time free
 
 
 @dataclass(slots=True)
@@ -41,7 +42,24 @@ class RunPaused:
     phase: Literal["Pending", "Waiting", "Suspended"]
     reason: str
     message: str = ""
-    retry_at: str | None = None
+    retry_at: str | None = None  # after a fault
+    wake_at: str | None = None  # when a wait ends by itself
+    needs: Spend | None = None  # room that a shared budget lacks
+
+
+@dataclass(slots=True)
+class RunRecovered:
+    """The last holder vanished. Its time ends with its last event."""
+
+
+@dataclass(slots=True)
+class Ordered:
+    """A person's command."""
+
+    note: str
+    verb: Literal["cancel", "suspend", "resume", "retry"]
+    principal: str
+    reason: str | None = None
 
 
 @dataclass(slots=True)
@@ -57,6 +75,7 @@ class AllowanceSet:
     """The total that the holder may reach before it must push again."""
 
     total: Spend
+    day: str = ""  # the date that shared budgets book it on
 
 
 @dataclass(slots=True)
@@ -64,6 +83,20 @@ class AllowanceLost:
     """Booked for a holder that vanished with steps that it had not pushed."""
 
     spend: Spend
+
+
+@dataclass(slots=True)
+class CostResolved:
+    """A person replaces an estimate with what was billed."""
+
+    note: str
+    charge: int  # the seq of the event that booked the estimate
+    input_tokens: int
+    output_tokens: int
+    usd: float | None
+    principal: str
+    reason: str
+    receipt: str
 
 
 @dataclass(slots=True)
@@ -146,6 +179,43 @@ class ToolFinished:
 
 
 @dataclass(slots=True)
+class EffectIntended:
+    """Pushed before the tool starts. Only its writer performs it, and only until `deadline`."""
+
+    id: str
+    step: str
+    tool: str
+    effect: Literal["idempotent", "external"]
+    arguments: Json
+    definition: Json  # the Tool's spec
+    key: str  # RUNNER_IDEMPOTENCY_KEY
+    holder: str
+    deadline: str
+    approval: str | None  # the id of the request that allowed it; None if the specs asked for none
+
+
+@dataclass(slots=True)
+class EffectStarted:
+    """On local disk before the tool starts. Whoever adopts a journal without it knows that it never did."""
+
+    id: str
+
+
+@dataclass(slots=True)
+class EffectSettled:
+    """The receipt. `unknown` is followed by another, from a person or from a holder that comes back."""
+
+    id: str
+    outcome: Literal["done", "failed", "unknown", "not_done"]
+    output: str = ""
+    exit_code: int | None = None
+    duration_ms: int = 0
+    decision: str | None = None  # the id of the request in which a person said so
+    receipt: str | None = None  # their evidence
+    note: str | None = None  # if it came late
+
+
+@dataclass(slots=True)
 class Requested:
     """A wait for a person."""
 
@@ -156,6 +226,10 @@ class Requested:
     subject: Json
     nonce: str
     digest: str
+    at: str = ""
+    agent: str | None = None
+    why: str = ""
+    definition: Json | None = None  # the Tool's spec
 
     @property
     def is_known(self) -> bool:
@@ -165,12 +239,18 @@ class Requested:
 @dataclass(slots=True)
 class Decided:
     id: str
-    decision: Literal["approved", "rejected", "withdrawn"]
+    decision: Literal["approved", "rejected", "expired", "withdrawn"]
     principal: str | None = None
     source: str | None = None
     evidence: str | None = None
     answer: str | None = None
     reason: str | None = None
+    approvers: list[str] = field(default_factory=list)  # proven by a review or a signature
+    plan: list[Json] | None = None
+    file: str | None = None  # commit:path
+    happened: bool | None = None
+    output: str | None = None
+    receipt: str | None = None
 
 
 @dataclass(slots=True)
@@ -233,6 +313,7 @@ class Delivered:
     files: list[str]
     artifacts: dict[str, Entry]
     large: list[str] = field(default_factory=list)  # the artifacts that are kept off the state branch
+    pull_request: str | None = None
 
 
 Payload = (
@@ -240,6 +321,7 @@ Payload = (
     | PrefixStored | TaskStarted | PrefixChanged | TaskNudged | TaskContinued | TaskFinished
     | ModelRequested | ModelReplied | ModelFailed | ToolStarted | ToolFinished | Requested | Decided
     | Planned | Merged | SubtaskFailed | SetupRan | Checked | Verified | Reviewed | Delivered
+    | RunRecovered | Ordered | CostResolved | EffectIntended | EffectStarted | EffectSettled
 )  # fmt: skip
 
 NAMES: dict[type, str] = {

@@ -8,11 +8,12 @@ from runner.run import events
 from runner.run.context import Run
 from runner.run.halts import Failure, Parked
 from runner.spec.kinds import Approval
+from runner.spec.kinds.base import RequestType
 
 MAX_SUBJECT_BYTES = 300_000
 
 
-def decision(run: Run, step: str, type: events.RequestType, subject: Json) -> events.Decided:
+def decision(run: Run, step: str, type: RequestType, subject: Json) -> events.Decided:
     """The decision on this step. Until there is one the step is parked, and comes back here later."""
     for request in run.state.requests.values():
         if request.asked.step == step:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from runner.spec.documents import Document, Ref
 from runner.spec.files import Definition, LastDefined, SpecFile, read_file
-from runner.spec.kinds import Agent, Fields, Mission, Provider, Settings, Team
+from runner.spec.kinds import Agent, Fields, Mission, Policy, Provider, Settings, Team, Tool
 from runner.spec.layout import OWN_ROOT, is_spec_file
 from runner.spec.problems import Problem
 from runner.spec.recognising import HALTING_KINDS
@@ -61,6 +61,8 @@ class Catalog:
         self.notices = [f"{file.path}: skipped, since {file.skipped}" for file in skipped]
         self.providers = self._built_in_providers() | self._named(Provider)
         self.agents = self._named(Agent)
+        self.tools = self._named(Tool)
+        self.policies = self._named(Policy)
         self.teams = self._named(Team)
         self.missions = self._named(Mission)
         self.settings = next(iter(self._named(Settings).values()), None) or Settings()
@@ -74,6 +76,10 @@ class Catalog:
         team = self.teams.get(mission.team or "")
         names = [team.lead, *(member.agent for member in team.members)] if team else [mission.agent or ""]
         return {name: self.agents[name] for name in names if name in self.agents}
+
+    def tools_of(self, mission: Mission) -> dict[str, Tool]:
+        names = (name for agent in self.agents_of(mission).values() for name in agent.tools)
+        return {name: self.tools[name] for name in names if name in self.tools}
 
     def refuse(self, ref: Ref, problem: Problem) -> None:
         """Report a problem, and stall the spec that has it along with all that depends on that."""

@@ -40,11 +40,15 @@ def dangling(file: str, reference: Reference, defined: Collection[Ref]) -> Probl
 def _places(kind: str, root: Node) -> Iterator[tuple[str, Path]]:
     if kind == "Agent":
         yield "Provider", ("model",)
+        yield from (("Tool", ("tools", index)) for index in _indexes(root, "tools"))
     elif kind == "Mission":
         yield "Team", ("team",)
         yield "Agent", ("agent",)
     elif kind == "Team":
         yield "Agent", ("lead",)
-        members = root.find("spec", "members")
-        if members and isinstance(members.value, list):
-            yield from (("Agent", ("members", index, "agent")) for index in range(len(members.value)))
+        yield from (("Agent", ("members", index, "agent")) for index in _indexes(root, "members"))
+
+
+def _indexes(root: Node, field: str) -> range:
+    items = root.find("spec", field)
+    return range(len(items.value) if items and isinstance(items.value, list) else 0)

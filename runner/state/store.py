@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from runner.core import clock
@@ -25,8 +25,20 @@ class Conflict(Exception):
     """A file that a transaction relied on has changed."""
 
 
+class Unmet(Exception):
+    """A transaction's condition does not hold."""
+
+
 class Refused(RunnerError):
     """The remote can be reached, and will not take the push."""
+
+
+@dataclass(frozen=True)
+class View:
+    """The state as it was last read, and what has been written over that since."""
+
+    tree: Tree
+    written: Mapping[str, bytes | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,8 @@ class Transaction:
     files: Mapping[str, bytes | None]
     # Files to add under hidden refs in the same push. None removes the ref.
     attachments: Mapping[str, Mapping[str, bytes] | None] = field(default_factory=dict)
+    # Asked again after each race, of the state as it would be with this transaction.
+    condition: Callable[[View], bool] | None = None
 
 
 class Store:
@@ -54,7 +68,7 @@ class Store:
             self.last_read = refs, checked_tree(self.link, refs.tips[BRANCH])
             # What we have pushed on top of that, so that checking our own writes reads no tree.
             self._tips = dict(refs.tips)
-            self._written: dict[str, str | None] = {}
+            self.view = View(self.last_read[1])
             return self.last_read
 
     @property
@@ -95,23 +109,23 @@ class Store:
         return faults
 
     def _commit_together(self, transactions: list[Transaction], refusals_left: int) -> list[Exception | None]:
-        writes, reason = [self._blob_ids(transaction) for transaction in transactions], None
+        reason = None
         for race in range(MAX_RACES):
             faults: list[Exception | None] = []
-            chosen, written = [], ChainMap[str, str | None]({}, self._written)
-            for transaction, ids in zip(transactions, writes, strict=True):
+            chosen, written = [], dict(self.view.written)
+            for transaction in transactions:
                 # A push can land and still report failure.
-                has_landed = self._holds({path: ids[path] for path in transaction.expected}, self._written)
-                is_due = not has_landed and self._holds(transaction.expected, written)
-                faults.append(None if has_landed or is_due else Conflict())
-                if is_due:
+                own = {path: self._oid(transaction.files[path]) for path in transaction.expected}
+                has_landed = self._holds(own, self.view.written)
+                faults.append(None if has_landed else self._obstacle(transaction, written))
+                if not (has_landed or faults[-1]):
                     chosen.append(transaction)
-                    written.update(ids)
+                    written |= transaction.files
             if chosen and not refusals_left:
                 break
             before = self.tip
             if not chosen or not (reason := self._push(chosen)):
-                self._written |= written.maps[0]
+                self.view = View(self.view.tree, written)
                 return faults
             time.sleep(random.uniform(0, min(0.02 * 2**race, 1)))
             self.refresh()
@@ -122,15 +136,20 @@ class Store:
             "wrote, cancel that mission.",
         )
 
-    def _blob_ids(self, transaction: Transaction) -> BlobIds:
-        blob_id = self.link.repository.blob_id
-        return {path: None if data is None else blob_id(data) for path, data in transaction.files.items()}
+    def _obstacle(self, transaction: Transaction, written: dict[str, bytes | None]) -> Exception | None:
+        if not self._holds(transaction.expected, written):
+            return Conflict()
+        after = View(self.view.tree, ChainMap(dict(transaction.files), written))
+        return Unmet() if transaction.condition and not transaction.condition(after) else None
 
-    def _holds(self, expected: BlobIds, written: BlobIds) -> bool:
-        _, tree = self.last_read
+    def _holds(self, expected: BlobIds, written: Mapping[str, bytes | None]) -> bool:
         return all(
-            oid == (written[path] if path in written else tree.oid(path)) for path, oid in expected.items()
+            oid == (self._oid(written[path]) if path in written else self.view.tree.oid(path))
+            for path, oid in expected.items()
         )
+
+    def _oid(self, content: bytes | None) -> str | None:
+        return None if content is None else self.link.repository.blob_id(content)
 
     def _push(self, transactions: list[Transaction]) -> str | None:
         """One commit and one push for them all. Gives the reason if it failed."""

@@ -167,7 +167,7 @@ def test_a_script_gets_no_notice():
         (spec("Settings", "Not A Name", ""), []),
         (spec("Setings", "default", ""), []),
         (spec("Settings", "a", "") + "---\n" + spec("Settings", "b", ""), []),
-        (spec("Policy", "strict", "approvals: []"), []),
+        (spec("Policy", "strict", "approvals: all"), []),
         ("kind: Policy\nspec: [", []),
         ("spec: [", [Ref("Settings", "default")]),
         ("", [Ref("Settings", "default")]),

@@ -4,27 +4,33 @@ from runner.spec.kinds.agent import Agent
 from runner.spec.kinds.approval import Approval
 from runner.spec.kinds.base import Fields, Secret
 from runner.spec.kinds.mission import Budget, Mission, Workspace
+from runner.spec.kinds.policy import Approvers, Policy, SharedBudget
 from runner.spec.kinds.provider import Price, Provider
 from runner.spec.kinds.settings import Settings
 from runner.spec.kinds.team import Member, Subtask, Team
+from runner.spec.kinds.tool import Tool
 
 KINDS: dict[str, type[Fields]] = {
-    kind.__name__: kind for kind in (Provider, Agent, Team, Mission, Settings, Approval)
+    kind.__name__: kind for kind in (Provider, Agent, Tool, Team, Mission, Policy, Settings, Approval)
 }
 
 __all__ = [
     "KINDS",
     "Agent",
     "Approval",
+    "Approvers",
     "Budget",
     "Fields",
     "Member",
     "Mission",
+    "Policy",
     "Price",
     "Provider",
     "Secret",
     "Settings",
+    "SharedBudget",
     "Subtask",
     "Team",
+    "Tool",
     "Workspace",
 ]

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from runner.spec.kinds.base import Fields, Seconds, VendorValue
+from runner.spec.kinds.base import Fields, Seconds, Text, VendorValue
 from runner.spec.problems import quoted
 
 
@@ -15,6 +15,7 @@ class Agent(Fields):
         default="build",
         description="Picks the built-in tools; only `build` can write files and run commands.",
     )
+    tools: list[Text] = Field(default=[], description="The names of Tool specs, beyond the built-in tools.")
     max_steps: int = Field(default=100, ge=1, description="The most model calls in one turn of the agent.")
     max_output_tokens: int = Field(default=8000, ge=1, description="The most tokens in one reply.")
     reasoning: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = Field(

@@ -1,12 +1,13 @@
 """What the kinds share. A validator's message is "cause; suggestion"."""
 
 import re
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from runner.core.clock import parse_duration
+from runner.core.schemas import schema_fault
 from runner.spec.problems import CURLY_QUOTES, quoted
 
 MAX_NAME = 63
@@ -66,6 +67,18 @@ def _variable(text: str) -> str:
     return text
 
 
+def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    if fault := schema_fault(schema):
+        raise ValueError(f"it is not a JSON Schema: {fault.replace(';', ',')}; correct that part")
+    return schema
+
+
+def _public_key(text: str) -> str:
+    if not re.fullmatch(r"(ssh|ecdsa|sk)-[\w@.-]+ AAAA[A-Za-z0-9+/]+=*( .*)?", text.strip()):
+        raise ValueError("it is not an SSH public key; paste the line of a .pub file")
+    return " ".join(text.split()[:2])
+
+
 # An editor takes `2027` or `true` for a number or a boolean, where the loader keeps the text.
 TEXT_TYPES = ["string", "number", "boolean"]
 _NAME_SCHEMA = {"type": TEXT_TYPES, "pattern": f"^{_NAME.pattern}$"}
@@ -83,6 +96,9 @@ OsText = Annotated[str, AfterValidator(_os_text)]
 Verbatim = Annotated[Text, AfterValidator(_os_text), AfterValidator(_literal)]
 """A command, path or pattern."""
 Variable = Annotated[str, AfterValidator(_variable)]
+JsonSchema = Annotated[dict[str, Any], AfterValidator(_json_schema)]
+PublicKey = Annotated[str, AfterValidator(_public_key)]
+RequestType = Literal["plan", "action", "question", "file", "budget", "effect"]
 VendorValue = Annotated[Any, "vendor"]
 """Free-form, where `0.70` is a number and not a version."""
 

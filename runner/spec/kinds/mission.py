@@ -12,6 +12,7 @@ class Budget(Fields):
         default=None, gt=0, description="US dollars; if unset, 5 where models are priced."
     )
     tokens: int = Field(default=10_000_000, ge=1, le=10**15, description="Input and output tokens together.")
+    time: Seconds | None = Field(default=None, description="Time that it is worked on; waiting is free.")
 
 
 class Workspace(Fields):
@@ -50,7 +51,7 @@ class Mission(Fields):
     max_rounds: int | None = Field(
         default=None, ge=1, description="Overrides the team's `maxRounds`; a lone agent has 3 if unset."
     )
-    budget: Budget = Field(default=Budget(), description="What one run may spend, in dollars and tokens.")
+    budget: Budget = Field(default=Budget(), description="What one run may spend.")
     workspace: Workspace = Field(default=Workspace(), description="Dependencies and environment variables.")
     rerun: str = Field(default="", description="Any text; changing it starts a new run.")
     suspend: bool = Field(default=False, description="Pauses the run for as long as it is true.")

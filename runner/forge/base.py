@@ -1,0 +1,73 @@
+"""What the runner needs of a forge."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, Protocol
+
+from runner.core.errors import RunnerError
+
+ForgeType = Literal["github", "gitlab", "gitea"]
+MAX_BODY_CHARS = 60_000  # GitHub takes 65,536
+
+
+class ForgeError(RunnerError):
+    """The forge cannot be reached, or refuses. The message holds no token."""
+
+
+@dataclass(frozen=True)
+class Pull:
+    number: int
+    url: str
+    branch: str  # without refs/heads/
+    head: str  # the commit
+    author: str
+    state: Literal["open", "merged", "closed"]
+    merged_by: str | None = None
+    merged_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Review:
+    """An approval that still stands, by a person who may write to the repository."""
+
+    login: str
+    commit: str  # the head that they saw
+
+
+@dataclass(frozen=True)
+class Closing:
+    by: str | None
+    comment: str | None  # by whoever closed it, since anyone may comment
+
+
+class Forge(Protocol):
+    """One repository. A branch is always one of its own, never a fork's of the same name."""
+
+    type: ForgeType
+
+    def open_pulls(self) -> list[Pull]: ...
+
+    def latest_pull(self, branch: str, base: str) -> Pull | None:
+        """The newest from that branch, in any state."""
+
+    def pull_of(self, commit: str) -> Pull | None:
+        """The one that landed this commit, by merge, squash or rebase. It may come from a fork."""
+
+    def open(self, branch: str, base: str, title: str, body: str) -> Pull:
+        """Gives the open one if there is one, so it is safe to repeat and to race."""
+
+    def close(self, pull: Pull, comment: str) -> None: ...
+
+    def closing(self, pull: Pull) -> Closing: ...
+
+    def reviews(self, pull: Pull) -> list[Review]:
+        """At most one for each person. Never a bot's, or the author's."""
+
+    def approve(self, pull: Pull) -> None:
+        """Approves `pull.head` as the token's owner. Does nothing for the pull request's author."""
+
+    def merge(self, pull: Pull) -> str | None:
+        """Merges `pull.head` in a way that the repository allows. Gives the reason if its rules forbid it."""
+
+    def comment(self, number: int, marker: str, body: str) -> None:
+        """Writes a comment, or rewrites this token's earlier one with the same hidden marker."""

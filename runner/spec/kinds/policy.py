@@ -1,0 +1,96 @@
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from runner.spec.kinds.base import Fields, PublicKey, RequestType, Seconds, Text, Verbatim
+
+Patterns = Annotated[
+    list[Verbatim],
+    BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
+    ),
+    Field(min_length=1),
+]
+"""One pattern, or a list of which any may match."""
+
+
+class RunMatch(Fields):
+    """Which runs. All that is given must match, and `*` stands for any text."""
+
+    team: Patterns | None = Field(default=None, description="The mission's team.")
+    labels: dict[str, Patterns] = Field(default={}, description="The mission's labels.")
+
+
+class CallMatch(RunMatch):
+    """Which calls. All that is given must match, and `*` stands for any text."""
+
+    tool: Patterns | None = Field(default=None, description="A Tool, or a built-in tool.")
+    arguments: dict[str, Patterns] = Field(default={}, description="Arguments, by name.")
+    path: Patterns | None = Field(
+        default=None, description="Gitignore-style patterns of the files that the call names or changes."
+    )
+    agent: Patterns | None = Field(default=None, description="The agent that calls.")
+
+
+class RequestMatch(CallMatch):
+    """Which requests. All that is given must match, and `*` stands for any text."""
+
+    type: RequestType | list[RequestType] | None = Field(default=None, description="The type of request.")
+
+
+class Rule(Fields):
+    """What happens to the calls that match."""
+
+    match: CallMatch = Field(default=CallMatch(), description="Every call, if unset.")
+    decision: Literal["allow", "requireApproval", "deny"] = Field(
+        description="`allow` also lifts a Tool's `approval: required`."
+    )
+    reason: str = Field(default="", description="Told to the agent, or to whoever approves.")
+
+
+class Approvers(Fields):
+    """Who decides the requests that match. With `from` or `count`, each must prove who they are."""
+
+    match: RequestMatch = Field(default=RequestMatch(), description="Every request, if unset.")
+    from_: list[Text] | None = Field(
+        default=None, alias="from", min_length=1, description="Forge logins, or names under `signers`."
+    )
+    count: int | None = Field(default=None, ge=1, description="How many of them; 1 if only `from` is given.")
+    expires: Seconds | None = Field(default=None, description="How long the request stays open.")
+
+    @property
+    def needed(self) -> int:
+        return self.count or (1 if self.from_ else 0)
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if self.from_ and self.needed > len({name.lower() for name in self.from_}):
+            raise ValueError("`count` is more than the people in `from`; lower it, or name more people")
+        return self
+
+
+class SharedBudget(Fields):
+    """The ceiling on what the runs that match spend together."""
+
+    match: RunMatch = Field(default=RunMatch(), description="The whole repository, if unset.")
+    per: Literal["day", "month"] = Field(description="The calendar period, in UTC.")
+    usd: float | None = Field(default=None, gt=0, description="US dollars.")
+    tokens: int | None = Field(default=None, ge=1, le=10**15, description="Input and output tokens together.")
+    time: Seconds | None = Field(default=None, description="Time that runs are worked on, added up.")
+
+    @model_validator(mode="after")
+    def _limits_something(self) -> Self:
+        if not (self.usd or self.tokens or self.time):
+            raise ValueError("it limits nothing; add `usd`, `tokens` or `time`")
+        return self
+
+
+class Policy(Fields):
+    """What agents may do, who approves, and what runs may spend together. All policies apply at once."""
+
+    rules: list[Rule] = Field(default=[], description="The first that matches a call decides.")
+    approvals: list[Approvers] = Field(default=[], description="Each that matches a request must be met.")
+    signers: dict[Text, list[PublicKey]] = Field(
+        default={}, description="The SSH public keys of approvers, by name."
+    )
+    budgets: list[SharedBudget] = Field(default=[], description="Each that matches a run applies to it.")

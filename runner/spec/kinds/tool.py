@@ -1,0 +1,41 @@
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from runner.spec.kinds.base import Fields, JsonSchema, OsText, Seconds, Secret, Text, Variable
+
+
+class Tool(Fields):
+    """A command of yours that agents may call. It runs outside the sandbox, with its own secrets."""
+
+    description: Text = Field(description="Tells the model, and whoever approves a call, what it does.")
+    parameters: JsonSchema = Field(
+        default={"type": "object", "properties": {}}, description="The JSON Schema of its arguments."
+    )
+    output: JsonSchema | None = Field(default=None, description="The JSON Schema of what it prints.")
+    command: list[OsText] = Field(
+        min_length=1, description="The program and its arguments, run in the pinned revision's files."
+    )
+    effect: Literal["read", "idempotent", "external"] = Field(
+        default="external",
+        description="Whether a call that was cut off may be repeated; `external` never is.",
+    )
+    approval: Literal["required", "never"] = Field(
+        default="required", description="Whether each call waits for a person."
+    )
+    timeout: Seconds = Field(default=600, description="After this, all its processes are killed.")
+    env: dict[Variable, OsText | Secret] = Field(
+        default={}, description="Environment variables, or secrets, for this tool alone."
+    )
+
+    @property
+    def secrets(self) -> set[str]:
+        return {value.env for value in self.env.values() if isinstance(value, Secret)}
+
+    @field_validator("parameters")
+    @classmethod
+    def _describes_an_object(cls, schema: dict[str, Any]) -> dict[str, Any]:
+        if schema.get("type") != "object" or schema.keys() & {"oneOf", "anyOf", "allOf"}:
+            advice = "write `type: object` and `properties`, with no oneOf, anyOf or allOf at the top"
+            raise ValueError(f"vendors take only one plain object as arguments; {advice}")
+        return schema
