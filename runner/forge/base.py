@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from runner.core.errors import RunnerError
 
@@ -40,6 +40,13 @@ class Closing:
     comment: str | None  # by whoever closed it, since anyone may comment
 
 
+class Obstacle(NamedTuple):
+    """A setting that would get in the runner's way, or that the token may not see."""
+
+    cause: str
+    suggestion: str
+
+
 class Forge(Protocol):
     """One repository. A branch is always one of its own, never a fork's of the same name."""
 
@@ -71,3 +78,9 @@ class Forge(Protocol):
 
     def comment(self, number: int, marker: str, body: str) -> None:
         """Writes a comment, or rewrites this token's earlier one with the same hidden marker."""
+
+    def is_public(self) -> bool:
+        """Whether anyone may read it without signing in."""
+
+    def obstacles(self, base: str) -> list[Obstacle]:
+        """`base` is the spec branch, without refs/heads/."""

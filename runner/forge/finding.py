@@ -14,3 +14,8 @@ class NoToken(RunnerError):
 def find(origin: Link, settings: Settings, redactor: Redactor) -> Forge | None:
     """None for plain git. The token is added to `redactor`."""
     return None
+
+
+def is_public(link: Link, settings: Settings) -> bool | None:
+    """Whether anyone may read the remote. It needs no token, and gives None where it cannot tell."""
+    return None
