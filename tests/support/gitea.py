@@ -1,0 +1,226 @@
+"""A real Gitea on loopback. `gitea()` gives this process's one; tests/support/hosting.py shows its use."""
+
+import atexit
+import itertools
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from functools import cache
+from pathlib import Path
+
+import httpx2
+
+from tests.support.git_servers import silent_server
+from tests.support.hosting import ROLES, Hosted, Refused, Seen
+from tests.support.needs import find, need
+from tests.support.project import until
+
+PASSWORD = "only-for-tests"
+EVENTS = {"approve": "APPROVED", "changes": "REQUEST_CHANGES", "comment": "COMMENT"}
+SETTINGS = """\
+RUN_USER = {user}
+RUN_MODE = prod
+WORK_PATH = {folder}
+[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = {port}
+DOMAIN = 127.0.0.1
+ROOT_URL = http://127.0.0.1:{port}/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+PATH = {folder}/gitea.db
+SQLITE_JOURNAL_MODE = WAL
+SQLITE_TIMEOUT = 20000
+[repository]
+ROOT = {folder}/repositories
+[security]
+INSTALL_LOCK = true
+PASSWORD_HASH_ALGO = pbkdf2$100$32
+[service]
+DISABLE_REGISTRATION = true
+[api]
+MAX_RESPONSE_ITEMS = 5
+[queue]
+TYPE = channel
+[indexer]
+ISSUE_INDEXER_TYPE = db
+[picture]
+DISABLE_GRAVATAR = true
+ENABLE_FEDERATED_AVATAR = false
+[cron.update_checker]
+ENABLED = false
+[actions]
+ENABLED = false
+[mirror]
+ENABLED = false
+[migrations]
+ALLOWED_DOMAINS = localhost
+[openid]
+ENABLE_OPENID_SIGNIN = false
+[oauth2]
+ENABLED = false
+[webhook]
+ALLOWED_HOST_LIST = loopback
+[log]
+LEVEL = Warn
+"""
+
+
+@cache
+def gitea():
+    need("gitea")
+    return Gitea()
+
+
+class Gitea:
+    type = "gitea"
+
+    def __init__(self):
+        # Gitea refuses to be root, and nobody else may enter pytest's folders.
+        self.folder = Path(tempfile.mkdtemp(prefix="gitea-"))
+        atexit.register(shutil.rmtree, self.folder, ignore_errors=True)
+        user = pwd.getpwuid(os.geteuid()) if os.geteuid() else pwd.getpwnam("nobody")
+        with silent_server() as port:
+            self.url = f"http://127.0.0.1:{port}"
+        settings = self.folder / "app.ini"
+        settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port))
+        options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.environ["PATH"]}}
+        options["env"]["USER"] = user.pw_name
+        if os.geteuid() == 0:
+            options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+            for path in (self.folder, settings):
+                os.chown(path, user.pw_uid, user.pw_gid)
+
+        command = [find("gitea"), "-c", settings, "-w", self.folder]
+        create = f"admin user create --admin --username root --email root@example.com --password {PASSWORD}"
+        for words in ("migrate", f"{create} --must-change-password=false"):
+            done = subprocess.run([*command, *words.split()], capture_output=True, text=True, **options)
+            assert done.returncode == 0, done.stdout + done.stderr
+        with (self.folder / "web.log").open("w") as log:
+            self._process = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
+        atexit.register(lambda: (self._process.kill(), self._process.wait()))
+
+        self._http = httpx2.Client(base_url=f"{self.url}/api/v1/", trust_env=False, timeout=60)
+        self._numbers = itertools.count(1)
+        until(self._is_up)
+        self.tokens = {"root": self.token("root", "all")}
+        for name in ROLES:
+            self.add_user(name)
+
+    def add_user(self, name):
+        account = {"username": name, "email": f"{name}@example.com", "password": PASSWORD}
+        self.api("root", "POST", "admin/users", **account, must_change_password=False)
+        self.tokens[name] = self.token(name, "write:repository", "write:issue", "write:user")
+
+    def token(self, user, *scopes):
+        asked = {"name": f"token-{next(self._numbers)}", "scopes": scopes}
+        return self._http.post(f"users/{user}/tokens", json=asked, auth=(user, PASSWORD)).json()["sha1"]
+
+    def api(self, user, method, path, **fields):
+        signed = {"Authorization": f"token {self.tokens[user]}"}
+        answer = self._http.request(method, path, json=fields or None, headers=signed)
+        if answer.is_error:
+            raise Refused(f"{answer.status_code} {answer.text}")
+        return answer.json() if answer.content else None
+
+    def repository(self, folder, *, public=False):
+        name = f"project-{next(self._numbers)}"
+        options = {"private": not public, "auto_init": True, "readme": "Default", "default_branch": "main"}
+        self.api("owner", "POST", "user/repos", name=name, **options)
+        path = self.folder / f"repositories/owner/{name}.git"
+        repository = GiteaRepository(self, f"owner/{name}", path, folder)
+        for user in ROLES.keys() - {"owner"}:
+            repository.grant(user, ROLES[user])
+        return repository
+
+    def _is_up(self):
+        assert self._process.poll() is None, (self.folder / "web.log").read_text()
+        try:
+            return self._http.get("version").is_success
+        except httpx2.TransportError:
+            return False
+
+
+class GiteaRepository(Hosted):
+    def api(self, user, method, path="", **fields):
+        return self.site.api(user, method, f"repos/{self.name}/{path}".rstrip("/"), **fields)
+
+    def grant(self, user, role):
+        self.api("owner", "PUT", f"collaborators/{user}", permission=role)
+
+    def protect(self, approvals=0, pattern="main"):
+        """Nobody may push to it, and a merge needs that many approvals."""
+        self.api("owner", "POST", "branch_protections", rule_name=pattern, required_approvals=approvals)
+
+    def configure(self, *, archived=False, pulls=True, styles=("merge", "squash", "rebase")):
+        allowed = {"allow_merge_commits": "merge", "allow_squash_merge": "squash", "allow_rebase": "rebase"}
+        allowed |= {"allow_rebase_explicit": None, "allow_fast_forward_only_merge": None}
+        fields = {field: style in styles for field, style in allowed.items()}
+        self.api("owner", "PATCH", has_pull_requests=pulls, archived=archived, **fields)
+
+    def pulls(self, state="open"):
+        """The newest first. None stands for any state."""
+        pages = (self.api("owner", "GET", f"pulls?state=all&page={page}") for page in itertools.count(1))
+        found = [_seen(pull) for page in itertools.takewhile(bool, pages) for pull in page]
+        return sorted((pull for pull in found if state in (None, pull.state)), key=lambda pull: -pull.number)
+
+    def open(self, user, branch, title="A change", body="", base="main"):
+        return self.api(user, "POST", "pulls", head=branch, base=base, title=title, body=body)["number"]
+
+    def open_from_fork(self, user, branch, files):
+        self.api(user, "POST", "forks", name=(name := self.name.partition("/")[2]))
+        path = self.site.folder / f"repositories/{user}/{name}.git"
+        GiteaRepository(self.site, f"{user}/{name}", path, self.folder).edit(user, branch, files)
+        return self.open(user, f"{user}:{branch}")
+
+    def review(self, user, number, verdict="approve"):
+        """`approve`, `changes` or `comment`."""
+        self.api(user, "POST", f"pulls/{number}/reviews", event=EVENTS[verdict], body="Read it.")
+
+    def dismiss(self, user, number):
+        """Takes back that person's approval."""
+        reviews = self.api("owner", "GET", f"pulls/{number}/reviews")
+        last = [review["id"] for review in reviews if review["user"]["login"] == user][-1]
+        self.api("owner", "POST", f"pulls/{number}/reviews/{last}/dismissals", message="No longer.")
+
+    def merge(self, user, number, style="merge", *, delete_branch=False):
+        """`merge`, `squash` or `rebase`."""
+
+        def has_merged():
+            try:
+                options = {"Do": style, "delete_branch_after_merge": delete_branch}
+                self.api(user, "POST", f"pulls/{number}/merge", **options)
+            except Refused as refusal:
+                if "try again later" in str(refusal):  # it is still looking for conflicts
+                    return False
+                raise
+            return True
+
+        until(has_merged)
+
+    def comment(self, user, number, text):
+        self.api(user, "POST", f"issues/{number}/comments", body=text)
+
+    def comments(self, number):
+        listed = self.api("owner", "GET", f"issues/{number}/comments")
+        return [(comment["user"]["login"], comment["body"]) for comment in listed]
+
+    def close(self, user, number, comment=None):
+        if comment:
+            self.comment(user, number, comment)
+        self.api(user, "PATCH", f"pulls/{number}", state="closed")
+
+    def pushed(self, branch, head):
+        for pull in self.pulls():
+            if pull.branch == branch and pull.author != "reader":
+                until(lambda ref=f"refs/pull/{pull.number}/head": self.git("rev-parse", ref) == head)
+
+
+def _seen(pull):
+    state, author = "merged" if pull["merged"] else pull["state"], pull["user"]["login"]
+    head = pull["head"]
+    return Seen(pull["number"], head["label"], head["sha"], state, author, pull["title"], pull["body"])
