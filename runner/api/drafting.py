@@ -40,6 +40,7 @@ class Drafts:
     def __init__(self, checkout: Checkout) -> None:
         self._checkout = checkout
         self.files: dict[str, bytes] = {}
+        self._replaced: set[str] = set()
         blueprint = read_blueprint(WorkTree(checkout))
         self.root, self.catalog = blueprint.root, blueprint.catalog
         if not (self.root or has_specs(self.catalog)) and any(
@@ -50,18 +51,25 @@ class Drafts:
     def add(self, path: str, template: str, /, **facts: object) -> None:
         path = self.root + path
         self.files[path] = render(f"scaffolds/{template}.yaml.j2", **facts)
-        after = read_blueprint(_WithDrafts(self._checkout, self.files), also=self.files).catalog
-        for problem in after.problems:
+        for problem in self.result().problems:
             if problem.file == path and problem not in self.catalog.problems:
                 raise UsageError(f"That would not be a valid spec: {problem.cause}.", problem.suggestion)
         if os.path.lexists(self._checkout.root / path):
             raise UsageError(f"{path} exists already.", "Move it, or choose another name.")
 
+    def put(self, path: str, content: bytes) -> None:
+        """Any file, by its path from the top. It takes the place of one that is there."""
+        self.files[path] = content
+        self._replaced.add(path)
+
+    def result(self) -> Catalog:
+        return read_blueprint(_WithDrafts(self._checkout, self.files), also=self.files).catalog
+
     def write(self) -> list[Path]:
         for path, content in self.files.items():
             file = self._checkout.root / path
             file.parent.mkdir(parents=True, exist_ok=True)
-            with file.open("xb") as stream:
+            with file.open("wb" if path in self._replaced else "xb") as stream:
                 stream.write(content)
         return [Path(os.path.relpath(self._checkout.root / path)) for path in self.files]
 

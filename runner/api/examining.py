@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from runner.api import probing
+from runner.api import inspecting, probing
 from runner.api.defaults import SET_A_KEY, models_with_keys
+from runner.api.findings import Caution, Finding, attempt, from_error
 from runner.api.validating import validate
 from runner.core import clock
 from runner.core.errors import InvalidSpecs, RunnerError
@@ -30,52 +30,21 @@ OLDEST_GIT = (2, 31)
 TRIAL_REF = "refs/heads/runner/doctor"
 
 
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    status: Literal["ok", "warning", "failed"]
-    detail: str
-    advice: str = ""
-    exit_code: int = 0
-
-
-class _Warning(RunnerError):
-    """The runner can work, though not as well."""
-
-    exit_code = 0
-
-
 def examine(folder: Path, notice: Callable[[str], None]) -> Iterator[Finding]:
     """`notice` is told of each request to a model before it is made."""
-    yield _finding("git", partial(_git_version, folder))
+    yield attempt("git", partial(_git_version, folder))
     catalog = load({})
     with ExitStack() as stack:
         try:
             site = stack.enter_context(Site(folder))
             catalog = read_blueprint(WorkTree(site.checkout)).catalog
         except RunnerError as error:
-            yield _fault("repository", error)
+            yield from_error("repository", error)
         else:
             for found in _repository(site, catalog):
                 yield replace(found, detail=site.redactor.text(found.detail))
-    yield _finding("sandbox", partial(_sandbox, catalog.settings.sandbox))
+    yield attempt("sandbox", partial(_sandbox, catalog.settings.sandbox))
     yield from _models(catalog, notice)
-
-
-def _finding(check: str, test: Callable[[], str]) -> Finding:
-    try:
-        return Finding(check, "ok", test())
-    except RunnerError as error:
-        return _fault(check, error)
-    except OSError as error:
-        return _fault(
-            check, RunnerError(str(error), "Check that path, or set RUNNER_CACHE if it is the cache.")
-        )
-
-
-def _fault(check: str, error: RunnerError) -> Finding:
-    status: Literal["failed", "warning"] = "failed" if error.exit_code else "warning"
-    return Finding(check, status, error.cause, error.suggestion, error.exit_code)
 
 
 def _git_version(folder: Path) -> str:
@@ -88,13 +57,18 @@ def _git_version(folder: Path) -> str:
 def _repository(site: Site, catalog: Catalog) -> Iterator[Finding]:
     git = Git(site.checkout.root)
     if git.attempt("ls-files", ":(attr:filter=lfs)").stdout:
-        yield _finding("git-lfs", partial(_lfs, git))
-    yield _finding("specs", partial(_specs, site))
-    yield _finding("remote", partial(_remote, site))
-    yield _finding("state", partial(_state, site, catalog))
-    yield _finding("push", lambda: _push(site.origin))
+        yield attempt("git-lfs", partial(_lfs, git))
+    yield attempt("specs", partial(_specs, site))
+    yield attempt("remote", partial(_remote, site))
+    yield attempt("state", partial(_state, site, catalog))
+    yield attempt("push", lambda: _push(site.origin))
     if catalog.settings.state_remote:
-        yield _finding("state push", lambda: _push(site.state_link(catalog.settings)))
+        yield attempt("state push", lambda: _push(site.state_link(catalog.settings)))
+    if not catalog.halted:
+        yield from inspecting.privacy(site, catalog.settings)
+        yield from inspecting.forge(site, catalog.settings)
+    yield from inspecting.workflows(site.checkout, catalog)
+    yield from inspecting.tools(site.checkout, catalog)
 
 
 def _lfs(git: Git) -> str:
@@ -109,7 +83,7 @@ def _specs(site: Site) -> str:
         cause = f"{plural(len(found.problems), 'problem')}, from {first.file}:{first.line}: {first.cause}"
         raise InvalidSpecs(cause, "`runner validate` shows each, and what to do.")
     if not found.specs:
-        raise _Warning("There are none yet.", "`runner init` writes a first team.")
+        raise Caution("There are none yet.", "`runner init` writes a first team.")
     return f"{plural(found.specs, 'spec')}, all valid"
 
 
@@ -139,7 +113,7 @@ def _push(link: Link) -> str:
 def _sandbox(setting: str) -> str:
     if setting in ("ask", "unconfined"):
         approval = "each needs approval" if setting == "ask" else "none needs approval"
-        raise _Warning(f"Settings turns it off: commands are unconfined, and {approval}.", "Use `auto`.")
+        raise Caution(f"Settings turns it off: commands are unconfined, and {approval}.", "Use `auto`.")
     faults = {name: fault for name, fault in survey() if setting in ("auto", name)}
     reasons = [f"{name} does not work: {fault}" for name, fault in faults.items() if fault]
     if working := [name for name, fault in faults.items() if not fault]:
@@ -147,7 +121,7 @@ def _sandbox(setting: str) -> str:
     why = "; ".join(reasons) or "none fits this system"
     remedies = "".join(f"{BACK_ENDS[name].remedy}. " for name in faults)
     if setting == "auto":
-        raise _Warning(f"There is none: {why}.", f"{remedies}Until then, each command needs approval.")
+        raise Caution(f"There is none: {why}.", f"{remedies}Until then, each command needs approval.")
     raise RunnerError(
         f"Settings names {setting}, but {why}.", f"{remedies}`sandbox: auto` takes any that works."
     )
@@ -157,9 +131,9 @@ def _models(catalog: Catalog, notice: Callable[[str], None]) -> Iterator[Finding
     in_use = [agent.model for agent in catalog.agents.values() if agent.provider in catalog.providers]
     models = dict.fromkeys(in_use if catalog.agents or catalog.problems else models_with_keys())
     if not (models or catalog.problems):
-        yield _fault("models", _Warning("No agent names one, and no key is set.", f"{SET_A_KEY}."))
+        yield from_error("models", Caution("No agent names one, and no key is set.", f"{SET_A_KEY}."))
     for model in models:
-        yield _finding(model, partial(_model, model, catalog, notice))
+        yield attempt(model, partial(_model, model, catalog, notice))
 
 
 def _model(model: str, catalog: Catalog, notice: Callable[[str], None]) -> str:
@@ -175,5 +149,5 @@ def _model(model: str, catalog: Catalog, notice: Callable[[str], None]) -> str:
     answered = f"answered in {took}, with {f'the key in {key.env}' if key else 'no key variable'}"
     if probe.most_usd is None:
         advice = "Add it to the `prices` of a Provider spec. Until then only a budget in tokens applies."
-        raise _Warning(f"{answered}, but its price is unknown", advice)
+        raise Caution(f"{answered}, but its price is unknown", advice)
     return f"{answered}; its price is known"

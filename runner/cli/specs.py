@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from runner.cli import output
+from runner.cli import output, summary
 from runner.cli.options import AsJson, Offline, here, look
+from runner.core.errors import UsageError
 from runner.core.text import plural
 
 commands = typer.Typer()
@@ -43,19 +44,34 @@ def plan(
     detailed_exitcode: Annotated[
         bool, typer.Option("--detailed-exitcode", help="Exit with 2 if there is work.")
     ] = False,
+    no_state: Annotated[
+        bool, typer.Option("--no-state", help="Compare with the spec branch alone, and read no state.")
+    ] = False,
+    comment: Annotated[
+        int | None, typer.Option(metavar="NUMBER", min=1, help="Also show it on that pull request.")
+    ] = None,
     offline: Offline = False,
     as_json: AsJson = False,
 ) -> None:
     """Show what a pass would do once the work tree's specs are merged, and why."""
-    from runner.api import looking
+    from runner.api import previewing, summarising
 
+    if (no_state and merged) or (offline and (no_state or comment)):
+        raise UsageError("--no-state does not go with --merged, nor --offline with it or with --comment.")
     with here() as site:
-        in_force = look(site, offline)
-        world = in_force if merged else looking.with_work_tree(site, in_force)
-        actions = looking.preview(site, world)
-        if actions != looking.preview(site, in_force) and world is not in_force:
-            output.note("This is for the work tree, whose specs differ from the spec branch's; see --merged.")
-    output.problems(world.problems, annotate=not as_json)
+        if no_state:
+            preview = previewing.without_state(site)
+        else:
+            preview = previewing.with_state(site, look(site, offline), merged=merged)
+        actions, problems = preview.actions, preview.problems
+        if preview.notice:
+            output.note(preview.notice)
+        if comment or summary.is_wanted():
+            markdown = summarising.of_plan(actions, problems)
+            summary.append(markdown)
+            if comment and (fault := previewing.comment(site, preview, comment, markdown)):
+                output.note(f"The plan is not shown on the pull request: {fault}")
+    output.problems(problems, annotate=not as_json)
     changes = [action for action in actions if action.verb != "wait"]
     if as_json:
         output.json([{"action": a.verb, "mission": a.mission, "run": a.run, "why": a.why} for a in actions])
@@ -64,7 +80,7 @@ def plan(
             output.result(f"{_SIGNS[action.verb]} {action.verb} {action.run}: {action.why}")
         if not changes:
             output.result("Nothing to do.")
-    raise typer.Exit(1 if world.problems else 2 if detailed_exitcode and changes else 0)
+    raise typer.Exit(1 if problems else 2 if detailed_exitcode and changes else 0)
 
 
 @commands.command()

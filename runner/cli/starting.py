@@ -11,10 +11,12 @@ import typer
 
 from runner.cli import output
 from runner.cli.options import AsJson, here
+from runner.core.errors import UsageError
 
 if TYPE_CHECKING:
     from runner.api.deciding import Pending
-    from runner.api.examining import Finding
+    from runner.api.findings import Finding
+    from runner.forge.base import ForgeType
     from runner.run.events import Decided
 
 commands = typer.Typer()
@@ -36,21 +38,43 @@ def init(
     model: Annotated[
         str | None, typer.Option(metavar=MODEL, help="For the first agents. Default: by the key that is set.")
     ] = None,
+    github: Annotated[bool, typer.Option("--github", help="Write or refresh GitHub workflows.")] = False,
+    gitlab: Annotated[bool, typer.Option("--gitlab", help="Write or refresh GitLab CI jobs.")] = False,
+    gitea: Annotated[bool, typer.Option("--gitea", help="The same for Gitea or Forgejo.")] = False,
+    install: Annotated[
+        str | None,
+        typer.Option(metavar="SPEC", help="Where CI gets the runner. Default: where this one came from."),
+    ] = None,
+    state_remote: Annotated[
+        str | None, typer.Option(metavar="URL", help="Keep the state in that repository, by Settings.")
+    ] = None,
+    public_state: Annotated[
+        bool, typer.Option("--public-state", help="Accept that anyone can read the transcripts.")
+    ] = False,
 ) -> None:
-    """Create the state branch, and write a first team if there are no specs."""
+    """Create the state branch, write a first team if there are no specs, and on request, CI workflows."""
     from runner.api import initialising
 
+    flags: dict[ForgeType, bool] = {"github": github, "gitlab": gitlab, "gitea": gitea}
+    forges = [name for name, is_set in flags.items() if is_set]
+    if len(forges) > 1 or (install is not None and not forges):
+        raise UsageError("Workflows are for one forge.", "Pass one of --github, --gitlab and --gitea.")
+    choices = initialising.Choices(model, next(iter(forges), None), install, state_remote, public_state)
     with here() as site:
-        done = initialising.init(site, model)
+        done = initialising.init(site, choices)
     place = f"runner/state on {done.state_remote}"
     output.result(f"Created {place}." if done.is_new else f"{place} exists already.")
     for path in done.written:
         output.result(f"Wrote {path}.")
     for notice in done.notices:
         output.note(notice)
-    if done.written:
-        land = "git add, commit and push" if site.checkout.has_remote else "git add and commit"
+    if done.advice:
+        output.result(f"\n{done.advice}")
+    land = "git add, commit and push" if site.checkout.has_remote else "git add and commit"
+    if done.has_new_team:
         output.result(_NEXT_STEPS.format(land=land))
+    elif done.written:
+        output.result(f"\nNext: {land}.")
     elif done.is_new:
         output.result("Next: `runner reconcile` does the work that the specs ask for.")
 
@@ -113,7 +137,7 @@ def new(
 
 @commands.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Check git, the specs, the remote, the sandbox and the models. Each model gets one real request."""
+    """Check git, specs, forge, workflows, tools, sandbox and models. Each model gets one real request."""
     from runner.api.examining import examine
 
     findings = []

@@ -10,26 +10,31 @@ if TYPE_CHECKING:
     from runner.reconcile.reconciler import Outcome
 
 MAX_SUMMARY_BYTES = 1024 * 1024  # for one step; GitHub shows nothing of a larger one
+# GitLab gives a job no such files, so there the job names its own.
+_SUMMARY, _OUTPUT = ("RUNNER_SUMMARY", "GITHUB_STEP_SUMMARY"), ("RUNNER_OUTPUT", "GITHUB_OUTPUT")
 
 
 def write(outcome: "Outcome") -> None:
-    if _summary_file():
+    if is_wanted():
         from runner.api import summarising
 
         append(summarising.of_pass(outcome))
     is_cut_short = any(run.reason == "Interrupted" for run in outcome.advanced.values())
-    if is_cut_short and (outputs := os.environ.get("GITHUB_OUTPUT")):
-        _append(Path(outputs), "unfinished=true\n")
+    if is_cut_short and (outputs := _job_file(*_OUTPUT)):
+        _append(outputs, "unfinished=true\n")
+
+
+def is_wanted() -> bool:
+    return bool(_job_file(*_SUMMARY))
 
 
 def append(markdown: str) -> None:
-    if file := _summary_file():
-        _append(Path(file), f"{markdown}\n")
+    if file := _job_file(*_SUMMARY):
+        _append(file, f"{markdown}\n")
 
 
-def _summary_file() -> str | None:
-    # GitLab has no job summaries, so its job names a file and keeps that as an artifact.
-    return os.environ.get("RUNNER_SUMMARY") or os.environ.get("GITHUB_STEP_SUMMARY")
+def _job_file(*variables: str) -> Path | None:
+    return next((Path(os.environ[name]) for name in variables if os.environ.get(name)), None)
 
 
 def _append(file: Path, text: str) -> None:

@@ -1,0 +1,78 @@
+"""What a pass would do, for a person at a terminal or on a pull request."""
+
+from dataclasses import dataclass
+
+from runner.api import looking
+from runner.core.errors import RunnerError
+from runner.mission.blueprint import read_blueprint
+from runner.mission.brief import intent_of
+from runner.reconcile.files import WorkTree
+from runner.reconcile.observer import Observer
+from runner.reconcile.plan import Action
+from runner.reconcile.site import Site
+from runner.reconcile.world import World
+from runner.spec.kinds import Mission, Settings
+from runner.spec.problems import Problem
+from runner.state.branch import PATTERNS
+
+MARKER = "runner-plan"
+
+
+@dataclass(frozen=True)
+class Preview:
+    actions: list[Action]
+    problems: list[Problem]
+    in_force: Settings
+    notice: str = ""
+
+
+def with_state(site: Site, in_force: World, *, merged: bool) -> Preview:
+    world = in_force if merged else looking.with_work_tree(site, in_force)
+    actions, notice = looking.preview(site, world), ""
+    if not merged and actions != looking.preview(site, in_force):
+        notice = "This is for the work tree, whose specs differ from the spec branch's; see --merged."
+    return Preview(actions, world.problems, in_force.catalog.settings, notice)
+
+
+def without_state(site: Site) -> Preview:
+    """For a job with no right to read a `stateRemote`. It cannot know runs, so it names missions."""
+    observer, refs = Observer(site), site.origin.refs(*PATTERNS)
+    before = observer.revision(refs.tips[observer.spec_branch(refs)], "specs").blueprint.catalog
+    after = read_blueprint(WorkTree(site.checkout)).catalog
+    # A broken file is not a deletion, and only the state remembers what it defined.
+    names = [] if after.problems else sorted({*before.missions, *after.missions})
+    changes = (_change(name, before.missions.get(name), after.missions.get(name)) for name in names)
+    return Preview([change for change in changes if change], after.problems, before.settings)
+
+
+def comment(site: Site, preview: Preview, number: int, markdown: str) -> str | None:
+    """Gives the reason if it fails, as it must with a fork's read-only token."""
+    from runner.forge import finding
+
+    try:
+        # Never the work tree's Settings, with which a pull request could send the token elsewhere.
+        forge = finding.find(site.origin, preview.in_force, site.redactor)
+        if forge is None:
+            return "origin is on no known forge."
+        forge.comment(number, MARKER, site.redactor.text(markdown))
+    except RunnerError as error:
+        return error.cause
+    return None
+
+
+def _change(name: str, old: Mission | None, new: Mission | None) -> Action | None:
+    if new is None:
+        return Action("cancel", name, name, "the mission was deleted, if its run is unfinished")
+    if new.cancel:
+        return (
+            Action("cancel", name, name, "the mission has `cancel: true`") if old and not old.cancel else None
+        )
+    if new.suspend:
+        is_news = old and not old.suspend
+        return Action("suspend", name, name, "the mission has `suspend: true`") if is_news else None
+    if old is None:
+        return Action("start", name, name, "the mission is new")
+    was, now = intent_of(old), intent_of(new)
+    if changed := [field for field in now | was if was.get(field) != now.get(field)]:
+        return Action("start", name, name, f"{' and '.join(changed)} changed")
+    return Action("resume", name, name, "it is no longer held back") if old.suspend or old.cancel else None
