@@ -22,6 +22,8 @@ async def reconcile(
     # Known before the state is read: a holder that dies later has a lease that this view may not show.
     gone = site.live.gone()
     world = observer.observe()
+    if not world.catalog.halted:
+        observer.store.require_key()
     site.live.forget(gone - {run.lease.holder for run in world.active.values() if run.lease})
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)

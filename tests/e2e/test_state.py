@@ -38,23 +38,6 @@ def test_without_a_state_branch_nothing_runs(project, serve):
     assert (server.requests, list(project.refs())) == ([], ["refs/heads/main"])
 
 
-@pytest.mark.parametrize(
-    "damage", [["-d", "refs/heads/runner/state"], ["refs/heads/runner/state", "runner/state~2"]]
-)
-def test_a_deleted_or_rewound_branch_replays_nothing_and_can_be_restored(project, ready, damage):
-    server = ready(writes(), mission())
-    project.runner("reconcile")
-    project.on_remote("update-ref", *damage)
-
-    project.runner("init", exits=3)
-    advice = project.another().runner("reconcile", exits=3).stderr.partition("Restore it: ")[2]
-    for command in advice.split("&&"):
-        project.git(*command.split()[1:])
-
-    assert project.runner("reconcile").stdout == "Nothing to do.\n"
-    assert len(server.requests) == 2
-
-
 def test_a_journal_is_a_chain_of_bounded_readable_files(project, ready):
     large = [call("write", path=f"f{step}", content=f"{step} é\n" * 30_000) for step in range(6)]
     ready(in_order(*large), mission(checks=["true"]))

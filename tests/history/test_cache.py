@@ -35,7 +35,7 @@ def test_it_follows_a_run_that_grows_and_a_state_that_is_restored(project, state
     assert calls(project) == done(*others, "new-1") | {"job-1": ("Succeeded", 2)}
     assert len(parts(project)) == 2
 
-    state.restore(before)
+    project.runner("restore", "--accept", state.restore(before))
     assert calls(project) == done(*others) | {"job-1": ("Running", 1)}
     assert len(parts(project)) == 2
 

@@ -3,12 +3,42 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from runner.spec.kinds.base import Fields, Seconds, Verbatim
+from runner.spec.kinds.base import Fields, PublicKey, Seconds, Secret, Verbatim
 
 MIN_LEASE_SECONDS = 2
 
 # Forges take a token in place of the user name too, so over HTTP a long one counts as a password.
 _CREDENTIALS = re.compile(r"^[\w+.-]+://[^/@:]*:[^/]*@|^https?://[^/@]{32,}@", re.IGNORECASE)
+
+
+class Signing(Fields):
+    """The SSH keys that sign the commits of the state branch."""
+
+    key: Secret = Field(description="An Ed25519 private key in OpenSSH's format, with no passphrase.")
+    public_keys: list[PublicKey] = Field(
+        min_length=1, description="The keys whose commits count: that one's public half, and earlier ones."
+    )
+
+
+class ForgeSettings(Fields):
+    """Where pull requests are opened. Each field is found from the remote unless it is given."""
+
+    type: Literal["auto", "github", "gitlab", "gitea", "none"] = Field(
+        default="auto", description="`gitea` covers Forgejo. `none`: plain git, with no pull requests."
+    )
+    url: Verbatim | None = Field(
+        default=None, description="The address of its API, such as https://git.example.com/api/v4."
+    )
+    token: Secret | None = Field(default=None, description="The token to sign in with.")
+
+    @field_validator("url")
+    @classmethod
+    def _is_an_api(cls, url: str | None) -> str | None:
+        if url and not re.fullmatch(r"https?://([\w.-]+|\[[0-9a-f:]+\])(:\d{1,5})?(/[^\s?#@]*)?", url):
+            raise ValueError(
+                "it is not a plain web address; write one such as https://git.example.com/api/v4"
+            )
+        return url and url.rstrip("/")
 
 
 class Settings(Fields):
@@ -21,6 +51,13 @@ class Settings(Fields):
     max_runs: int = Field(default=8, ge=1, description="The most runs that one process advances at once.")
     state_remote: Verbatim | None = Field(
         default=None, description="The git URL or path of another repository to hold the state branch."
+    )
+    signing: Signing | None = Field(
+        default=None, description="Signs each state commit, and believes no state that is not signed."
+    )
+    forge: ForgeSettings = Field(
+        default_factory=ForgeSettings,
+        description="The forge behind the remote, if it is not found by itself.",
     )
     sandbox: Literal["auto", "bubblewrap", "landlock", "seatbelt", "ask", "unconfined"] = Field(
         default="auto",
