@@ -5,12 +5,15 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 
 from runner.core.ids import digest
+from runner.git.clone import Clone
 from runner.git.process import NO_HOOKS, GitError, complaint
 from runner.git.remote import Remote, is_local
 from runner.git.repository import Repository
+from runner.git.signing import Keyring
 
 _ALL_HISTORY = f"--depth={2**31 - 1}"
 # A push into the user's own repository must add refs and objects, and do nothing else.
@@ -42,9 +45,12 @@ class Link:
         self.repository = repository
         self.remote = remote
         self.abandoned = Event()  # once set, transfers end, so that a pass that stops does not wait for them
+        # Set where the remote holds the state: who may sign it, and who else has seen it.
+        self.keyring: Keyring | None = None
+        self.clone: Clone | None = None
         self._thin = thin
         self._seen = f"refs/seen/{digest(remote.url)[-12:]}"
-        self._unfiltered = repository.path / f"unfiltered-{digest(remote.url)[-12:]}"
+        self._unfiltered = self.file("unfiltered")
         origin = {"url": remote.url, "pushurl": remote.push_url}
         if thin:
             # Only these commands know of a promisor, so no other can fetch objects one by one.
@@ -59,6 +65,10 @@ class Link:
         settings += [("protocol.version", "2"), ("protocol.file.allow", "always")]
         self.git = repository.git.connected([*remote.config, *settings], self.abandoned)
 
+    def file(self, name: str) -> Path:
+        """A place for a note about this remote."""
+        return self.repository.path / f"{name}-{digest(self.remote.url)[-12:]}"
+
     def refs(self, *patterns: str) -> Refs:
         listed = self._reach("ls-remote", "--symref", "origin", *patterns)
         rows = [line.split("\t") for line in os.fsdecode(listed).splitlines()]
@@ -67,17 +77,17 @@ class Link:
         ]
         return Refs({name: value for value, name in rows if value[:4] != "ref:"}, heads[0] if heads else None)
 
-    def fetch(self, commits: Mapping[str, str]) -> None:
+    def fetch(self, commits: Mapping[str, str], *, tags: bool = True) -> None:
         """Brings those that are missing. Each is kept under its name, so that the next fetch is small."""
         missing = {name: id for name, id in commits.items() if self.repository.find(f"{id}^{{tree}}") is None}
         if not missing:
             return
         wanted = [f"+{commit}:{self._seen}/{name}" for name, commit in missing.items()]
-        tags = [] if self._thin else ["+refs/tags/*:refs/tags/*"]
+        also = ["+refs/tags/*:refs/tags/*"] if tags and not self._thin else []
         try:
-            self._fetch("--depth=1" if self._thin else "--update-shallow", wanted=wanted + tags)
+            self._fetch("--depth=1" if self._thin else "--update-shallow", wanted=wanted + also)
         except _NotATip:
-            self._fetch_everything(missing.values(), tags=tags)
+            self._fetch_everything(missing.values(), tags=also)
             for name, commit in missing.items():
                 self.remember(name, commit)
 

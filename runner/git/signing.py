@@ -1,21 +1,30 @@
 """SSH signatures on commits, as git makes and reads them. Nobody's git or gpg settings play a part."""
 
 import base64
-import os
 import re
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.git import ed25519
 from runner.git.process import GitError, complaint
 from runner.git.repository import Repository
 
 Keys = Mapping[str, Sequence[str]]  # lines of .pub files, by their owner's name
 
 _HEADERS = {"sha1": b"gpgsig", "sha256": b"gpgsig-sha256"}
-_ARMOUR = re.compile(rb"-----BEGIN SSH SIGNATURE-----\n([\w+/=\n]+)-----END SSH SIGNATURE-----\n")
+_ARMOUR = re.compile(rb"%b([\w+/=\n]+)%b" % (ed25519.BEGIN, ed25519.END))
+
+
+@dataclass(frozen=True)
+class Keyring:
+    """The keys that count on a branch, and the one that this process signs with."""
+
+    public: Sequence[str]
+    variable: str
+    private: str = field(repr=False)  # empty if the variable is not set
 
 
 def sign(repository: Repository, commit: str, key_file: str, program: str = "ssh-keygen") -> str:
@@ -46,37 +55,36 @@ def signers(repository: Repository, commits: Iterable[str], keys: Keys) -> dict[
 
     def owner(commit: str) -> str | None:
         payload, signature = split(repository, commit)
-        key = _claimed_key(signature)
-        return owners[key] if key in owners and _is_valid(payload, signature) else None
+        blob = _unarmoured(signature)
+        # The key follows a mark, a version and its own length.
+        name = owners.get(base64.b64encode(blob[14 : 14 + int.from_bytes(blob[10:14])]).decode())
+        is_valid = name is not None and (ed25519.verifies(payload, blob) or _is_valid(payload, signature))
+        return name if is_valid else None
 
-    commits = list(commits)
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return dict(zip(commits, pool.map(owner, commits), strict=True))
+    return {commit: owner(commit) for commit in commits}
 
 
 def split(repository: Repository, commit: str) -> tuple[bytes, bytes]:
     """What a signature covers, and the signature, which is empty if there is none."""
     headers, _, message = repository.read(commit).partition(b"\n\n")
-    field = re.compile(rb"\n%b (.*(?:\n .*)*)" % _HEADERS[repository.object_format])
-    signature = b"".join(value.replace(b"\n ", b"\n") + b"\n" for value in field.findall(headers))
-    return field.sub(b"", headers) + b"\n\n" + message, signature
+    header = re.compile(rb"\n%b (.*(?:\n .*)*)" % _HEADERS[repository.object_format])
+    signature = b"".join(value.replace(b"\n ", b"\n") + b"\n" for value in header.findall(headers))
+    return header.sub(b"", headers) + b"\n\n" + message, signature
 
 
 def attach(repository: Repository, payload: bytes, signature: bytes) -> str:
     headers, _, message = payload.partition(b"\n\n")
-    field = b"%b %b" % (_HEADERS[repository.object_format], signature.strip().replace(b"\n", b"\n "))
-    signed = b"%b\n%b\n\n%b" % (headers, field, message)
+    header = b"%b %b" % (_HEADERS[repository.object_format], signature.strip().replace(b"\n", b"\n "))
+    signed = b"%b\n%b\n\n%b" % (headers, header, message)
     return repository.git.run("hash-object", "-t", "commit", "-w", "--stdin", stdin=signed).decode().strip()
 
 
-def _claimed_key(signature: bytes) -> str | None:
-    """The key in an SSH signature, as a .pub file has it. It follows a mark, a version and its length."""
+def _unarmoured(signature: bytes) -> bytes:
     armoured = _ARMOUR.fullmatch(signature)
     try:
-        blob = base64.b64decode(armoured[1] if armoured else b"")
+        return base64.b64decode(armoured[1]) if armoured else b""
     except ValueError:
-        return None
-    return base64.b64encode(blob[14 : 14 + int.from_bytes(blob[10:14])]).decode()
+        return b""
 
 
 def _is_valid(payload: bytes, signature: bytes) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from runner.core.errors import RunnerError
+from runner.git.clone import TRACKING
 from runner.git.link import Link
 from runner.git.process import GitError
 from runner.git.tree import Tree
@@ -14,7 +15,7 @@ from runner.state.branch import BRANCH, checked_tree
 
 _GO_ONLINE = "Run this once without --offline, or fetch runner/state into the checkout."
 _SPECS_IN_CHECKOUT = ("origin/HEAD", "origin/main", "origin/master", "HEAD")
-_STATE_IN_CHECKOUT = ("refs/remotes/origin/runner/state", BRANCH)
+_STATE_IN_CHECKOUT = (TRACKING, BRANCH)
 
 
 class _ToCheckout(Link):
@@ -28,19 +29,34 @@ class _ToCheckout(Link):
 
 
 def recall(site: Site) -> World:
-    checkout = site.checkout
-    link = _ToCheckout(site.origin.repository, checkout.remote("."), thin=True)
-    copies = [commit for name in _SPECS_IN_CHECKOUT if (commit := checkout.resolve(name))]
-    specs = Tree(link, _newest(link, "specs", [site.origin.remembered("specs"), *copies[:1]]))
+    link, specs = _to_checkout(site), recall_specs(site)
     blueprint = read_blueprint(Committed(specs))
-    cached = site.state_link(blueprint.catalog.settings).remembered("state")
-    state = checked_tree(link, _newest(link, "state", [cached, *map(checkout.resolve, _STATE_IN_CHECKOUT)]))
+    copies = state_copies(site, site.state_link(blueprint.catalog.settings))
+    state = checked_tree(link, _newest(link, "state", copies))
     return assemble("", {}, specs, with_memory(blueprint, Committed(specs), state), state)
 
 
-def _newest(link: Link, what: str, candidates: list[str | None]) -> str:
-    commits = list(dict.fromkeys(filter(None, candidates)))
-    if not commits:
+def recall_specs(site: Site) -> Tree:
+    link = _to_checkout(site)
+    copies = [commit for name in _SPECS_IN_CHECKOUT if (commit := site.checkout.resolve(name))]
+    return Tree(link, _newest(link, "specs", _some("specs", [site.origin.remembered("specs"), *copies[:1]])))
+
+
+def state_copies(site: Site, link: Link) -> list[str]:
+    """The tips that the cache and the checkout have."""
+    return _some("state", [link.remembered("state"), *map(site.checkout.resolve, _STATE_IN_CHECKOUT)])
+
+
+def _to_checkout(site: Site) -> Link:
+    return _ToCheckout(site.origin.repository, site.checkout.remote("."), thin=True)
+
+
+def _some(what: str, candidates: list[str | None]) -> list[str]:
+    if not any(candidates):
         raise RunnerError(f"There is no copy of the {what} on this machine.", _GO_ONLINE)
+    return list(dict.fromkeys(filter(None, candidates)))
+
+
+def _newest(link: Link, what: str, commits: list[str]) -> str:
     link.fetch({f"{what}-{index}": commit for index, commit in enumerate(commits)})
     return max(commits, key=link.repository.commit_time)

@@ -1,7 +1,7 @@
 """Where the runner works: the user's checkout, its remote, and a cache that can be deleted."""
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -10,8 +10,10 @@ from platformdirs import user_cache_path
 from runner.core.ids import digest
 from runner.core.secrets import Redactor
 from runner.git.checkout import Checkout
+from runner.git.clone import Clone
 from runner.git.link import Link
 from runner.git.repository import Repository
+from runner.git.signing import Keyring
 from runner.run.holder import LiveJournals
 from runner.spec.kinds import Settings
 
@@ -21,6 +23,12 @@ if TYPE_CHECKING:
 
 def cache_root() -> Path:
     return Path(os.environ.get("RUNNER_CACHE") or user_cache_path("runner")).resolve()
+
+
+@cache
+def _withdrawn(variable: str) -> str:
+    """Takes a secret out of the environment, so that no child process inherits it and no spec can name it."""
+    return os.environ.pop(variable, "").replace("\r", "").strip()
 
 
 class Site:
@@ -60,9 +68,16 @@ class Site:
         return Link(self.repository(self.cache / "source.git"), self.checkout.origin, thin=False)
 
     def state_link(self, settings: Settings) -> Link:
-        if not settings.state_remote:
-            return self.origin
-        return Link(self.origin.repository, self.checkout.remote(settings.state_remote), thin=True)
+        link, signing = self.origin, settings.signing
+        if settings.state_remote:
+            link = Link(link.repository, self.checkout.remote(settings.state_remote), thin=True)
+        link.clone = Clone(self.checkout, tracks_state=link is self.origin and self.checkout.has_remote)
+        link.keyring = None
+        if signing:
+            link.keyring = Keyring(signing.public_keys, signing.key.env, _withdrawn(signing.key.env))
+            # Line by line, however they end. The first two and the last are the same in every key.
+            self.redactor.add(link.keyring.private.splitlines()[2:-1])
+        return link
 
     def facilities(self, wires: dict[str, str]) -> "Facilities":
         from runner.mission.job import Facilities

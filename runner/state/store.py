@@ -13,6 +13,7 @@ from runner.core.errors import RunnerError
 from runner.git.link import Link, Refs, Update
 from runner.git.repository import Commit
 from runner.git.tree import Tree
+from runner.state import keys, marks
 from runner.state.branch import BRANCH, GUARD, PATTERNS, checked_tree, settled
 
 MAX_RACES = 50
@@ -74,6 +75,10 @@ class Store:
     @property
     def tip(self) -> str:
         return self._tips[BRANCH]
+
+    def require_key(self) -> None:
+        """Raises if this runner lacks what it takes to write."""
+        keys.require(self.link, self.tip)
 
     def attachment(self, ref: str) -> Tree | None:
         commit = self._tips.get(ref)
@@ -157,19 +162,22 @@ class Store:
         attachments: dict[str, dict[str, bytes] | None] = {}
         for ref, added in (item for each in transactions for item in each.attachments.items()):
             attachments[ref] = None if added is None else {**(attachments.get(ref) or {}), **added}
+        self.require_key()
         now = clock.now()
-        commits = {BRANCH: Commit(self.tip, files, _message(transactions), now)}
+        number = marks.next_number([marks.mark_of(self.link.repository, self.tip), *marks.seen(self.link)])
+        commits = {BRANCH: Commit(self.tip, files, marks.numbered(_message(transactions), number), now)}
         for ref, added in attachments.items():
             if added is not None:
                 parent = self.attachment(ref)
                 commits[ref] = Commit(parent.commit if parent else None, added, ref, now)
         tips = dict(zip(commits, self.link.repository.commit(list(commits.values())), strict=True))
-        tips[GUARD] = tips[BRANCH]
+        tips[GUARD] = tips[BRANCH] = keys.signed(self.link, tips[BRANCH])
         moved = [ref for ref in (BRANCH, GUARD, *attachments) if ref in tips or ref in self._tips]
         updates = {ref: Update(self._tips.get(ref), tips.get(ref)) for ref in moved}
         if failed := self.link.push(updates, atomic=True):
             return next(iter(failed.values()))
         self._tips = {ref: tip for ref, tip in self._tips.items() if ref not in updates} | tips
+        marks.note(self.link, marks.Mark(self.tip, number))
         return None
 
 

@@ -1,0 +1,86 @@
+"""Checking the state. The remote is asked for its history if it is in reach, and nothing is changed."""
+
+from contextlib import suppress
+
+from runner.api.restoring import merged_specs, state_link
+from runner.core.errors import RunnerError, UsageError
+from runner.git.link import Link
+from runner.git.pool import NotHere
+from runner.git.process import GitError
+from runner.git.tree import Tree
+from runner.history.audit import commits, runs
+from runner.history.audit.pinned import Revisions
+from runner.history.audit.report import Fault, Report
+from runner.reconcile.offline import recall_specs, state_copies
+from runner.reconcile.site import Site
+from runner.reconcile.status import read_statuses
+from runner.run import layout
+from runner.spec.catalog import Ref
+from runner.state import archive, branch, marks
+from runner.state.archive import Archive
+
+
+def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Report:
+    report, link, why = Report(), None, "--offline was given"
+    if not offline:
+        try:
+            link = state_link(site, merged_specs(site))
+            report.commit = _fetch(link, report)
+        except GitError as error:
+            offline, why = True, site.redactor.text(error.cause.splitlines()[0])
+    link = link or state_link(site, recall_specs(site))
+    if offline:
+        report.unchecked.append(f"Whether the remote has the same state as this machine ({why}).")
+    with archive.opened(link) as held:
+        if offline:
+            report.commit = _newest(held, state_copies(site, link))
+        if report.commit:
+            run = _run_named(Tree(held.link, report.commit), name) if name else None
+            line = held.line(report.commit)
+            commits.check(held, line, run, report)
+            if not (offline or report.faults):
+                for lost in held.lost(line, marks.seen(link))[:1]:
+                    report.faults.append(_fault(branch.rewound(link, report.commit, lost)))
+            revisions = Revisions(held, None if offline else site.origin)
+            runs.check(held, report.commit, run, revisions, report)
+            if name and not (report.faults or report.accepted or _has(held, report.commit, run or name)):
+                raise UsageError(f"There is no run {name!r}.", "`runner status` lists runs.")
+    return report
+
+
+def _fetch(link: Link, report: Report) -> str | None:
+    """The tip, with its history. A branch that a pass would refuse is still looked through."""
+    refs = link.refs(*branch.PATTERNS)
+    try:
+        refs = branch.steady(link, refs, marks.seen(link))
+    except branch.Untrusted as error:
+        report.faults.append(_fault(error))
+    if tip := refs.tips.get(branch.BRANCH):
+        archive.fetch(link, {"state": tip})
+        branch.checked_tree(link, tip)
+    return tip
+
+
+def _fault(error: RunnerError) -> Fault:
+    return Fault(None, "the branch", error.cause, error.suggestion)
+
+
+def _newest(held: Archive, copies: list[str]) -> str:
+    here = [commit for commit in copies if held.pool.has(commit)]
+    if not here:
+        raise RunnerError("This machine has only a part of the state.", "Run this with the remote in reach.")
+    older = {earlier for commit in here for earlier in list(held.pool.line(commit))[1:]}
+    return max((commit for commit in here if commit not in older), key=held.pool.commit_time)
+
+
+def _run_named(state: Tree, name: str) -> str:
+    mission = Ref("Mission", name)
+    if not state.entry(layout.folder(name)):
+        with suppress(NotHere, KeyError):
+            if latest := read_statuses(state, [mission])[mission].latest:
+                return latest.run
+    return name
+
+
+def _has(held: Archive, commit: str, run: str) -> bool:
+    return Tree(held.link, commit).entry(layout.folder(run)) is not None

@@ -1,0 +1,71 @@
+"""The objects of several repositories, read as one. Each may be shallow or partial, and none is changed."""
+
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runner.git.link import Link
+from runner.git.process import GitError
+from runner.git.repository import Repository
+
+
+class NotHere(GitError):
+    """This machine has no copy of an object."""
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    commit: str
+    path: str
+    old: str
+    new: str | None
+
+
+class Pool(Repository):
+    def __init__(self, path: Path, object_format: str, lenders: Iterable[Path]) -> None:
+        """The lenders are `objects` folders."""
+        super().__init__(path, object_format)
+        quoted = (re.sub(r'["\\]', r"\\\g<0>", str(folder)) for folder in lenders)
+        borrowed = {"GIT_ALTERNATE_OBJECT_DIRECTORIES": os.pathsep.join(f'"{each}"' for each in quoted)}
+        # A lender's commit graph names commits that only its remote has.
+        config = [*self.git.config, ("core.commitGraph", "false")]
+        self.git = replace(self.git, env=self.git.env | borrowed, config=config)
+
+    def read(self, name: str) -> bytes:
+        content = self.find(name)
+        if content is None:
+            raise NotHere(f"This machine lacks the object {name}.")
+        return content
+
+    def has(self, commit: str) -> bool:
+        return self.find(commit) is not None and self.find(f"{commit}^{{tree}}") is not None
+
+    def parents(self, commit: str) -> list[str]:
+        headers = self.read(commit).partition(b"\n\n")[0]
+        return [parent.decode() for parent in re.findall(rb"^parent (\w+)$", headers, re.MULTILINE)]
+
+    def line(self, commit: str | None) -> Iterator[str]:
+        """The commit and its first parents, newest first, as far as they are here."""
+        while commit and self.has(commit):
+            yield commit
+            commit = next(iter(self.parents(commit)), None)
+
+    def changes(self, line: Sequence[str], folder: str) -> Iterator[Change]:
+        """The files in a folder that a line's commits changed or removed."""
+        pairs = "".join(f"{commit} {parent}\n" for commit, parent in zip(line, line[1:], strict=False))
+        options = ("--stdin", "-r", "-z", "--no-renames", "--diff-filter=a")
+        listed = self.git.run("diff-tree", *options, "--", folder, stdin=pairs.encode())
+        commit = ""
+        for row in re.finditer(rb"(?:(\w+)\0)?:\d+ \d+ (\w+) (\w+) (\w)\0([^\0]+)\0", listed):
+            commit = row[1].decode() if row[1] else commit
+            new = None if row[4] == b"D" else row[3].decode()
+            yield Change(commit, os.fsdecode(row[5]), row[2].decode(), new)
+
+
+class Unplugged(Link):
+    """Lets a Tree read from a pool, and never fetches a file."""
+
+    def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
+        return {oid: self.repository.read(oid) for oid in oids}

@@ -1,0 +1,1 @@
+"""What `runner verify` checks. Nothing here reaches a remote."""

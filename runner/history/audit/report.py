@@ -1,0 +1,28 @@
+"""What an audit finds."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Fault:
+    run: str | None
+    where: str  # a file, an event or a commit
+    problem: str
+    advice: str
+
+
+@dataclass
+class Report:
+    commit: str | None = None
+    runs: int = 0
+    events: int = 0
+    effects: int = 0
+    commits: int = 0
+    signed: int = 0
+    faults: list[Fault] = field(default_factory=list)
+    accepted: list[str] = field(default_factory=list)  # faults in the history that a person has let stand
+    unchecked: list[str] = field(default_factory=list)
+
+
+def some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")

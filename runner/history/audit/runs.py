@@ -1,0 +1,75 @@
+"""Goes through the runs of one state, with one journal in memory at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from runner.git.pool import NotHere
+from runner.git.repository import FOLDER, Entry, mode_of, oid_of
+from runner.git.tree import Tree
+from runner.history.audit import derived, effects
+from runner.history.audit.journal import Reading
+from runner.history.audit.pinned import Revisions
+from runner.history.audit.report import Fault, Report, some
+from runner.run import events, layout
+from runner.state.archive import Archive
+
+Files = dict[str, Entry]
+
+
+def check(held: Archive, commit: str, only: str | None, revisions: Revisions, report: Report) -> None:
+    absent, newer = [], []
+    for run, files in sorted(_by_run(held, commit, only, report).items()):
+        reading = Reading(run)
+        try:
+            report.faults += _faults(held, reading, files, revisions)
+        except NotHere:
+            absent.append(run)
+            continue
+        newer += [] if reading.is_known else [run]
+        report.runs += 1
+        report.events += reading.stored.chain.length
+        report.effects += sum(
+            isinstance(event.data, events.EffectIntended) for event in reading.stored.events
+        )
+    if absent:
+        report.unchecked.append(f"{some(absent)}, whose files this machine lacks.")
+    if newer:
+        report.unchecked.append(f"What a newer runner's events mean, in {some(newer)}. Upgrade the runner.")
+    if revisions.absent:
+        report.unchecked.append(
+            f"The effects of {some(revisions.absent)} against their Tools and Policies, since this machine "
+            "lacks the specs that they were pinned to."
+        )
+
+
+def _faults(held: Archive, reading: Reading, files: Files, revisions: Revisions) -> Iterator[Fault]:
+    folder = f"{layout.journal(reading.run)}/"
+    segments = {path.removeprefix(folder): each for path, each in files.items() if path.startswith(folder)}
+    yield from reading.read({name: held.pool.read(oid_of(entry)) for name, entry in segments.items()})
+    if reading.is_whole:
+        yield from derived.check_end(held.pool, reading.stored, files)
+    if reading.is_whole and reading.is_known:
+        yield from derived.check(held.pool, reading.stored, files)
+        yield from effects.check(reading.stored)
+        yield from revisions.check(reading.stored)
+
+
+def _by_run(held: Archive, commit: str, only: str | None, report: Report) -> dict[str, Files]:
+    state, runs = Tree(held.link, commit), defaultdict[str, Files](dict)
+    for top in (layout.folder(only), layout.active(only)) if only else (layout.RUNS, layout.ACTIVE):
+        for path, entry in _files(held, state, top).items():
+            is_copy = path.startswith(layout.ACTIVE)
+            run = PurePosixPath(path).stem if is_copy else "".join(path.split("/")[3:4])
+            if path == layout.active(run) or path.startswith(f"{layout.folder(run)}/"):
+                runs[run][path] = entry
+            else:
+                report.faults.append(Fault(None, path, "It belongs to no run.", "Remove it."))
+    return runs
+
+
+def _files(held: Archive, state: Tree, path: str) -> Files:
+    entry = state.entry(path)
+    if entry and mode_of(entry) == FOLDER:
+        return {f"{path}/{below}": each for below, each in held.pool.all_entries(oid_of(entry)).items()}
+    return {path: entry} if entry else {}
