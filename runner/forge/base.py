@@ -14,11 +14,15 @@ class ForgeError(RunnerError):
     """The forge cannot be reached, or refuses. The message holds no token."""
 
 
+class NoToken(RunnerError):
+    """There is a forge, and nothing to sign in with. The suggestion names the variable to set."""
+
+
 @dataclass(frozen=True)
 class Pull:
     number: int
     url: str
-    branch: str  # without refs/heads/
+    branch: str  # without refs/heads/; a fork's starts with its owner or its id, and a colon
     head: str  # the commit
     author: str
     state: Literal["open", "merged", "closed"]
@@ -58,7 +62,7 @@ class Forge(Protocol):
         """The newest from that branch, in any state."""
 
     def pull_of(self, commit: str) -> Pull | None:
-        """The one that landed this commit, by merge, squash or rebase. It may come from a fork."""
+        """The one that merged, squashed or rebased it onto the default branch. It may come from a fork."""
 
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
         """Gives the open one if there is one, so it is safe to repeat and to race."""
