@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 
 from runner.git.link import Link
@@ -54,7 +55,7 @@ class Pool(Repository):
 
     def changes(self, line: Sequence[str], folder: str) -> Iterator[Change]:
         """The files in a folder that a line's commits changed or removed."""
-        pairs = "".join(f"{commit} {parent}\n" for commit, parent in zip(line, line[1:], strict=False))
+        pairs = "".join(f"{commit} {parent}\n" for commit, parent in pairwise(line))
         options = ("--stdin", "-r", "-z", "--no-renames", "--diff-filter=a")
         listed = self.git.run("diff-tree", *options, "--", folder, stdin=pairs.encode())
         commit = ""

@@ -128,7 +128,7 @@ def _mark(link: Link, tip: str, seen: list[Mark]) -> Mark:
 
 
 def _later(tip: Mark, seen: list[Mark]) -> list[Mark]:
-    """Those that the tip may lack. Only history can tell, since a count starts again after a hand's commit."""
+    """Those that the tip may lack. Only history can tell, since a commit made by hand has no number."""
     own = [mark for mark in seen if mark.commit == tip.commit]
     return [
         mark for mark in seen if mark.commit != tip.commit and mark.number >= max(1, tip.number + bool(own))

@@ -20,7 +20,7 @@ _TRAILER = re.compile(rb"\n\nState-Commit: (\d{1,18})(?: (accepted|restored))?\n
 class Mark:
     commit: str
     number: int  # 0 for a commit made by hand, or by a runner that did not count
-    act: str | None = None
+    act: str = ""
 
 
 def mark_of(repository: Repository, commit: str) -> Mark:
@@ -60,4 +60,4 @@ def seen(link: Link) -> list[Mark]:
 
 def _parsed(commit: str, content: bytes) -> Mark:
     found = _TRAILER.search(content)
-    return Mark(commit, int(found[1]), found[2] and found[2].decode()) if found else Mark(commit, 0)
+    return Mark(commit, int(found[1]), (found[2] or b"").decode()) if found else Mark(commit, 0)

@@ -65,7 +65,7 @@ def _rewrites(pool: Pool, commits: list[str], run: str | None, report: Report) -
                 absent += 1
     if absent:
         report.unchecked.append(
-            f"Whether {plural(absent, 'change')} to journals only appended: this machine lacks those versions."
+            f"Whether {plural(absent, 'change')} to journals only appended: this machine lacks the files."
         )
 
 

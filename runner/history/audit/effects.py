@@ -123,7 +123,7 @@ class _Book:
             return None
         request, decided = self._asked.get(name), self._decided.get(name)
         is_about_it = request and request.type == "effect" and request.subject.get("intent") == receipt.id
-        is_approved = decided and decided.decision == "approved"
-        if is_about_it and is_approved and (decided.happened is False) == (receipt.outcome == "not_done"):
+        said = decided and (decided.decision, "not_done" if decided.happened is False else "done")
+        if is_about_it and said == ("approved", receipt.outcome):
             return None
         return f"The effect {receipt.id} is recorded as {receipt.outcome} on {name}, which does not say so."
