@@ -18,6 +18,7 @@ from runner.run import layout
 from runner.spec.catalog import Ref
 from runner.state import archive, branch, marks
 from runner.state.archive import Archive
+from runner.state.marks import Mark
 
 
 def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Report:
@@ -25,7 +26,9 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
     if not offline:
         try:
             link = state_link(site, merged_specs(site))
-            report.commit = _fetch(link, report)
+            # Before the remote is asked, or a pass on this machine could get ahead of its answer.
+            seen = marks.seen(link)
+            report.commit = _fetch(link, seen, report)
         except GitError as error:
             offline, why = True, site.redactor.text(error.cause.splitlines()[0])
     link = link or state_link(site, recall_specs(site))
@@ -39,7 +42,7 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
             line = held.line(report.commit)
             commits.check(held, line, run, report)
             if not (offline or report.faults):
-                for lost in held.lost(line, marks.seen(link))[:1]:
+                for lost in held.lost(line, seen)[:1]:
                     report.faults.append(_fault(branch.rewound(link, report.commit, lost)))
             revisions = Revisions(held, None if offline else site.origin)
             runs.check(held, report.commit, run, revisions, report)
@@ -48,11 +51,11 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
     return report
 
 
-def _fetch(link: Link, report: Report) -> str | None:
+def _fetch(link: Link, seen: list[Mark], report: Report) -> str | None:
     """The tip, with its history. A branch that a pass would refuse is still looked through."""
     refs = link.refs(*branch.PATTERNS)
     try:
-        refs = branch.steady(link, refs, marks.seen(link))
+        refs = branch.steady(link, refs, seen)
     except branch.Untrusted as error:
         report.faults.append(_fault(error))
     if tip := refs.tips.get(branch.BRANCH):

@@ -29,14 +29,15 @@ class _NoContents:
         return b""
 
 
-def check_end(repository: Repository, stored: Stored, files: Mapping[str, Entry]) -> Iterator[Fault]:
+def check_end(repository: Repository, stored: Stored, files: Mapping[str, Entry]) -> Fault | None:
     """This much can be checked of a journal with events that are not known here."""
     run, chain = stored.state.id, stored.chain
     path = layout.summary(run)
     if path not in files:
-        yield Fault(run, path, "It is missing.", RESTORE)
-    elif _fields(repository.read(oid_of(files[path]))).get("journal") != records.plain(_seal(stored)):
-        yield Fault(run, path, f"The journal ends at event {chain.length}, not where this says.", RESTORE)
+        return Fault(run, path, "It is missing.", RESTORE)
+    if _fields(repository.read(oid_of(files[path]))).get("journal") != records.plain(_seal(stored)):
+        return Fault(run, path, f"The journal ends at event {chain.length}, not where this says.", RESTORE)
+    return None
 
 
 def check(repository: Repository, stored: Stored, files: Mapping[str, Entry]) -> Iterator[Fault]:
@@ -45,7 +46,7 @@ def check(repository: Repository, stored: Stored, files: Mapping[str, Entry]) ->
     expected = {layout.summary(run): records.encode(summarize(state, journal=_seal(stored)))}
     for event in stored.events:
         expected |= receipts.files_for(event, state, cast(Source, _NoContents))[0]
-    copies = {} if state.finished else {layout.active(run): files.get(layout.summary(run), "")}
+    copies = {} if state.finished else {layout.active(run): files[layout.summary(run)]}
     for delivered in (event.data for event in stored.events if isinstance(event.data, events.Delivered)):
         small = delivered.artifacts.keys() - set(delivered.large)
         copies |= {layout.artifact(run, path): delivered.artifacts[path] for path in small}
@@ -53,8 +54,7 @@ def check(repository: Repository, stored: Stored, files: Mapping[str, Entry]) ->
     exempt = (f"{layout.journal(run)}/", f"{layout.folder(run)}/report.md")
     for path in sorted({*expected, *copies, *files}):
         if path not in files:
-            if path != layout.summary(run):
-                yield Fault(run, path, "It is missing.", RESTORE)
+            yield Fault(run, path, "It is missing.", RESTORE)
         elif path in copies:
             if oid_of(files[path]) != oid_of(copies[path]):
                 yield Fault(run, path, "Its content is not what the run recorded.", RESTORE)

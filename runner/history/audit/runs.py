@@ -47,9 +47,12 @@ def _faults(held: Archive, reading: Reading, files: Files, revisions: Revisions)
     folder = f"{layout.journal(reading.run)}/"
     segments = {path.removeprefix(folder): each for path, each in files.items() if path.startswith(folder)}
     yield from reading.read({name: held.pool.read(oid_of(entry)) for name, entry in segments.items()})
-    if reading.is_whole:
-        yield from derived.check_end(held.pool, reading.stored, files)
-    if reading.is_whole and reading.is_known:
+    # Whatever else is wrong would only follow from a journal that is broken or cut.
+    if not reading.is_whole:
+        return
+    if fault := derived.check_end(held.pool, reading.stored, files):
+        yield fault
+    elif reading.is_known:
         yield from derived.check(held.pool, reading.stored, files)
         yield from effects.check(reading.stored)
         yield from revisions.check(reading.stored)
