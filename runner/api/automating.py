@@ -12,6 +12,7 @@ from runner.core import templates
 from runner.core.errors import UsageError
 from runner.core.ids import digest
 from runner.forge.base import ForgeType
+from runner.forge.tokens import NEEDS
 from runner.git.checkout import Checkout
 from runner.reconcile.decisions import BRANCHES
 from runner.reconcile.observer import Observer
@@ -42,6 +43,7 @@ def draft_workflows(site: Site, drafts: Drafts, needs: Needs, install: str | Non
         "machine": "ubuntu-24.04" if forge == "github" else "ubuntu-latest",
         "pass_minutes": provisioning.PASS_MINUTES,
         "state_url": provisioning.state_url(settings),
+        "token_needs": NEEDS[forge],
         "state_token": provisioning.STATE_TOKEN,
     }
     for text in filter(None, (branch, settings.state_remote)):

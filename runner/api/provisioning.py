@@ -2,7 +2,6 @@
 
 import math
 import os
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from unittest.mock import patch
@@ -11,7 +10,9 @@ from pydantic import BaseModel
 
 from runner.api.pinning import DISTRIBUTION
 from runner.core.errors import UsageError
+from runner.forge.address import Address
 from runner.forge.base import ForgeType
+from runner.forge.tokens import OWN_VARIABLE
 from runner.spec.catalog import Catalog
 from runner.spec.kinds import Provider, Secret, Settings
 
@@ -21,7 +22,6 @@ SPARE_MINUTES = 10  # to install, and to push at the end
 LONGEST_JOB_MINUTES = 180  # on GitLab's hosted runners, and by default on Gitea
 # No secret may have a name that starts like this.
 _RESERVED = {"github": ("GITHUB_",), "gitea": ("GITHUB_", "GITEA_", "FORGEJO_"), "gitlab": ()}
-_SSH = re.compile(r"ssh://(?:[^/@]+@)?([^/:]+)(?::\d+)?/(.+)|(?:[^/@]+@)?([^/:]+):(?!//)/?(.+)")
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Needs:
     @property
     def token(self) -> str:
         """The variable that signs in to the forge."""
-        named = next(_named(getattr(self.catalog.settings, "forge", None)), None)
-        return named or f"{self.forge.upper()}_TOKEN"
+        named = self.catalog.settings.forge.token
+        return named.env if named else OWN_VARIABLE
 
     @property
     def variables(self) -> list[str]:
@@ -48,10 +48,12 @@ class Needs:
     @property
     def stored(self) -> dict[str, str]:
         """The name under which a person stores each variable. GitHub supplies its own token."""
+        named = self.catalog.settings.forge.token
+        supplied = ("GITHUB_TOKEN", None if named else self.token) if self.forge == "github" else ()
         return {
             name: f"RUNNER_{name}" if name.upper().startswith(_RESERVED[self.forge]) else name
             for name in self.variables
-            if (self.forge, name) != ("github", "GITHUB_TOKEN")
+            if name not in supplied
         }
 
     @property
@@ -73,12 +75,11 @@ class Needs:
 
 def state_url(settings: Settings) -> str | None:
     """A job has a token and no SSH key, so it takes the web address that forges give the same repository."""
-    remote = settings.state_remote
-    if not remote or remote.startswith(("https://", "http://")):
-        return remote
-    if found := _SSH.fullmatch(remote):
-        return "https://" + "/".join(filter(None, found.groups()))
-    raise UsageError(f"A CI job cannot reach the stateRemote {remote}.", "Use a repository on a server.")
+    if not (remote := settings.state_remote):
+        return None
+    if not (address := Address.of(remote)):
+        raise UsageError(f"A CI job cannot reach the stateRemote {remote}.", "Use a repository on a server.")
+    return remote if address.is_web else f"{address.web}/{address.path}.git"
 
 
 def _named(value: object) -> Iterator[str]:

@@ -1,5 +1,6 @@
 import shutil
 
+from tests.support.gitea import gitea
 from tests.support.model_server import http_error, say, truncated
 from tests.support.needs import need
 from tests.support.project import crew, spec
@@ -88,3 +89,43 @@ def test_outside_a_repository_and_with_an_old_git_it_checks_the_rest(project):
         "models": "warning",
     }
     assert "2.31" in findings["git"]["advice"]
+
+
+def test_it_names_the_programs_and_secrets_that_tools_lack_and_runs_none(project):
+    commands = {
+        "sound": ["sh", "specs/touch.sh"],
+        "absent": ["no-such-program"],
+        "plain": ["specs/touch.sh"],
+        "moved": ["sh", "specs/gone.sh"],
+    }
+    tools = [spec("Tool", name, description="A tool.", command=words) for name, words in commands.items()]
+    tools.append(spec("Tool", "keyed", description="A tool.", command=["true"], env={"A": {"env": "A_KEY"}}))
+    project.commit({"specs/tools.yaml": tools, "specs/touch.sh": f"touch {project.home}/ran\n"})
+    project.runner("init")
+
+    findings = examined(project, exits=3)
+
+    assert {check[5:]: status for check, status in statuses(findings).items() if check[:5] == "tool "} == {
+        "sound": "ok",
+        "absent": "warning",
+        "plain": "failed",
+        "moved": "failed",
+        "keyed": "warning",
+    }
+    assert findings["tool keyed"]["detail"] == "A_KEY is not set."
+    assert not (project.home / "ran").exists()
+
+
+def test_it_names_a_missing_token_and_the_settings_of_a_forge_that_are_in_the_way(tmp_path):
+    repository = gitea().repository(tmp_path, public=True)
+    owner = repository.machine("owner")
+    owner.commit({"specs/settings.yaml": spec("Settings", "default")})
+    owner.runner("init", "--public-state")
+    assert examined(owner)["forge"]["status"] == "ok"
+
+    repository.configure(pulls=False)
+    found = examined(owner)["forge"]
+    assert (found["status"], "pull requests" in found["detail"].lower()) == ("warning", True)
+
+    owner.git("remote", "set-url", "origin", repository.url)
+    assert "RUNNER_FORGE_TOKEN" in examined(owner, exits=3)["forge"]["advice"]

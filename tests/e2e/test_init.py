@@ -1,5 +1,8 @@
+import subprocess
+
 import pytest
 
+from tests.support.gitea import gitea
 from tests.support.model_server import call, say
 from tests.support.project import mission, new_project, spec
 
@@ -100,3 +103,58 @@ def test_it_says_when_git_ignores_the_starter(project):
     project.commit({".gitignore": "teams/\n"})
 
     assert "git ignores teams/dev.yaml" in project.runner("init").stderr
+
+
+@pytest.fixture
+def private(project, tmp_path):
+    project.git("init", "-q", "--bare", str(tmp_path / "private.git"))
+    return str(tmp_path / "private.git")
+
+
+def test_the_state_remote_is_added_to_settings_and_the_rest_of_the_file_stays(project, private):
+    head = "apiVersion: runner/v1\nkind: Settings\nmetadata: {name: ours}\n"
+    project.commit({"specs/ours.yaml": f"{head}spec: {{maxRuns: 2}}\n"})
+    assert "Write it there yourself" in project.runner("init", "--state-remote", private, exits=2).stderr
+    assert (project.git("status", "--porcelain"), project.git("ls-remote", private)) == ("", "")
+    project.commit({"specs/ours.yaml": f"{head}spec:\n    maxRuns: 2  # a small machine\n"})
+
+    project.runner("init", "--state-remote", private)
+
+    expected = f"{head}spec:\n    stateRemote: {private}\n    maxRuns: 2  # a small machine\n"
+    assert (project.path / "specs/ours.yaml").read_text() == expected
+    assert STATE in project.git("ls-remote", private)
+    assert "names another" in project.runner("init", "--state-remote", f"{private}2", exits=2).stderr
+
+
+def test_a_state_that_exists_is_brought_along_and_never_started_anew(project, private):
+    project.commit()
+    project.runner("init")
+
+    refusal = project.runner("init", "--state-remote", private, exits=3).stderr
+
+    assert "would run its missions again" in refusal
+    assert project.git("ls-remote", private) == ""
+    subprocess.run(
+        refusal.partition("this again: ")[2], shell=True, cwd=project.path, env=project.env, check=True
+    )
+    assert "exists already" in project.runner("init", "--state-remote", private).stdout
+    assert project.refs()[STATE] in project.git("ls-remote", private)
+
+
+def test_a_public_repository_gets_no_state_without_a_choice(tmp_path):
+    public, other, private = (gitea().repository(tmp_path / name, public=name != "c") for name in "abc")
+    ana = public.machine("ana")
+    ana.git("config", f"url.{private.url_for('ana')}.insteadOf", private.url)
+
+    assert f"{public.url} is public" in ana.runner("init", exits=2).stderr
+    assert f"{other.url} is public" in ana.runner("init", "--state-remote", other.url, exits=2).stderr
+    assert (list(ana.refs()), untracked(ana)) == (["refs/heads/main"], [])
+
+    ana.runner("init", "--state-remote", private.url)
+    assert STATE in private.git("show-ref") and STATE not in ana.refs()
+    assert "privacy" not in ana.runner("doctor", exits=3).stdout
+
+    bo = other.machine("bo")
+    bo.runner("init", "--public-state")
+    assert "exists already" in bo.runner("init").stdout
+    assert f"warning privacy: {other.url} is public" in bo.runner("doctor", exits=3).stdout

@@ -1,0 +1,97 @@
+"""Runs a generated workflow's job as a forge would: its own scripts, in an empty folder on a new machine."""
+
+import os
+import re
+import signal
+import subprocess
+from dataclasses import dataclass
+
+import yaml
+
+from tests.support.project import RUNNER, Machine
+
+SOURCE = "git+https://example.com/tools/runner@" + "1a" * 20
+FILES = {
+    "github": (".github/workflows/runner.yml", ".github/workflows/runner-plan.yml"),
+    "gitea": (".gitea/workflows/runner.yml", ".gitea/workflows/runner-plan.yml"),
+    "gitlab": (".gitlab/runner.gitlab-ci.yml",) * 2,
+}
+
+
+@dataclass
+class Ran:
+    exit_code: int
+    log: str
+    summary: str
+    goes_on: bool  # the forge would start another job at once
+
+
+def run_job(repository, forge, job, *, token, secrets=None, pull=None, time_is_up=None):
+    """`job` is reconcile or plan, and `token` is the job's own. Nothing is installed: the runner is here."""
+    machine = Machine(repository.folder / f"job-{len(list(repository.folder.glob('job-*')))}")
+    (machine.home / ".gitconfig").unlink()
+    (machine.home / "gitops-runner/bin").mkdir(parents=True)
+    (machine.home / "gitops-runner/bin/runner").symlink_to(RUNNER)
+    machine.path.mkdir()
+    workflow = yaml.safe_load(repository.git("show", f"main:{FILES[forge][job == 'plan']}"))
+    summary, outputs = machine.path / "runner.md", machine.home / "outputs"
+    if forge == "gitlab":
+        [script] = workflow[f"runner-{job}"]["script"]
+        variables = workflow[".runner"]["variables"].items()
+        env = {name: value.replace("$CI_PROJECT_DIR", str(machine.path)) for name, value in variables}
+        env |= _gitlab_variables(repository, token, pull) | (secrets or {}) | {"TMPDIR": str(machine.home)}
+    else:
+        step = workflow["jobs"][job]["steps"][-1]
+        known = {f"secrets.{name}": value for name, value in (secrets or {}).items()}
+        known |= {"github.token": token, "github.event.pull_request.number": str(pull and pull.number)}
+        script, summary = step["run"], machine.home / "summary"
+        env = {name: _evaluated(value, known) for name, value in step["env"].items()}
+        env |= _actions_variables(repository, forge, pull)
+        env |= {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_OUTPUT": str(outputs)}
+
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(["bash", "-ec", script], cwd=machine.path, env=machine.env | env, **pipes) as done:
+        if time_is_up:
+            time_is_up()
+            _stop_the_runner(done.pid, is_replaced="\nexec " in script)
+        log = done.communicate(timeout=240)[0]
+
+    assert "Traceback" not in log, log
+    if forge == "gitlab":
+        goes_on = done.returncode == workflow["runner-reconcile"]["retry"]["exit_codes"]
+    else:
+        goes_on = _text(outputs) == "unfinished=true\n"
+    return Ran(done.returncode, log, _text(summary), goes_on)
+
+
+def _stop_the_runner(shell, is_replaced):
+    """A signal ends a pass just as `--max-time` does, and can come at a known step."""
+    os.kill(
+        shell if is_replaced else int(subprocess.check_output(["pgrep", "-P", str(shell)])), signal.SIGTERM
+    )
+
+
+def _actions_variables(repository, forge, pull):
+    return {
+        "GITHUB_ACTIONS": "true",
+        "GITHUB_SERVER_URL": repository.site.url,
+        "GITHUB_REPOSITORY": repository.name,
+        "GITHUB_HEAD_REF": pull.branch if pull else "",
+    } | ({"GITEA_ACTIONS": "true"} if forge == "gitea" else {})
+
+
+def _gitlab_variables(repository, token, pull):
+    project = repository.url.removesuffix(".git")
+    variables = {"CI_SERVER_URL": repository.site.url, "CI_PROJECT_URL": project, "CI_JOB_TOKEN": token}
+    if pull:
+        variables["CI_MERGE_REQUEST_PROJECT_URL"] = project
+        variables["CI_MERGE_REQUEST_REF_PATH"] = f"refs/heads/{pull.branch}"
+    return variables
+
+
+def _evaluated(value, known):
+    return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: known.get(found[1], ""), value)
+
+
+def _text(file):
+    return file.read_text() if file.exists() else ""
