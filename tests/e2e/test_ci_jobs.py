@@ -1,8 +1,8 @@
-"""The generated jobs' own scripts, run against a real Gitea, which serves git as the other forges do."""
+"""The generated jobs' own scripts, run against a real Gitea and the stand-ins for GitHub and GitLab."""
 
 import pytest
 
-from tests.support.gitea import gitea
+from tests.support.forges import forge_site
 from tests.support.jobs import SOURCE, run_job
 from tests.support.model_server import call
 from tests.support.models import Gate, in_order, writes
@@ -12,43 +12,48 @@ KEY = "sk-made-up-0123456789"
 
 
 @pytest.fixture
-def repository(tmp_path):
-    return gitea().repository(tmp_path)
+def repository(forge, tmp_path):
+    with forge_site(forge) as site:
+        yield site.repository(tmp_path)
 
 
-def set_up(repository, forge, server, files, state=None):
+def on(*forges):
+    return pytest.mark.parametrize("forge", forges)
+
+
+def set_up(repository, server, files, state=None):
     ana, options = repository.machine("ana"), ["--state-remote", state.url] if state else []
     if state:
         ana.git("config", f"url.{state.url_for('ana')}.insteadOf", state.url)
     ana.write({"specs/crew.yaml": crew(server, provider={"apiKey": {"env": "MODEL_KEY"}}), **files})
-    ana.runner("init", f"--{forge}", "--install", SOURCE, *options)
+    ana.runner("init", f"--{repository.site.type}", "--install", SOURCE, *options)
     ana.commit()
     return ana
 
 
-def reconcile(repository, forge, secrets=None, **options):
-    bot = repository.site.tokens["bot"]
+def reconcile(repository, secrets=None, **options):
+    forge, bot = repository.site.type, repository.site.tokens["bot"]
     secrets = (
         {"MODEL_KEY": KEY} | ({} if forge == "github" else {"RUNNER_FORGE_TOKEN": bot}) | (secrets or {})
     )
     token = bot if forge == "github" else "not-used"
-    return run_job(repository, forge, "reconcile", token=token, secrets=secrets, **options)
+    return run_job(repository, "reconcile", token=token, secrets=secrets, **options)
 
 
-def plan(repository, forge, branch, user="bot"):
+def plan(repository, branch):
     pull = repository.pull(branch)
-    return run_job(repository, forge, "plan", token=repository.site.tokens[user], pull=pull)
+    return run_job(repository, "plan", token=repository.site.tokens["bot"], pull=pull)
 
 
-@pytest.mark.parametrize("forge", ["github", "gitlab"])
-def test_a_job_near_its_limit_checkpoints_and_the_next_goes_on(repository, serve, forge):
+@on("github", "gitlab")
+def test_a_job_near_its_limit_checkpoints_and_the_next_goes_on(repository, serve):
     gate = Gate(writes(2), step=1)
     server = serve(gate)
-    ana = set_up(repository, forge, server, mission())
+    ana = set_up(repository, server, mission())
 
-    first = reconcile(repository, forge, time_is_up=gate.reached)
+    first = reconcile(repository, time_is_up=gate.reached)
     gate.open()
-    second = reconcile(repository, forge)
+    second = reconcile(repository)
 
     assert (first.goes_on, second.goes_on, second.exit_code) == (True, False, 0), first.log + second.log
     assert "`job-1`: **Pending** (Interrupted)" in first.summary
@@ -59,13 +64,14 @@ def test_a_job_near_its_limit_checkpoints_and_the_next_goes_on(repository, serve
         assert secret not in first.log + second.log and secret.encode() not in kept
 
 
+@on("gitea")
 def test_the_summary_shows_what_waits_and_what_is_wrong_as_plain_text(repository, serve):
     server = serve(in_order(call("ask_user", question="Which one?")))
-    set_up(repository, "gitea", server, mission())
+    set_up(repository, server, mission())
     trick = "`` @ana <img src=x> [a](b)\n# Title"
     repository.edit("ana", "main", {"specs/bad.yaml": spec("Agent", "bad", model="local/m", **{trick: 1})})
 
-    ran = reconcile(repository, "gitea")
+    ran = reconcile(repository)
 
     assert (ran.exit_code, ran.goes_on) == (1, False)
     assert "### Waiting for a person" in ran.summary and "(question) of `job-1`" in ran.summary
@@ -73,46 +79,48 @@ def test_the_summary_shows_what_waits_and_what_is_wrong_as_plain_text(repository
     assert problem.startswith("- `specs/bad.yaml:") and problem.count("```") == 2 and problem.endswith("```")
 
 
+@on("gitea", "github")
 def test_the_plan_is_one_comment_that_follows_the_pull_request_and_needs_no_secret(repository, serve):
     server = serve(writes())
-    ana = set_up(repository, "gitea", server, {})
+    ana = set_up(repository, server, {})
     repository.edit("bo", "more", mission("new"))
     number = repository.open("bo", "more")
     ana.commit(mission("landed"))
     state = ana.refs()["refs/heads/runner/state"]
 
-    ran = plan(repository, "gitea", "more")
+    ran = plan(repository, "more")
 
     [(author, body)] = repository.comments(number)
     assert (ran.exit_code, author) == (0, "bot"), ran.log
     assert "**start** `new-1`" in body and "**start** `landed-1`" in body and ran.summary.strip() in body
 
     repository.edit("bo", "more", mission("new", agent="nobody"))
-    assert plan(repository, "gitea", "more").exit_code == 1
+    assert plan(repository, "more").exit_code == 1
     [(_, body)] = repository.comments(number)
     assert "Invalid specs" in body and "new-1" not in body
     assert (server.requests, ana.refs()["refs/heads/runner/state"]) == ([], state)
 
 
+@on("gitea")
 def test_with_a_token_that_cannot_comment_the_plan_is_in_the_summary(repository, serve):
-    set_up(repository, "github", serve(writes()), {})
+    set_up(repository, serve(writes()), {})
     repository.edit("bo", "more", mission("new"))
     number, token = repository.open("bo", "more"), repository.site.token("reader", "read:repository")
-    repository.git("update-ref", f"refs/pull/{number}/merge", "more")  # which only GitHub makes
 
-    ran = run_job(repository, "github", "plan", token=token, pull=repository.pull("more"))
+    ran = run_job(repository, "plan", token=token, pull=repository.pull("more"))
 
     assert (ran.exit_code, repository.comments(number)) == (0, [])
     assert "not shown on the pull request" in ran.log and "**start** `new-1`" in ran.summary
 
 
+@on("gitlab")
 def test_a_state_remote_has_a_token_of_its_own_which_a_plan_does_without(repository, serve, tmp_path):
-    state = gitea().repository(tmp_path / "state")
-    state.api("owner", "DELETE", "collaborators/bot")
+    state = repository.site.repository(tmp_path / "state")
+    del state.roles["bot"]
     missions = mission("changed") | mission("gone") | mission("same")
-    set_up(repository, "gitlab", serve(writes()), missions, state)
+    set_up(repository, serve(writes()), missions, state)
 
-    ran = reconcile(repository, "gitlab", {"RUNNER_STATE_TOKEN": state.site.tokens["bo"]})
+    ran = reconcile(repository, {"RUNNER_STATE_TOKEN": state.site.tokens["bo"]})
 
     assert (ran.exit_code, ran.summary.count("**Succeeded**")) == (0, 3), ran.log
     assert "report.md" in state.git("ls-tree", "-r", "runner/state")
@@ -121,7 +129,7 @@ def test_a_state_remote_has_a_token_of_its_own_which_a_plan_does_without(reposit
         "bo", "more", mission("changed", goal="Other.") | mission("new") | {"specs/gone.yaml": None}
     )
     repository.open("bo", "more")
-    ran = plan(repository, "gitlab", "more")
+    ran = plan(repository, "more")
 
     assert ran.exit_code == 0, ran.log
     assert [line.split(",")[0] for line in ran.summary.splitlines() if line.startswith("- ")] == [

@@ -26,8 +26,9 @@ class Ran:
     goes_on: bool  # the forge would start another job at once
 
 
-def run_job(repository, forge, job, *, token, secrets=None, pull=None, time_is_up=None):
+def run_job(repository, job, *, token, secrets=None, pull=None, time_is_up=None):
     """`job` is reconcile or plan, and `token` is the job's own. Nothing is installed: the runner is here."""
+    forge = repository.site.type
     machine = Machine(repository.folder / f"job-{len(list(repository.folder.glob('job-*')))}")
     (machine.home / ".gitconfig").unlink()
     (machine.home / "gitops-runner/bin").mkdir(parents=True)
@@ -46,6 +47,8 @@ def run_job(repository, forge, job, *, token, secrets=None, pull=None, time_is_u
         known |= {"github.token": token, "github.event.pull_request.number": str(pull and pull.number)}
         script, summary = step["run"], machine.home / "summary"
         env = {name: _evaluated(value, known) for name, value in step["env"].items()}
+        if pull and forge == "github":
+            _make_test_merge(repository, pull)
         env |= _actions_variables(repository, forge, pull)
         env |= {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_OUTPUT": str(outputs)}
 
@@ -71,6 +74,12 @@ def _stop_the_runner(shell, is_replaced):
     )
 
 
+def _make_test_merge(repository, pull):
+    tree = repository.git("merge-tree", "--write-tree", "main", pull.head)
+    merge = repository.git("commit-tree", "-p", "main", "-p", pull.head, "-m", "Merge", tree)
+    repository.git("update-ref", f"refs/pull/{pull.number}/merge", merge)
+
+
 def _actions_variables(repository, forge, pull):
     return {
         "GITHUB_ACTIONS": "true",
@@ -85,7 +94,8 @@ def _gitlab_variables(repository, token, pull):
     variables = {"CI_SERVER_URL": repository.site.url, "CI_PROJECT_URL": project, "CI_JOB_TOKEN": token}
     if pull:
         variables["CI_MERGE_REQUEST_PROJECT_URL"] = project
-        variables["CI_MERGE_REQUEST_REF_PATH"] = f"refs/heads/{pull.branch}"
+        variables["CI_MERGE_REQUEST_SOURCE_BRANCH_NAME"] = pull.branch
+        variables["CI_MERGE_REQUEST_REF_PATH"] = f"refs/merge-requests/{pull.number}/head"
     return variables
 
 
