@@ -2,28 +2,34 @@
 
 import asyncio
 import random
+from collections.abc import Callable, Iterator
 
 from runner.core import clock
-from runner.models.client import Chat, Target
+from runner.models.client import Chat
 from runner.models.errors import ModelError
+from runner.models.messages import Reply
 from runner.models.pricing import Pricing
 from runner.run import events
 from runner.run.budget import Purse
 from runner.run.events import Spend
 from runner.run.halts import Failure, Outage
 from runner.run.task import Task
+from runner.spec.kinds import Agent
 
 PAUSES_SECONDS = (0.5, 1, 2, 4, 8)
 LONGEST_PAUSE_SECONDS = 60
 # Each is booked at its worst case, so an outage of this sort would soon use the budget up.
 MAX_MAYBE_BILLED = 2
+LEAST_OUTPUT_TOKENS = 256
+
+Chats = Callable[[int], Chat]  # by output limit
 
 
-async def ask(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pricing | None) -> None:
+async def ask(purse: Purse, task: Task, chats: Chats, agent: Agent, pricing: Pricing | None) -> None:
     pauses, maybe_billed = iter(PAUSES_SECONDS), 0
     while True:
         try:
-            return await _attempt(purse, task, chat, target, pricing)
+            return await _attempt(purse, task, chats, agent, pricing)
         except ModelError as error:
             message = str(error)
             if error.fault == "overflow":
@@ -39,14 +45,17 @@ async def ask(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pri
             )
 
 
-async def _attempt(purse: Purse, task: Task, chat: Chat, target: Target, pricing: Pricing | None) -> None:
-    run, agent = purse.run, target.agent
-    most_input, most_output = task.counted_tokens + task.uncounted_bytes, agent.max_output_tokens
-    most_usd = pricing.worst_case(most_input, most_output, clock.now()) if pricing else None
-    request = events.ModelRequested(
-        agent.provider, agent.model_name, Spend(most_input + most_output, most_usd)
-    )
-    await purse.reserve(task.id, request)
+async def _attempt(purse: Purse, task: Task, chats: Chats, agent: Agent, pricing: Pricing | None) -> None:
+    run, most_input = purse.run, task.counted_tokens + task.uncounted_bytes
+
+    def request(most_output: int) -> events.ModelRequested:
+        most_usd = pricing.worst_case(most_input, most_output, clock.now()) if pricing else None
+        return events.ModelRequested(
+            agent.provider, agent.model_name, Spend(most_input + most_output, most_usd)
+        )
+
+    limits = _output_limits(task, agent, run.state.ledger.longest_reply)
+    chat = chats((await purse.reserve(task.id, map(request, limits))).reserved.tokens - most_input)
     sent_at, elapsed = clock.now(), clock.stopwatch()
     try:
         reply = await chat.reply(task.messages)
@@ -58,3 +67,13 @@ async def _attempt(purse: Purse, task: Task, chat: Chat, target: Target, pricing
         run.emit(events.ModelReplied(reply, usd, pricing.source if pricing else None, elapsed()), task.id)
     finally:
         run.call_ended.set()
+
+
+def _output_limits(task: Task, agent: Agent, longest_reply: int) -> Iterator[int]:
+    """The agent's own, and for the end of a budget, lower ones that its replies so far would fit."""
+    yield (limit := agent.max_output_tokens)
+    was_cut = any(isinstance(each, Reply) and each.stop == "truncated" for each in task.messages[-2:])
+    # A thinking budget among the options must stay under the limit.
+    if longest_reply and not was_cut and "thinking" not in agent.options:
+        while (limit := limit // 2) >= max(2 * longest_reply, LEAST_OUTPUT_TOKENS):
+            yield limit

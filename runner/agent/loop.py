@@ -1,20 +1,19 @@
 """One agent's loop: ask the model, carry out its calls, and go on until it is done."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from runner.agent.asking import ask
 from runner.agent.moves import Move, next_move
 from runner.core.ids import digest
-from runner.models.client import Models, Target
+from runner.models.client import Chat, Models, Target
 from runner.models.messages import Prefix
 from runner.models.pricing import Pricing
 from runner.run import events
 from runner.run.budget import Purse
 from runner.run.context import Run
-from runner.tools.calls import perform_next
+from runner.tools.calls import AnyTool, perform_next
 from runner.tools.desk import TaskDesk
-from runner.tools.tool import AnyTool
 
 
 @dataclass(frozen=True)
@@ -45,15 +44,20 @@ async def converse(worker: Worker, desk: TaskDesk, purse: Purse, models: Models)
     prefix_id = _stored_prefix(run, worker)
     if task.prefix_id != prefix_id:
         run.emit(events.PrefixChanged(prefix_id), task.id)
-    target = replace(worker.target, wire=run.state.wires.get(agent.provider))
-    chat = models.chat(target, run.state.prefixes[prefix_id])
+
+    @cache
+    def chat(most_output: int) -> Chat:
+        limited = agent.model_copy(update={"max_output_tokens": most_output})
+        target = replace(worker.target, agent=limited, wire=run.state.wires.get(agent.provider))
+        return models.chat(target, run.state.prefixes[prefix_id])
+
     tools = {tool.name: tool for tool in worker.tools}
     submit = next((tool.name for tool in worker.tools if tool.ends_turn), None)
 
     while not task.finished:
         match next_move(task, agent, submit):
             case Move.ASK_MODEL:
-                await ask(purse, task, chat, target, worker.pricing)
+                await ask(purse, task, chat, agent, worker.pricing)
             case Move.CALL_TOOLS:
                 await run.before_step()
                 await perform_next(desk, tools)

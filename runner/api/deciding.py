@@ -1,22 +1,25 @@
 """Listing and deciding requests. A decision is one file that lands on the spec branch."""
 
 from dataclasses import dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
-from runner.core import clock
-from runner.core.errors import RunnerError, UsageError
-from runner.git.link import Update
-from runner.git.repository import Commit
+import orjson
+
+from runner.api.landing import Ballot, Landed, land
+from runner.core.errors import UsageError
 from runner.models.messages import Json
-from runner.reconcile.decisions import BRANCHES, approval_file
+from runner.reconcile.decisions import approval_file, content_faults
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
+from runner.run import requests
 from runner.run.events import Requested
-from runner.spec.layout import approval_path
+from runner.spec.kinds import Approval, Subtask
+from runner.spec.layout import approval_branch, approval_path, supplies_folder
 from runner.spec.problems import did_you_mean
-
-MAX_RACES = 5
+from runner.spec.reading import read_as
+from runner.workspace.folder import MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,10 @@ class Pending:
     type: str
     subject: Json
     branch: str
+    url: str | None  # of its pull request
+    why: str
+    expires_at: str | None
+    holdup: str | None  # why a file that has landed does not count
     # Of the run so far:
     tokens: int
     cost_usd: float | None
@@ -38,7 +45,11 @@ def pending(world: World) -> list[Pending]:
             run.run,
             request.type,
             request.subject,
-            BRANCHES + request.id,
+            approval_branch(request.id),
+            pull.url if (pull := world.pulls.get(request.id)) and pull.state == "open" else None,
+            request.why,
+            request.expires_at,
+            world.holdup(request.id),
             run.input_tokens + run.output_tokens,
             run.cost_usd,
         )
@@ -53,45 +64,42 @@ def decide(
     id: str,
     decision: Literal["approved", "rejected"],
     *,
-    answer: str | None = None,
     reason: str | None = None,
-) -> str:
-    """Gives the branch that the decision landed on."""
+    answer: str | None = None,
+    plan: Path | None = None,
+    file: Path | None = None,
+    happened: bool | None = None,
+    output: str | None = None,
+    receipt: str | None = None,
+) -> Landed:
     observer = Observer(site)
     world = observer.observe()
-    fields = {
-        key: value
-        for key, value in {"decision": decision, "answer": answer, "reason": reason}.items()
-        if value
-    }
-    message = f"{'Answer' if answer else 'Approve' if decision == 'approved' else 'Reject'} {id}\n"
-    for _ in range(MAX_RACES):
-        run, request = _find(world, id)
-        if answer is not None and request.type != "question":
-            raise UsageError(
-                f"{id} is not a question.", f"Use `runner approve {id}` or `runner reject {id}`."
-            )
-        path, content = approval_path(world.blueprint.root, id), approval_file(run, request, fields)
-        refusal = _land(site, world, path, content, message)
-        tried, world = world, observer.observe() if refusal else world
-        if not refusal or world.specs.oid(path) == site.origin.repository.blob_id(content):
-            return world.branch.removeprefix("refs/heads/")
-        if world.specs.commit == tried.specs.commit:
-            break
-    raise RunnerError(
-        f"Could not push to {world.branch}: {refusal}",
-        f"If it is protected, open a pull request from {BRANCHES}{id}; its file says how to decide.",
-    )
+    run, request = _find(world, id)
+    root, files = world.blueprint.root, {}
+    if answer is not None and request.type != "question":
+        raise UsageError(f"{id} is not a question.", f"Use `runner approve {id}` or `runner reject {id}`.")
+    given: dict[str, Any] = {"decision": decision, "answer": answer, "plan": plan and _plan(plan)}
+    if file:
+        given["file"] = f"{supplies_folder(root, id)}/{file.name}"
+        files[given["file"]] = _supplied(file)
+    given |= {"happened": happened, "output": output and _json(output), "receipt": receipt, "reason": reason}
+    said = {field: value for field, value in given.items() if value not in (None, "")}
+    # A second approver backs what the first one said.
+    if (filed := world.filed.get(id)) and said.keys() <= {"decision", "reason"} and decision == "approved":
+        said = filed.said | said
+    _check(said, run, request)
+    files[approval_path(root, id)] = approval_file(run, request, said)
+    verb = "Answer" if answer else "Approve" if decision == "approved" else "Reject"
+    return land(observer, world, Ballot(id, said, files, f"{verb} {id}\n"))
 
 
 def _find(world: World, id: str) -> tuple[str, Requested]:
     if id in world.decisions:
-        decided = world.decisions[id].approval.decision
+        decided = world.decisions[id].decided.decision
         raise UsageError(f"{id} is {decided} already.", "`runner reconcile` acts on that.")
-    for run in world.active.values():
-        for request in run.requests:
-            if request.id == id:
-                return run.run, request
+    if id in world.requests:
+        run, request = world.requests[id]
+        return run.run, request
     waiting = [each.id for each in pending(world)]
     # An id stands for what the person saw, so a run's name is not taken for its request.
     begun = [each for each in waiting if each.startswith(id)]
@@ -99,14 +107,34 @@ def _find(world: World, id: str) -> tuple[str, Requested]:
     raise UsageError(f"No request {id!r} is pending.", advice)
 
 
-def _land(site: Site, world: World, path: str, content: bytes, message: str) -> str | None:
-    """Gives the reason if the remote did not take it."""
-    checkout = site.checkout
-    if not checkout.has_remote and checkout.branch == world.branch:
-        checkout.commit_file(path, content, message)
-        return None
-    parent = world.specs.commit
-    [commit] = site.origin.repository.commit(
-        [Commit(parent, {path: content}, message, clock.now(), checkout.author)]
-    )
-    return site.origin.push({world.branch: Update(parent, commit)}, atomic=False).get(world.branch)
+def _check(said: Json, run: str, request: Requested) -> None:
+    approval = Approval.model_validate(requests.shown(run, request) | said)
+    for _, fault in content_faults(approval, request):
+        raise UsageError(f"{fault.rstrip('.')}.", "Nothing was decided.")
+    if request.type == "file" and approval.decision == "approved" and not approval.file:
+        raise UsageError(
+            f"{request.id} asks for a file.", "Supply it with --file PATH, or use `runner reject`."
+        )
+
+
+def _plan(file: Path) -> list[Json]:
+    subtasks, problems = read_as(list[Subtask], str(file), file.read_bytes())
+    if not subtasks:
+        advice = "Write a YAML or JSON list of subtasks, as `runner approvals --json` shows them."
+        raise UsageError("\n".join(map(str, problems)) or f"{file} has no subtask.", advice)
+    return [each.model_dump(by_alias=True, exclude_defaults=True) for each in subtasks]
+
+
+def _supplied(file: Path) -> bytes:
+    if file.stat().st_size > MAX_FILE_BYTES:
+        raise UsageError(f"{file} is larger than {MAX_FILE_BYTES >> 20} MB.", "Supply a smaller one.")
+    return file.read_bytes()
+
+
+def _json(text: str) -> Any:
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError as error:
+        raise UsageError(
+            f"--output is not JSON: {error}.", """Quote it, as in --output '{"id": 7}'."""
+        ) from error

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.core import clock
 from runner.core.errors import UsageError
 from runner.mission.blueprint import read_blueprint
 from runner.mission.report import report
 from runner.reconcile.files import WorkTree
+from runner.reconcile.judging import presumed
 from runner.reconcile.observer import Observer
 from runner.reconcile.offline import recall
 from runner.reconcile.plan import Action, plan
@@ -18,7 +19,7 @@ from runner.reconcile.world import World, assemble, with_memory
 from runner.run import layout, segments
 from runner.run.events import Event
 from runner.run.journal import BrokenJournal
-from runner.run.summary import Summary, summarize
+from runner.run.summary import Summary, read_summaries, summarize
 from runner.spec.problems import did_you_mean
 from runner.state import records
 
@@ -45,7 +46,7 @@ class Account:
 
 
 def look(site: Site, *, offline: bool = False) -> World:
-    return recall(site) if offline else Observer(site).observe()
+    return presumed(recall(site)) if offline else Observer(site).observe()
 
 
 def age_seconds(site: Site, world: World) -> float:
@@ -57,7 +58,9 @@ def with_work_tree(site: Site, world: World) -> World:
     """The world as it would be if the work tree's specs were merged."""
     files = WorkTree(site.checkout)
     blueprint = with_memory(read_blueprint(files), files, world.state)
-    return assemble(world.branch, world.tips, world.specs, blueprint, world.state)
+    return replace(
+        assemble(world.branch, world.tips, world.specs, blueprint, world.state), decisions=world.decisions
+    )
 
 
 def preview(site: Site, world: World) -> list[Action]:
@@ -68,7 +71,7 @@ def statuses(site: Site, world: World) -> list[StatusRow]:
     """Missions first."""
     due = {action.mission: action for action in preview(site, world) if action.verb != "wait"}
     current = [world.status(ref) for ref in sorted(world.refs, key=lambda ref: ref.kind != "Mission")]
-    runs = _summaries(world, [status.latest.run for status in current if status.latest])
+    runs = read_summaries(world.state, [status.latest.run for status in current if status.latest])
     rows = []
     for status in current:
         row = (status.kind, status.name, status.phase, status.reason)
@@ -89,7 +92,7 @@ def statuses(site: Site, world: World) -> list[StatusRow]:
 def find_run(world: World, name: str) -> Summary:
     """By its id, or by the name of the mission whose latest run it is."""
     latest = world.latest(name)
-    found = _summaries(world, [name, latest.run] if latest else [name])
+    found = read_summaries(world.state, [name, latest.run] if latest else [name])
     if not found:
         known = [status.latest.run for status in world.statuses.values() if status.latest]
         if name in world.catalog.missions:
@@ -155,8 +158,3 @@ def _catch_up(site: Site, run: Summary, stored: segments.Stored) -> None:
     if run.lease:
         with suppress(BrokenJournal):
             list(stored.extend(site.live.lines(run.lease.holder, run.run)))
-
-
-def _summaries(world: World, runs: list[str]) -> dict[str, Summary]:
-    files = world.state.read(map(layout.summary, runs))
-    return {each.run: each for each in (records.decode(Summary, path, data) for path, data in files.items())}

@@ -5,11 +5,14 @@ import signal
 from collections.abc import Callable
 from contextlib import suppress
 
+from runner.core import clock
 from runner.reconcile.observer import Observer
 from runner.reconcile.progress import Progress
 from runner.reconcile.reconciler import Outcome, Reconciler
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
+from runner.run import inbox
+from runner.run.holder import Shift
 from runner.spec.layout import top_folders
 
 OPEN_FILES = 10_000
@@ -19,20 +22,33 @@ async def reconcile(
     site: Site, progress: Progress, *, max_seconds: float | None = None, retry_now: bool = False
 ) -> Outcome:
     started, observer = asyncio.get_running_loop().time(), Observer(site)
+    shift = Shift(max_seconds, clock.later(max_seconds)) if max_seconds else None
     # Known before the state is read: a holder that dies later has a lease that this view may not show.
     gone = site.live.gone()
     world = observer.observe()
     if not world.catalog.halted:
         observer.store.require_key()
+    await _send_late_receipts(observer, world, gone)
     site.live.forget(gone - {run.lease.holder for run in world.active.values() if run.lease})
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
     _allow_many_files()
-    reconciler = Reconciler(observer, world, progress, retry_now=retry_now)
+    if observer.store.tip != world.state.commit:
+        world = observer.observe()
+    reconciler = Reconciler(observer, world, progress, retry_now=retry_now, shift=shift)
     stop_on_signals(reconciler.stop, progress)
     if max_seconds is not None:
         asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)
     return await reconciler.converge()
+
+
+async def _send_late_receipts(observer: Observer, world: World, gone: set[str]) -> None:
+    """Those that a process left on this machine, of runs that another has taken over since."""
+    live = observer.site.live
+    for run in (run for run in world.active.values() if run.effects):
+        adopted = live.dead() & {run.lease.holder} if run.lease else set()
+        for holder in gone - adopted:
+            await inbox.post_receipts(observer.store, run.run, live.receipts(holder, run.run))
 
 
 def _allow_many_files() -> None:
@@ -76,5 +92,5 @@ def unmerged(site: Site, world: World) -> list[str]:
     if not changed:
         return []
     others = f" and {len(changed) - 1} more" if changed[1:] else ""
-    place = ("origin/" if checkout.has_remote else "") + world.branch.removeprefix("refs/heads/")
+    place = ("origin/" if checkout.has_remote else "") + world.branch_name
     return [f"Changes to {changed[0]}{others} are not on {place} yet, so they do not count."]

@@ -16,12 +16,15 @@ from runner.git.repository import Commit
 from runner.mission.advance import INTERRUPTED, advance
 from runner.mission.brief import Brief, intent_of
 from runner.mission.job import Facilities, Job
+from runner.reconcile.executor import no_news
 from runner.reconcile.progress import Progress
 from runner.reconcile.site import Site
 from runner.run import events, opening, requests
 from runner.run.budget import Purse
 from runner.run.holder import Holder, LiveJournals
+from runner.run.spending import Books
 from runner.run.state import RunState
+from runner.spec.catalog import Ref
 from runner.state import branch
 from runner.state.store import Store
 from runner.workspace import disk
@@ -42,8 +45,9 @@ class Rehearsal:
 
 
 async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider) -> Rehearsal:
-    require_set(brief.secrets, "Set it, or choose another model with --model.")
-    site.redactor.add(os.environ[name] for name in brief.secrets)
+    secrets = brief.secrets(with_effects=False)
+    require_set(secrets, "Set it, or choose another model with --model.")
+    site.redactor.add(os.environ[name] for name in secrets)
     facilities = site.facilities({})
     try:
         throwaway = Path(tempfile.mkdtemp(dir=facilities.scratch.path))
@@ -58,6 +62,8 @@ async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider
             LEASE_SECONDS,
             progress.event,
             lambda *_: {},
+            no_news,
+            Books(),
         )
         try:
             return await _run(holder, brief, base, facilities, decide)
@@ -70,11 +76,13 @@ async def rehearse(site: Site, brief: Brief, progress: Progress, decide: Decider
 async def _run(
     holder: Holder, brief: Brief, base: Base, facilities: Facilities, decide: Decider
 ) -> Rehearsal:
-    mission = brief.mission
+    mission, document = brief.mission, brief.pinned.catalog.documents.get(Ref("Mission", brief.name))
+    labels = document.labels if document else {}
     started = events.RunStarted(
-        brief.name, 1, intent_of(mission), base.revision, mission.goal, mission.team, {}
+        brief.name, 1, intent_of(mission), base.revision, mission.goal, mission.team, labels
     )
     run = opening.begin(holder, brief.name, started, {})
+    run.catalogs = lambda: [brief.pinned.catalog]
     run.emit(events.RunClaimed(holder.id))
     stop_on_signals(run.stopping.set)
     job = Job(run, brief, base, Purse(run, mission.budget, brief.is_priced), facilities, is_rehearsal=True)

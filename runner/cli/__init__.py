@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from runner.cli import deciding, looking, output, querying, running, specs, starting, upkeep
+from runner.cli import controlling, deciding, looking, output, querying, running, specs, starting, upkeep
 from runner.core.errors import RunnerError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for group in (starting, specs, running, looking, deciding, querying, upkeep):
+for group in (starting, specs, running, looking, deciding, controlling, querying, upkeep):
     app.add_typer(group.commands)
 
 

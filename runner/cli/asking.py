@@ -13,7 +13,10 @@ from runner.run.events import Decided, Requested
 
 def decide(request: Requested | Pending, progress: Progress) -> Decided | None:
     """With nobody there, plans go ahead and questions are skipped, but nothing else is allowed."""
-    shown = narration.request(request.type, request.subject)
+    shown = f"{narration.request(request.type, request.subject)}\n{request.why}".strip()
+    if request.type == "file":
+        progress.notice(f"{shown}\nHere a file cannot be supplied. Put it in the work tree, and try again.")
+        return Decided(request.id, "rejected", source="try")
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         progress.notice(shown)
         if request.type not in ("plan", "question"):

@@ -1,6 +1,7 @@
 """Commands for what waits for a person."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -13,6 +14,12 @@ RequestId = Annotated[str, typer.Argument(metavar="ID", help="As `runner approva
 Reason = Annotated[
     str | None, typer.Option(help="Why. It is recorded, and after a rejection the agent is told.")
 ]
+_FILE: dict[str, Any] = {"exists": True, "dir_okay": False, "metavar": "PATH"}
+HOW = {
+    "question": ["answer {} TEXT"],
+    "file": ["approve {} --file PATH"],
+    "effect": ["approve {} --output JSON --receipt TEXT --reason TEXT", "approve {} --not-happened"],
+}
 
 
 @commands.command()
@@ -27,24 +34,53 @@ def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
     if as_json:
         return output.json(waiting)
     for each in waiting:
-        how = f"answer {each.id} TEXT" if each.type == "question" else f"approve {each.id}"
         output.result(
             f"{each.id}: {each.run} has used {each.tokens:,} tokens so far ({dollars(each.cost_usd)})\n"
         )
-        output.result(narration.indented(narration.request(each.type, each.subject)))
-        output.result(f"\n  runner {how}\n  runner reject {each.id} --reason TEXT\n")
+        expiry = each.expires_at and f"It expires at {each.expires_at}."
+        parts = [narration.request(each.type, each.subject), each.why, each.holdup, expiry]
+        output.result(narration.indented("\n".join(filter(None, parts))))
+        ways = [*HOW.get(each.type, ["approve {}"]), "reject {} --reason TEXT"]
+        lines = [*filter(None, [each.url]), *(f"runner {way.format(each.id)}" for way in ways)]
+        output.result("".join(f"\n  {line}" for line in lines) + "\n")
+    if world.forge_fault:
+        output.note(f"Pull requests are not shown. {world.forge_fault.cause} {world.forge_fault.suggestion}")
     return None if waiting else output.result("Nothing waits for a person.")
 
 
 @commands.command()
-def approve(id: RequestId, reason: Reason = None) -> None:
-    """Approve a request. For a question, this skips it."""
-    _decide(id, "approved", reason=reason)
+def approve(
+    id: RequestId,
+    reason: Reason = None,
+    plan: Annotated[
+        Path | None, typer.Option(**_FILE, help="For a plan: your own list of subtasks, in YAML or JSON.")
+    ] = None,
+    file: Annotated[Path | None, typer.Option(**_FILE, help="For a file request: the file.")] = None,
+    printed: Annotated[
+        str | None, typer.Option("--output", metavar="JSON", help="For an effect: what the tool would print.")
+    ] = None,
+    receipt: Annotated[str | None, typer.Option(help="For an effect: your evidence, such as a link.")] = None,
+    happened: Annotated[
+        bool | None,
+        typer.Option("--happened/--not-happened", help="For an effect. If it did not, it runs again."),
+    ] = None,
+) -> None:
+    """Approve a request. For a question, this skips it; for an effect, it records that as done."""
+    _decide(
+        id,
+        "approved",
+        reason=reason,
+        plan=plan,
+        file=file,
+        output=printed,
+        receipt=receipt,
+        happened=happened,
+    )
 
 
 @commands.command()
 def reject(id: RequestId, reason: Reason = None) -> None:
-    """Reject a request. A plan goes back to the lead."""
+    """Reject a request. A plan goes back to the lead; for an effect, the run is cancelled."""
     _decide(id, "rejected", reason=reason)
 
 
@@ -54,12 +90,15 @@ def answer(id: RequestId, text: Annotated[str, typer.Argument(help="What the age
     _decide(id, "approved", answer=text)
 
 
-def _decide(id: str, decision: Literal["approved", "rejected"], **words: str | None) -> None:
+def _decide(id: str, decision: Literal["approved", "rejected"], **said: Any) -> None:
     from runner.api import deciding
 
     with here() as site:
-        branch = deciding.decide(site, id, decision, **words)
-    verb = "answered" if words.get("answer") else decision
-    output.result(f"{id} is {verb} on {branch}. `runner reconcile` goes on from there.")
+        landed = deciding.decide(site, id, decision, **said)
+    if landed.lacks:
+        return output.result(f"Your approval is on {landed.place}, but {id} still waits. {landed.lacks}")
+    verb = "answered" if said.get("answer") else decision
+    output.result(f"{id} is {verb} on {landed.place}. `runner reconcile` goes on from there.")
     if site.checkout.has_remote:
         output.note("That is a commit on the remote: pull before your next push.")
+    return None

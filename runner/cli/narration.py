@@ -5,9 +5,9 @@ from contextlib import suppress
 import orjson
 
 from runner.core.clock import format_duration
-from runner.core.text import dollars, one_line, plural
+from runner.core.text import dollars, one_line, plural, spelled_out
 from runner.models.messages import Json, Part
-from runner.run import events
+from runner.run import amounts, events
 from runner.run.events import Event
 
 _MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict")
@@ -26,6 +26,19 @@ def describe(event: Event, *, why: bool = False) -> str | None:
             return one_line(said if reply.stop == "done" else f"({reply.stop}) {said}", 160)
         case events.ToolFinished() if data.outcome not in ("ok", "submitted"):
             return f"{data.outcome.replace('_', ' ')}: {one_line(data.output)}"
+        case events.ToolFinished(source="tool"):
+            return f"gets: {one_line(data.output)}"
+        case events.EffectIntended():
+            return one_line(f"calls {data.tool} {_json(data.arguments)}", 300)
+        case events.EffectSettled():
+            how = ", as a person found" if data.decision else ", by a late receipt" if data.note else ""
+            return f"the effect is {data.outcome.replace('_', ' ')}{how}"
+        case events.Ordered():
+            return one_line(f"{data.principal} says: {data.verb}. {data.reason or ''}", 300)
+        case events.CostResolved():
+            return one_line(
+                f"{data.principal} corrected an estimate to {dollars(data.usd)}: {data.reason}", 300
+            )
         case events.RunStarted():
             return f"starts at {data.revision[:7]}: {one_line(data.goal)}"
         case events.RunPaused() | events.RunFinished():
@@ -60,7 +73,7 @@ def describe(event: Event, *, why: bool = False) -> str | None:
             said = f": {data.answer or data.reason}" if data.answer or data.reason else ""
             return one_line(f"{data.id} was {'answered' if data.answer else data.decision}{who}{said}", 300)
         case events.Delivered() if data.branch:
-            return f"delivered {plural(len(data.files), 'file')} on {data.branch}"
+            return f"delivered {plural(len(data.files), 'file')} on {data.pull_request or data.branch}"
     return None
 
 
@@ -68,47 +81,48 @@ def _call(call: Part) -> str:
     with suppress(orjson.JSONDecodeError, TypeError, StopIteration):
         arguments = orjson.loads(call.text)
         return f"{call.tool} {next(arguments[name] for name in _MAIN_ARGUMENTS if name in arguments)}"
-    return call.tool
+    return call.tool if call.tool == "submit_plan" else f"{call.tool} {call.text}"
 
 
 def request(type: str, subject: Json) -> str:
     """The whole subject, since a decision covers exactly what was shown."""
     match type:
         case "question":
-            return str(subject["question"])
+            schema = f"\nThe answer must fit: {_json(subject['schema'])}" if "schema" in subject else ""
+            return f"{subject['question']}{schema}"
+        case "file":
+            return f"Supply {subject['path']}?\n{subject['description']}"
+        case "effect":
+            return _with_arguments(
+                f"Did `{subject['tool']}` take effect? Its key was {subject['key']}.", subject
+            )
         case "budget":
             keys = ("spent", "needed", "ceiling", "newCeiling")
-            spent, needed, old, new = (_amount(subject[key]) for key in keys)
-            return (
-                f"Spent: {spent}\nWith the next call, at most: {needed}\nRaise the ceiling of {old} to {new}?"
-            )
+            spent, needed, old, new = (amounts.spelled(subject[key]) for key in keys)
+            whose = f" by all runs under {_json(subject['budget'])}" if "shared" in subject else ""
+            facts = f"Spent{whose}: {spent}\nWith the next step, at most: {needed}"
+            return f"{facts}\nRaise the ceiling of {old} to {new}?"
         case "plan":
             return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
         case "action":
-            return _action(subject)
+            return _with_arguments(f"Allow `{subject['tool']}`?", subject)
     return orjson.dumps(subject, option=orjson.OPT_INDENT_2).decode()
 
 
-def _action(subject: Json) -> str:
-    lines = [f"Allow `{subject['tool']}`" + ("?" if subject["tool"] == "deliver" else " without a sandbox?")]
-    for name, value in subject["arguments"].items():
-        lines += [
-            f"{name}:",
-            *(indented(str(each)) for each in (value if isinstance(value, list) else [value])),
-        ]
-    return "\n".join(lines)
+def _with_arguments(question: str, subject: Json) -> str:
+    from runner.spec.writing import dump
+
+    return f"{question}\n{indented(spelled_out(dump(subject['arguments']).decode()))}"
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
 
 
 def _subtask(subtask: Json) -> str:
     after = f", after {', '.join(subtask['after'])}" if subtask.get("after") else ""
     done_when = f"\nDone when: {subtask['doneWhen']}" if subtask.get("doneWhen") else ""
     return f"- {subtask['id']} ({subtask['role']}{after})\n{indented(subtask['goal'] + done_when)}"
-
-
-def _amount(amount: Json) -> str:
-    return f"{amount['tokens']:,} tokens" + (
-        "" if amount["usd"] is None else f" and {dollars(amount['usd'])}"
-    )
 
 
 def indented(text: str) -> str:

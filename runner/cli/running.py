@@ -14,6 +14,7 @@ from runner.core.text import dollars, one_line
 
 if TYPE_CHECKING:
     from runner.reconcile.reconciler import Outcome
+    from runner.reconcile.world import World
     from runner.run.summary import Summary
 
 commands = typer.Typer()
@@ -31,7 +32,7 @@ def reconcile(
     import asyncio
 
     from runner.api import reconciling
-    from runner.cli import progress
+    from runner.cli import progress, summary
 
     try:
         max_seconds = None if max_time is None else parse_duration(max_time)
@@ -40,6 +41,7 @@ def reconcile(
     with here() as site, progress.shown() as shown:
         outcome = asyncio.run(reconciling.reconcile(site, shown, max_seconds=max_seconds, retry_now=now))
     _print_outcome(outcome)
+    summary.write(outcome)
     raise typer.Exit(reconciling.exit_code(outcome))
 
 
@@ -50,7 +52,7 @@ def _print_outcome(outcome: "Outcome") -> None:
     runs = outcome.advanced | outcome.world.active
     for run in runs.values():
         if run.run not in outcome.errors and run.run not in outcome.left:
-            output.result(_standing(run))
+            output.result(_standing(run, outcome.world))
     if outcome.left:
         output.result(f"Left to another runner: {one_line(', '.join(outcome.left), 300)}.")
     if not (runs or outcome.left or outcome.errors or outcome.world.problems):
@@ -59,12 +61,15 @@ def _print_outcome(outcome: "Outcome") -> None:
         output.note("See what waits with `runner approvals`.")
 
 
-def _standing(run: "Summary") -> str:
-    result = f", on {run.branch}" if run.branch else ""
+def _standing(run: "Summary", world: "World") -> str:
+    result = f", on {run.pull_request or run.branch}" if run.branch else ""
     lines = [
         f"{run.run}: {run.phase} ({run.reason}), {dollars(run.cost_usd)}{result}",
         *run.message.splitlines(),
     ]
+    for id in (request.id for request in run.requests):
+        pull = world.pulls.get(id)
+        lines += filter(None, [world.holdups.get(id), pull.url if pull and pull.state == "open" else None])
     if run.lease:
         lines.append(f"Another runner holds it until {run.lease.until}.")
     if run.retry_at:
@@ -73,7 +78,8 @@ def _standing(run: "Summary") -> str:
     if run.reason == "ProviderUnavailable":
         lines.append(f"A corrected Provider applies at once. After correcting an Agent, {RERUN}")
     if run.phase == "Failed":
-        lines.append(f"See `runner show {run.run}`. To run it again with today's specs, {RERUN}")
+        lines.append(f"See `runner show {run.run}`. `runner retry {run.run}` continues it.")
+        lines.append(f"To run it anew with today's specs, {RERUN}")
     return "\n  ".join(lines)
 
 

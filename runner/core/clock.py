@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 _UNIT_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = r"(\d+(?:\.\d+)?) ?(ms|[smhd]) ?"
@@ -15,6 +15,19 @@ def now() -> datetime:
 
 def stamp(moment: datetime) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def later(seconds: float, than: str | None = None) -> str:
+    """A stamp that many seconds after another, or after now."""
+    return stamp((datetime.fromisoformat(than) if than else now()) + timedelta(seconds=seconds))
+
+
+def seconds_between(start: str, end: str) -> float:
+    return (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+
+
+def today() -> str:
+    return now().date().isoformat()
 
 
 def parse_duration(text: str) -> float:

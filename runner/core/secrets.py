@@ -1,8 +1,11 @@
 """Keeps the values of known secrets out of what is stored, shown or sent to a model."""
 
+import base64
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import quote
 
 import orjson
 
@@ -14,6 +17,22 @@ PLACEHOLDERS = {"lm-studio", "lmstudio", "not-needed", "not-required", "sk-no-ke
 
 def unset(variables: Iterable[str]) -> list[str]:
     return sorted(name for name in variables if not os.environ.get(name))
+
+
+def without(secrets: Iterable[str], text: str) -> str:
+    """For the output of a program that was given these, and may print them short, encoded or line by line."""
+    forms = set()
+    for secret in filter(None, map(str.strip, secrets)):
+        forms |= {secret, quote(secret, safe=""), orjson.dumps(secret)[1:-1].decode()}
+        parts = [*map(str.strip, secret.splitlines()), *_in_base64(secret.encode())]
+        forms |= {part for part in parts if len(part) >= SHORTEST_SECRET}
+    pattern = "|".join(map(re.escape, sorted(forms, key=len, reverse=True)))
+    return re.sub(pattern, REDACTED, text) if forms else text
+
+
+def _in_base64(secret: bytes) -> list[str]:
+    """What stays the same wherever it stands in a longer text, such as `user:secret`."""
+    return [base64.b64encode(secret[skip:][: (len(secret) - skip) // 3 * 3]).decode() for skip in range(3)]
 
 
 class Redactor:

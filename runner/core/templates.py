@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from runner.core import text
 _PACKAGE = Path(__file__).parent.parent
 # A wheel has the folder inside the package; a source tree has it beside.
 FOLDER = _PACKAGE / "templates" if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent / "templates"
+PROSE_WIDTH = 60
 
 
 def environment(overrides: Mapping[str, str] = {}) -> ImmutableSandboxedEnvironment:
@@ -24,7 +26,13 @@ def environment(overrides: Mapping[str, str] = {}) -> ImmutableSandboxedEnvironm
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"fenced": fenced, "code": code, "clip": text.clip, "dollars": text.dollars}
+    templates.filters |= {
+        "fenced": fenced,
+        "prose": prose,
+        "code": code,
+        "clip": text.clip,
+        "dollars": text.dollars,
+    }
     templates.filters["json"] = partial(json.dumps, indent=2, ensure_ascii=False)
     return templates
 
@@ -33,6 +41,13 @@ def fenced(content: str, language: str = "") -> str:
     """A Markdown block that its content cannot break out of."""
     fence = "`" * max(3, _longest_backticks(content) + 1)
     return f"{fence}{language}\n{content.rstrip()}\n{fence}"
+
+
+def prose(content: str) -> str:
+    """A block of sentences. A forge wraps no line in a block, and a phone is narrow."""
+    lines = text.spelled_out(content.replace("\r\n", "\n")).split("\n")
+    wrap = partial(textwrap.fill, width=PROSE_WIDTH, break_long_words=False, break_on_hyphens=False)
+    return fenced("\n".join(map(wrap, lines)))
 
 
 def code(content: str) -> str:

@@ -10,6 +10,11 @@ def printable(text: str) -> str:
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
+def spelled_out(text: str) -> str:
+    """Also spells out what shows as nothing or as a space, for whoever must see all that they approve."""
+    return "".join(each if each.isprintable() or each in "\n\t" else ascii(each)[1:-1] for each in text)
+
+
 def one_line(text: str, width: int = 100) -> str:
     line = printable(" ".join(text[: width * 8].split()))
     return line if len(line) <= width else line[: width - 1] + "…"

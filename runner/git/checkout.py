@@ -1,7 +1,8 @@
-"""The user's own clone. It is only read, except by `commit_file`."""
+"""The user's own clone. It is only read, except by `commit_files`."""
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -60,6 +61,22 @@ class Checkout:
         return Author(found.stdout.decode(errors="replace").rsplit(" ", 2)[0])
 
     @property
+    def user(self) -> str:
+        """For the record only: it proves nothing, and a machine may have none."""
+        try:
+            return self.author
+        except GitError:
+            return "somebody unnamed"
+
+    def ssh_signing(self, *, even_unasked: bool) -> tuple[str, str] | None:
+        """The key and the program, if the user signs commits with SSH."""
+        config = dict(self._config)
+        is_asked = self.git.attempt("config", "--type=bool", "commit.gpgsign").stdout.strip() == b"true"
+        if config.get("gpg.format") == "ssh" and config.get("user.signingkey") and (is_asked or even_unasked):
+            return config["user.signingkey"], config.get("gpg.ssh.program", "ssh-keygen")
+        return None
+
+    @property
     def branch(self) -> str | None:
         return os.fsdecode(self.git.attempt("symbolic-ref", "-q", "HEAD").stdout).strip() or None
 
@@ -84,22 +101,25 @@ class Checkout:
         log = ["log", "-z", "--format=", "--name-only", "--no-show-signature", "--ignore-missing", "HEAD"]
         return self._paths(*log, "--not", known, "--", *under)
 
-    def commit_file(self, path: str, content: bytes, message: str) -> None:
-        """Commits this one file, and leaves whatever else is staged as it is."""
-        target = self.root / path
-        before = target.read_bytes() if target.exists() else None
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.write_bytes(content)
+    def commit_files(self, files: Mapping[str, bytes], message: str, *, signed: bool) -> None:
+        """Commits these files, and leaves whatever else is staged as it is."""
+        targets = {self.root / path: content for path, content in files.items()}
+        before = {target: target.read_bytes() for target in targets if target.exists()}
+        for target, content in targets.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            target.write_bytes(content)
         try:
-            self.git.run("add", "--force", "--", path)
+            self.git.run("add", "--force", "--", *files)
             # The person's own commit, so their hooks and signing apply.
-            replace(self.git, config=(), terminal=True).run("commit", "--only", "-m", message, "--", path)
+            options = ["--only", "--allow-empty", *["--gpg-sign"] * signed, "-m", message]
+            replace(self.git, config=(), terminal=True).run("commit", *options, "--", *files)
         except GitError:
-            # Left behind, it would go in with their next commit.
-            self.git.attempt("reset", "--quiet", "--", path)
-            target.unlink()
-            if before is not None:
-                target.write_bytes(before)
+            # Left behind, they would go in with their next commit.
+            self.git.attempt("reset", "--quiet", "--", *files)
+            for target in targets:
+                target.unlink()
+            for target, content in before.items():
+                target.write_bytes(content)
             raise
 
     def _paths(self, *args: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Git's merging and diffing of text, and what history says about a file."""
+"""Git's merging and diffing of text."""
 
 import tempfile
 from pathlib import Path
@@ -22,10 +22,3 @@ def merge_file(repository: Repository, base: bytes, ours: bytes, theirs: bytes) 
 
 def diff(repository: Repository, old: str, new: str, *options: str) -> bytes:
     return repository.git.run("diff-tree", "--patch", "--find-renames", *options, old, new)
-
-
-def landing(repository: Repository, revision: str, path: str) -> tuple[str, str]:
-    """The commit that last brought a change to the file onto this branch, and its author."""
-    found = repository.git.run("log", "-1", "--first-parent", "--format=%H %an <%ae>", revision, "--", path)
-    commit, _, author = found.decode(errors="replace").strip().partition(" ")
-    return commit, author

@@ -30,7 +30,7 @@ def _events(journal: Journal) -> Iterator[Json]:
 
 
 def _model_calls(journal: Journal) -> Iterator[Json]:
-    for charge in journal.stored.state.ledger.charges:
+    for charge in journal.stored.state.ledger.charges.values():
         request, usage = charge.request, charge.usage
         yield _about(journal, charge.event) | {
             "provider": request and request.provider,
@@ -75,6 +75,7 @@ def _approvals(journal: Journal) -> Iterator[Json]:
             "subject": asked.subject,
             "decision": decided and decided.decision,
             "decided_by": decided and decided.principal,
+            "approvers": decided and decided.approvers,
             "source": decided and decided.source,
             "evidence": decided and decided.evidence,
             "answer": decided and decided.answer,
@@ -85,8 +86,23 @@ def _approvals(journal: Journal) -> Iterator[Json]:
 
 
 def _receipts(journal: Journal) -> Iterator[Json]:
+    effects = journal.stored.state.effects
     for event in journal.stored.events:
         match data := event.data:
+            case events.EffectSettled() if data is effects[data.id].receipt and data.is_receipt:
+                intent = effects[data.id].intent
+                yield _about(journal, event) | {
+                    "tool": intent.tool,
+                    "outcome": data.outcome,
+                    "approval": intent.approval,
+                    "arguments": intent.arguments,
+                    "key": intent.key,
+                    "exit_code": data.exit_code,
+                    "output": data.output,
+                    "duration_ms": data.duration_ms,
+                    "decision": data.decision,
+                    "evidence": data.receipt,
+                }
             case events.Checked():
                 yield _about(journal, event) | {
                     "tool": "check",
@@ -103,6 +119,7 @@ def _receipts(journal: Journal) -> Iterator[Json]:
                     "branch": data.branch,
                     "commit": data.commit,
                     "files": data.files,
+                    "pull_request": data.pull_request,
                 }
 
 

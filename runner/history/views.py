@@ -54,6 +54,7 @@ RUNS = View(
         Column("answer", TEXT, "Its final answer."),
         Column("branch", TEXT, "The result branch; NULL if it delivered no change."),
         Column("commit", TEXT, "The commit that it delivered."),
+        Column("pull_request", TEXT, "The address of the result's pull request."),
         Column("problem", TEXT, "Why its journal cannot be read to the end; NULL if it can."),
     ),
 )
@@ -80,7 +81,7 @@ MODEL_CALLS = View(
         Column("cache_write_tokens", COUNT, "The input tokens that were written to the provider's cache."),
         Column("output_tokens", COUNT, "Output tokens, reasoning included."),
         Column("cost_usd", USD, "The cost; NULL if the price is unknown."),
-        Column("cost_source", TEXT, "`spec`, `genai-prices` or `estimated`; NULL for an unpriced reply."),
+        Column("cost_source", TEXT, "`spec`, `genai-prices`, `estimated` or `resolved`; NULL if unpriced."),
         Column("duration_ms", COUNT, "How long the reply took; NULL for an estimate."),
     ),
 )
@@ -91,7 +92,7 @@ TOOL_CALLS = View(
         *_EVENT,
         *_DOER,
         Column("tool", TEXT, "The name that the model called."),
-        Column("source", TEXT, "Where the tool comes from, such as `built_in`."),
+        Column("source", TEXT, "`built_in`, or `tool` for a Tool spec."),
         Column("effect", TEXT, "What the tool can change; NULL if there is no such tool."),
         Column("outcome", TEXT, "`ok`, `submitted`, `error`, `cut_off`, `rejected` or `skipped`."),
         Column("arguments", JSON, "As the model wrote them: `arguments->>'path'`. If malformed, a string."),
@@ -105,10 +106,11 @@ APPROVALS = View(
     (
         Column("id", TEXT, "The request's id."),
         _RUN,
-        Column("type", TEXT, "`plan`, `action`, `question` or `budget`."),
+        Column("type", TEXT, "`plan`, `action`, `question`, `file`, `budget` or `effect`."),
         Column("subject", JSON, "What the person was shown."),
-        Column("decision", TEXT, "`approved`, `rejected` or `withdrawn`; NULL while it is pending."),
+        Column("decision", TEXT, "`approved`, `rejected`, `expired` or `withdrawn`; NULL while pending."),
         Column("decided_by", TEXT, "Who decided."),
+        Column("approvers", "VARCHAR[]", "Those who proved their approval by a review or a signature."),
         Column("source", TEXT, "How the decision arrived."),
         Column("evidence", TEXT, "What shows that it was made."),
         Column("answer", TEXT, "The answer to a question."),
@@ -119,19 +121,26 @@ APPROVALS = View(
 )
 RECEIPTS = View(
     "receipts",
-    "One row for each check that ran and each branch that was delivered.",
+    "One row for each outside effect, each check that ran and each branch that was delivered.",
     (
         *_EVENT,
-        Column("tool", TEXT, "`check` or `delivery`."),
-        Column("outcome", TEXT, "`passed` or `failed` for a check, `delivered` for a delivery."),
+        Column("tool", TEXT, "A Tool's name, `check` or `delivery`."),
+        Column(
+            "outcome", TEXT, "`done`, `failed`, `unknown` or `not_done`; `passed` or `failed`; `delivered`."
+        ),
         Column("approval", TEXT, "The id of the request that allowed it, where the journal names one."),
+        Column("arguments", JSON, "An effect's arguments."),
+        Column("key", TEXT, "An effect's idempotency key."),
+        Column("decision", TEXT, "The id of the request in which a person gave the outcome, if one did."),
+        Column("evidence", TEXT, "What that person gave as its receipt."),
         Column("command", TEXT, "A check's command."),
-        Column("exit_code", COUNT, "A check's exit status; NULL if it had none."),
-        Column("output", TEXT, "What a check printed."),
-        Column("duration_ms", COUNT, "How long a check took."),
+        Column("exit_code", COUNT, "The exit status; NULL if it had none."),
+        Column("output", TEXT, "What was printed."),
+        Column("duration_ms", COUNT, "How long it took."),
         Column("branch", TEXT, "A delivery's branch."),
         Column("commit", TEXT, "A delivery's commit."),
         Column("files", "VARCHAR[]", "The files that a delivery changes."),
+        Column("pull_request", TEXT, "The address of a delivery's pull request."),
     ),
 )
 

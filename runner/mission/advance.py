@@ -2,36 +2,48 @@
 
 import asyncio
 from collections.abc import Collection
-from datetime import timedelta
+from dataclasses import replace
 
 from runner.core import clock
 from runner.mission import checking, delivery, planning, reviewing, steps, working
 from runner.mission.job import Job
 from runner.run import events
+from runner.run.context import Run
 from runner.run.events import RunFinished, RunPaused
-from runner.run.halts import Failure, LeaseLost, Outage, Parked, Stopping
+from runner.run.halts import Failure, LeaseLost, Outage, Parked, Postponed, Stopping
 from runner.run.opening import abandon_calls
-from runner.run.state import RunState
+from runner.run.state import RESUMED, RunState
 
 # Time for calls in flight, which are paid for anyway. GitHub Actions kills a job 7.5 s after SIGINT.
 GRACE_SECONDS = 3
 FIRST_BACK_OFF_SECONDS = 60
 LONGEST_BACK_OFF_SECONDS = 3600
 INTERRUPTED = RunPaused("Pending", "Interrupted", "The runner stopped; the next pass goes on from here.")
+REASONS = {"budget": "BudgetSpent", "question": "NeedsAnswer", "file": "NeedsFile", "effect": "EffectUnknown"}
 
-Halt = Parked | Outage | Stopping
+Halt = Parked | Postponed | Outage | Stopping
 
 
 async def advance(job: Job) -> RunPaused | RunFinished:
+    try:
+        while not (ending := await _work(job)):
+            job.purse.ask_for_time()
+    except (Parked, Postponed) as halt:
+        return pause(job.state, [halt])
+    except Failure as failure:
+        return RunFinished("Failed", failure.reason, failure.message)
+    return ending
+
+
+async def _work(job: Job) -> RunPaused | RunFinished | None:
+    """None if a budget's time ran out."""
     running: dict[steps.Step, asyncio.Task[Halt | None]] = {}
     try:
         return await _take_steps(job, running)
-    except Failure as failure:
-        return RunFinished("Failed", failure.reason, failure.message)
     finally:
         for task in running.values():
             task.cancel()
-        await asyncio.gather(*running.values(), return_exceptions=True)
+        await asyncio.gather(*running.values(), *job.run.performing, return_exceptions=True)
         abandon_calls(job.run, "The runner stopped during this call.")
 
 
@@ -39,21 +51,24 @@ def backing_off(state: RunState, outage: Outage) -> RunPaused:
     # The first time, whoever mends the cause may try again at once.
     back_off = FIRST_BACK_OFF_SECONDS * 2 ** (state.outages - 1) if state.outages else 0
     seconds = min(max(back_off, outage.retry_after or 0), LONGEST_BACK_OFF_SECONDS)
-    retry_at = clock.stamp(clock.now() + timedelta(seconds=seconds))
+    retry_at = clock.later(seconds)
     return RunPaused("Waiting", outage.reason, outage.message, retry_at)
 
 
 async def _take_steps(
     job: Job, running: dict[steps.Step, asyncio.Task[Halt | None]]
-) -> RunPaused | RunFinished:
+) -> RunPaused | RunFinished | None:
     run, team = job.run, job.brief.team
     halts: dict[steps.Step, Halt] = {}
     while not run.stopping.is_set():
+        has_time = await job.purse.buy_time()
+        halts = {step: halt for step, halt in halts.items() if not _is_over(halt, run)}
         run.decided.clear()
-        halts = {step: halt for step, halt in halts.items() if not _is_over(halt, job.state)}
         wanted = steps.next_steps(job.state, job.brief)
         if isinstance(wanted, RunFinished):
             return wanted
+        if not has_time:
+            return None
         for step in wanted:
             if (
                 step not in running
@@ -62,8 +77,8 @@ async def _take_steps(
             ):
                 running[step] = asyncio.create_task(_take(job, step))
         if not running:
-            return _pause(job.state, halts.values())
-        await first_of(running.values(), run.decided, run.stopping)
+            return pause(job.state, halts.values())
+        await first_of(running.values(), run.decided, run.stopping, timeout=job.purse.seconds_allowed())
         for step in [step for step, task in running.items() if task.done()]:
             if halt := running.pop(step).result():
                 halts[step] = halt
@@ -87,7 +102,7 @@ async def _take(job: Job, step: steps.Step) -> Halt | None:
                 await reviewing.review(job)
             case steps.Deliver():
                 await delivery.deliver(job)
-    except (Parked, Outage, Stopping) as halt:
+    except (Parked, Postponed, Outage, Stopping) as halt:
         return halt
     except (Failure, LeaseLost):
         raise
@@ -105,22 +120,30 @@ async def _start_round(job: Job) -> None:
     job.run.emit(events.RoundStarted())
 
 
-async def first_of(tasks: Collection[asyncio.Task[object]], *signals: asyncio.Event) -> None:
+async def first_of(
+    tasks: Collection[asyncio.Task[object]], *signals: asyncio.Event, timeout: float | None = None
+) -> None:
     waits = [asyncio.create_task(signal.wait()) for signal in signals]
     try:
-        await asyncio.wait([*tasks, *waits], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([*tasks, *waits], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         for wait in waits:
             wait.cancel()
 
 
-def _is_over(halt: Halt, state: RunState) -> bool:
-    return isinstance(halt, Parked) and state.requests[halt.request].decided is not None
+def _is_over(halt: Halt, run: Run) -> bool:
+    if isinstance(halt, Parked):
+        return run.state.requests[halt.request].decided is not None
+    return isinstance(halt, Postponed) and run.decided.is_set()
 
 
-def _pause(state: RunState, halts: Collection[Halt]) -> RunPaused:
+def pause(state: RunState, halts: Collection[Halt]) -> RunPaused:
     for outage in (halt for halt in halts if isinstance(halt, Outage)):
         return backing_off(state, outage)
-    waits = state.open_requests
-    reason = {"budget": "BudgetSpent", "question": "NeedsAnswer"}.get(waits[0].type, "NeedsApproval")
-    return RunPaused("Waiting", reason, f"Waits for {', '.join(request.id for request in waits)}.")
+    later = [halt.pause for halt in halts if isinstance(halt, Postponed)]
+    if waits := state.open_requests:
+        reason = REASONS.get(waits[0].type, "NeedsApproval")
+        later.insert(0, RunPaused("Waiting", reason, f"Waits for {', '.join(each.id for each in waits)}."))
+    wake_at = min((each.wake_at for each in later if each.wake_at), default=None)
+    needs = min((each.needs for each in later if each.needs), key=lambda each: each.tokens, default=None)
+    return replace(later[0], wake_at=wake_at, needs=needs) if later else RESUMED

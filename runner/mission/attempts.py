@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from runner.agent import loop
 from runner.mission.job import Job
+from runner.run import events
 from runner.run.halts import Failure
 from runner.run.task import Task
 
@@ -21,6 +22,10 @@ async def attempt(job: Job, worker: loop.Worker, name: str, prompt: Callable[[st
         if task_id not in job.state.tasks:
             loop.start(job.run, worker, task_id, prompt(message))
         task = job.state.tasks[task_id]
+        if task.may_go_on and number > retries:
+            job.run.emit(
+                events.TaskContinued(job.render("resumed", stopped=task.finished), task.files), task_id
+            )
         await job.converse(worker, task)
         assert task.finished
         if not task.finished.failure:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from runner.agent.prompts import Prompts, is_prompt
+from runner.mission.toolkit import naming_faults
 from runner.models.options import option_problems
 from runner.models.pricing import price_of
 from runner.models.scripted import script_problems
+from runner.run.matching import Labelled
+from runner.run.spending import shared_budgets
 from runner.spec import layout
 from runner.spec.catalog import Catalog, Ref, load
 from runner.spec.problems import Problem
@@ -58,6 +61,8 @@ def read_blueprint(
     blueprint = Blueprint(root, catalog, Prompts(root, contents), _read_scripts(files, catalog), doubtful)
     _check_options(catalog)
     _check_budgets(catalog)
+    for fault in list(naming_faults(catalog)):
+        _refuse(catalog, *fault)
     for problem in blueprint.prompts.problems():
         for name in catalog.missions or [""]:
             catalog.refuse(Ref("Mission", name), problem)
@@ -88,16 +93,18 @@ def _check_options(catalog: Catalog) -> None:
 def _check_budgets(catalog: Catalog) -> None:
     """A dollar budget would promise a ceiling that an unpriced model cannot be held to."""
     for name, mission in catalog.missions.items():
-        if mission.budget.usd is None:
+        owner = Labelled(mission.team, catalog.documents[Ref("Mission", name)].labels)
+        if not (mission.budget.usd or any(budget.usd for budget in shared_budgets(catalog, owner))):
             continue
         for agent in catalog.agents_of(mission).values():
             provider = catalog.providers.get(agent.provider)
             if provider and not price_of(agent.provider, provider, agent.model_name):
                 advice = f"Add it to the `prices` of Provider {agent.provider}, or budget in `tokens` alone."
-                cause = f"the budget is in dollars, but {agent.model} has no known price"
+                whose = "the" if mission.budget.usd else "a shared"
+                cause = f"{whose} budget is in dollars, but {agent.model} has no known price"
                 _refuse(catalog, Ref("Mission", name), ("budget", "usd"), cause, advice)
 
 
-def _refuse(catalog: Catalog, ref: Ref, keys: tuple[str, ...], cause: str, suggestion: str) -> None:
+def _refuse(catalog: Catalog, ref: Ref, keys: tuple[str | int, ...], cause: str, suggestion: str) -> None:
     document = catalog.documents[ref]
     catalog.refuse(ref, Problem(document.file, document.line_of("spec", *keys), cause, suggestion))

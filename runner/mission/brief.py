@@ -86,9 +86,10 @@ class Brief:
     def is_priced(self) -> bool:
         return any(self.pricing(name) for name in self.agents)
 
-    @property
-    def secrets(self) -> set[str]:
+    def secrets(self, *, with_effects: bool = True) -> set[str]:
         """The environment variables that the run needs."""
+        tools = self.pinned.catalog.tools_of(self.mission).values()
+        for_tools = {name for tool in tools if with_effects or tool.effect == "read" for name in tool.secrets}
         secrets = [secret for name in self.agents for secret in self.target(name).provider.secrets()]
         secrets += [value for value in self.mission.workspace.setup_env.values() if isinstance(value, Secret)]
-        return {secret.env for secret in secrets}
+        return {secret.env for secret in secrets} | for_tools

@@ -48,7 +48,10 @@ async def deliver(job: Job) -> None:
         branch = result_branch(job.run.id)
         await _push(job, f"refs/heads/{branch}", commit)
     large = [path for path, entry in artifacts.items() if len(base.source.read(entry)) > LARGE_ARTIFACT_BYTES]
-    job.run.emit(events.Delivered(branch, commit, list(changes), artifacts, large))
+    delivered = events.Delivered(branch, commit, list(changes), artifacts, large)
+    if branch and job.propose:
+        delivered.pull_request = await job.propose(job.run, delivered)
+    job.run.emit(delivered)
 
 
 async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
@@ -59,10 +62,10 @@ async def _ask_if_sensitive(job: Job, changes: Changes) -> None:
     # As text, or one NUL byte would hide a whole script from the person.
     diff = (await job.base.diff(sensitive, "--text")).decode(errors="backslashreplace")
     arguments = {"branch": result_branch(job.run.id), "files": list(sensitive), "diff": diff}
-    decided = requests.permission(job.run, "deliver", "deliver", arguments)
-    if decided.decision != "approved":
-        cause = f"A person refused the change to {one_line(', '.join(sensitive))}. {decided.reason or ''}"
-        raise Failure("DeliveryRejected", cause.strip())
+    why = "These files steer CI or the runner, and pushing them can run them before anyone has looked."
+    decided = requests.permission(job.run, "deliver", "deliver", arguments, why=why, paths=list(sensitive))
+    if refusal := requests.refusal(decided, f"the change to {one_line(', '.join(sensitive))}"):
+        raise Failure("DeliveryRejected", refusal)
 
 
 async def _with_lfs_pointers(job: Job, changes: Changes) -> Changes:

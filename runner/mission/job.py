@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,8 +21,9 @@ from runner.run.state import RunState
 from runner.run.task import Task
 from runner.spec.kinds import Secret
 from runner.tools.builtin import tools_for
+from runner.tools.calls import AnyTool
+from runner.tools.declared import Declared
 from runner.tools.desk import TaskDesk
-from runner.tools.tool import AnyTool
 from runner.workspace.changes import Changes, protector
 from runner.workspace.copy import Copy
 from runner.workspace.ignore import keeper
@@ -30,6 +32,9 @@ from runner.workspace.setup import Setup, SetupCache
 from runner.workspace.source import Base
 
 KEPT_OUTPUT_CHARS = 20_000
+
+# Opens a pull request from a run's result branch, and gives its address, or None where there is no forge.
+Propose = Callable[[Run, events.Delivered], Awaitable[str | None]]
 
 
 class Facilities:
@@ -54,6 +59,7 @@ class Job:
     base: Base
     purse: Purse
     facilities: Facilities
+    propose: Propose | None = None
     is_rehearsal: bool = False
     merging: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -75,15 +81,24 @@ class Job:
         ]
         facts |= {
             "mission": self.brief.mission,
-            "max_rounds": self.brief.max_rounds,
+            "max_rounds": self.state.retried_round + self.brief.max_rounds,
             "outline": self.base.outline,
+            "effects": [effect for effect in self.state.effects.values() if effect.outcome != "not_done"],
         }
         return self.brief.pinned.prompts.render(template, answers=answers, rounds=self.state.rounds, **facts)
 
     def worker(self, name: str, duty: str, submit: AnyTool | None = None) -> loop.Worker:
         """One that must submit, a lead or a reviewer, only looks: no change of theirs would be kept."""
         agent = self.brief.agents[name]
-        tools = [*tools_for("review"), submit] if submit else tools_for(agent.mode)
+        specs, scratch = self.brief.pinned.catalog.tools, self.facilities.scratch
+        declared = [
+            Declared(tool, specs[tool], scratch, self.is_rehearsal) for tool in dict.fromkeys(agent.tools)
+        ]
+        tools: list[AnyTool] = [
+            *tools_for("review" if submit else agent.mode),
+            *declared,
+            *filter(None, [submit]),
+        ]
         names = [tool.name for tool in tools]
         system = self.brief.pinned.prompts.render(
             "system", name=name, agent=agent, duty=duty, tools=names, mission=self.brief.mission

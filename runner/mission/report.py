@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def report(state: RunState, summary: Summary) -> str:
     charges: dict[str, list[Charge]] = defaultdict(list)
-    for charge in state.ledger.charges:
+    for charge in state.ledger.charges.values():
         charges[charge.event.agent or "a lost runner"].append(charge)
     costs = [_cost_row(agent, own) for agent, own in charges.items()]
     return _template().render(

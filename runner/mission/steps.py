@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from runner.core.text import clip, one_line, plural
 from runner.mission.brief import Brief
-from runner.run.events import RunFinished
+from runner.run.events import Delivered, RunFinished
 from runner.run.state import Round, RunState
 
 LONE = "work"  # the id of a lone agent's task, and of its one subtask
@@ -48,13 +48,13 @@ def next_steps(state: RunState, brief: Brief) -> list[Step] | RunFinished:
     if not now.failures and now.checks is None:
         return [Check(number)]
     if setback := _setback(now):
-        return [StartRound(number + 1)] if number < brief.max_rounds else setback
+        return [StartRound(number + 1)] if number < state.retried_round + brief.max_rounds else setback
     if brief.reviewer and now.review is None:
         return [Review(number)]
     if state.delivered is None:
         return [Deliver(number)]
     reason = "ChecksPassed" if brief.mission.checks else "Unchecked"
-    return RunFinished("Succeeded", reason, _caveats(state), _answer(state))
+    return RunFinished("Succeeded", reason, caveats_of(state, state.delivered), answer_of(state))
 
 
 def _ready(now: Round) -> list[str]:
@@ -84,18 +84,28 @@ def _setback(now: Round) -> RunFinished | None:
     return None
 
 
-def _caveats(state: RunState) -> str:
-    notes = (
-        []
-        if state.delivered and (state.delivered.files or state.delivered.artifacts)
-        else ["No file changed."]
-    )
+def caveats_of(state: RunState, delivered: Delivered) -> str:
+    notes = [] if delivered.files or delivered.artifacts else ["No file changed."]
     if protected := sorted({path for each in state.rounds for path in each.protected}):
         notes.append(f"Changes to protected files were left out: {one_line(', '.join(protected), 300)}.")
+    if undone := _undone(state):
+        notes.append(f"The last call of {', '.join(undone)} was refused or did not succeed.")
     return " ".join(notes)
 
 
-def _answer(state: RunState) -> str:
+def _undone(state: RunState) -> list[str]:
+    """An agent can end as if all were well, whatever its tools said."""
+    asked = [
+        each for each in state.requests.values() if each.asked.type == "action" and each.asked.definition
+    ]
+    calls = [(each.asked_at, each.asked.subject["tool"], each.is_approved) for each in asked]
+    calls += [(each.at, each.intent.tool, each.outcome == "done") for each in state.effects.values()]
+    return [
+        tool for tool, is_done in {tool: is_done for _, tool, is_done in sorted(calls)}.items() if not is_done
+    ]
+
+
+def answer_of(state: RunState) -> str:
     """A lone agent's last report, or each round's reports of the subtasks that no other built on."""
     reports = {}
     for each in state.rounds:

@@ -1,69 +1,140 @@
-"""Decisions that people have merged, and the commits that offer them."""
+"""Approval files: what they say, and whether that answers the request."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from runner.git.repository import Commit
+import orjson
+
+from runner.core import schemas
+from runner.core.ids import digest
 from runner.git.tree import Tree
-from runner.run import events, requests
-from runner.run.summary import Summary
+from runner.models.messages import Json
+from runner.run import requests
+from runner.run.events import Decided, Requested
 from runner.spec.catalog import Ref, load
 from runner.spec.documents import API_VERSION
 from runner.spec.kinds import Approval
-from runner.spec.layout import approval_path
+from runner.spec.layout import approval_branch, approval_path, supplies_folder
+from runner.spec.plans import MAX_SUBTASKS, plan_faults
 from runner.spec.problems import Problem
 from runner.spec.writing import dump
 
-BRANCHES = "runner/approve/"
-_ADVICE = {
-    "question": "# Write your reply after `answer:`, then merge. Without one, the agent decides.\n",
-    "budget": "# Merging this lets the run spend up to `newCeiling`.\n",
-    "plan": "# Merging this approves the plan. To send it back, write `decision: rejected` and a `reason`.\n",
-    "action": "# Merging this allows it, once. To refuse, write `decision: rejected` and a `reason`.\n",
+BRANCHES = approval_branch("")
+# The type of request that each of a person's own fields is for.
+OWN_FIELDS = {
+    "answer": "question",
+    "plan": "plan",
+    "file": "file",
+    **dict.fromkeys(("happened", "output", "receipt"), "effect"),
 }
 
 
 @dataclass(frozen=True)
 class Decision:
-    path: str
+    request: Requested
+    decided: Decided
+
+
+@dataclass(frozen=True)
+class Filed:
+    """A file that answers its request. Whether its authors may do so is another matter."""
+
+    request: Requested
     approval: Approval
+    paths: list[str]  # its own, and that of a file which it supplies
+    supplied: str | None  # that file's object id
+
+    @property
+    def meaning(self) -> object:
+        """Equal wherever the same is decided."""
+        return replace(self.decided(""), reason=None, file=self.supplied)
+
+    @property
+    def said(self) -> Json:
+        given = {"decision", "reason", *OWN_FIELDS}
+        return self.approval.model_dump(by_alias=True, include=given, exclude_defaults=True)
+
+    def decided(self, commit: str) -> Decided:
+        approval, request = self.approval, self.request
+        decided = Decided(request.id, approval.decision, source="file", reason=approval.reason or None)
+        if approval.decision == "approved":
+            decided.answer = _text(_answer(approval, request)) if approval.answer else None
+            decided.plan = self.said.get("plan")
+            decided.file = f"{commit}:{self.paths[1]}" if self.paths[1:] else None
+        if approval.decision == "approved" and request.type == "effect":
+            decided.happened, decided.receipt = approval.happened is not False, approval.receipt or None
+            decided.output = None if approval.output is None else _text(approval.output)
+        return decided
 
 
-def approval_file(run: str, request: events.Requested, decision: Mapping[str, str]) -> bytes:
-    spec = requests.shown(run, request) | dict(decision)
+def approval_file(run: str, request: Requested, said: Mapping[str, object]) -> bytes:
+    spec = requests.shown(run, request) | dict(said)
     return dump(
         {"apiVersion": API_VERSION, "kind": "Approval", "metadata": {"name": request.id}, "spec": spec}
     )
 
 
-def read_decisions(
-    specs: Tree, root: str, runs: Iterable[Summary]
-) -> tuple[dict[str, Decision], list[Problem]]:
-    """Only the files of pending requests are read. One that departs from its request decides nothing."""
-    requested = [(run.run, asked) for run in runs for asked in run.requests if asked.is_known]
-    pending = {approval_path(root, asked.id): (run, asked) for run, asked in requested}
-    decisions, problems = {}, []
-    for path, content in specs.read(pending).items():
-        (run, request), catalog = pending[path], load({path: content})
-        document = catalog.documents.get(Ref("Approval", request.id))
-        again = (
-            f"The request is still pending; decide it again with `runner approve {request.id}` or `reject`."
-        )
-        if document is None or not isinstance(document.spec, Approval):
-            problems += catalog.problems or [
-                Problem(path, 1, f"this is not the Approval {request.id}", again)
-            ]
-        elif changed := requests.differences(document.spec, run, request):
-            cause = f"`{changed[0]}` differs from what was requested"
-            problems.append(Problem(path, document.line_of(changed[0]), cause, again))
-        else:
-            decisions[request.id] = Decision(path, document.spec)
-    return decisions, problems
+def read_filed(specs: Tree, root: str, run: str, request: Requested) -> Filed | list[Problem]:
+    """Without a file, there are no problems either."""
+    path = approval_path(root, request.id)
+    if (content := specs.read([path]).get(path)) is None:
+        return []
+    catalog = load({path: content})
+    document = catalog.documents.get(Ref("Approval", request.id))
+    again = f"The request is still pending; decide it again with `runner approve {request.id}` or `reject`."
+    if document is None or not isinstance(approval := document.spec, Approval):
+        return catalog.problems or [Problem(path, 1, f"this is not the Approval {request.id}", again)]
+    faults = [*_differences(approval, run, request), *content_faults(approval, request)]
+    paths = [path]
+    if request.type == "file" and approval.decision == "approved":
+        folder = supplies_folder(root, request.id)
+        paths += [approval.file.removeprefix("./")] if approval.file else specs.walk(folder)
+        if len(paths) != 2 or not (specs.entry(paths[1]) or "").startswith("100"):
+            faults.append(("file", f"it supplies no file; add one to {folder}/, or name one in `file`"))
+    if faults:
+        return [Problem(path, document.line_of(faults[0][0]), faults[0][1], again)]
+    return Filed(request, approval, paths, specs.oid(paths[1]) if paths[1:] else None)
 
 
-def draft(parent: str, root: str, run: Summary, request: events.Requested) -> Commit:
-    decision = {"decision": "approved"} | ({"answer": ""} if request.type == "question" else {})
-    content = _ADVICE[request.type].encode() + approval_file(run.run, request, decision)
-    files = {approval_path(root, request.id): content}
-    return Commit(parent, files, f"Approve {request.id}\n", datetime.fromisoformat(run.started_at))
+def content_faults(approval: Approval, request: Requested) -> Iterator[tuple[str, str]]:
+    """What is wrong with what a person added, by field."""
+    for field, type in OWN_FIELDS.items():
+        if getattr(approval, field) not in (None, "") and type != request.type:
+            yield field, f"`{field}` is for a request of type {type}, and this one is of type {request.type}"
+    if approval.decision != "approved":
+        return
+    if approval.plan and request.type == "plan":
+        roles = request.subject.get("roles") or [each["role"] for each in request.subject["subtasks"]]
+        if len(approval.plan) > MAX_SUBTASKS:
+            yield "plan", f"`plan` has more than {MAX_SUBTASKS} subtasks"
+        yield from (("plan", f"`plan` cannot be done: {each}") for each in plan_faults(approval.plan, roles))
+    if approval.answer and (schema := request.subject.get("schema")):
+        for fault in schemas.faults(_answer(approval, request), schema):
+            yield "answer", f"`answer` does not fit the question's schema: {fault}"
+    if request.type == "effect" and approval.happened is False and approval.output is not None:
+        yield "output", "there is an `output`, but `happened` is false"
+    schema = (request.definition or {}).get("output")
+    if request.type == "effect" and approval.happened is not False and schema is not None:
+        for fault in schemas.faults(approval.output, schema):
+            yield "output", f"`output` does not fit the tool's schema: {fault}"
+
+
+def _differences(approval: Approval, run: str, request: Requested) -> Iterator[tuple[str, str]]:
+    for field, value in requests.shown(run, request).items():
+        # By digest, since Python takes `true` for 1.
+        if digest(getattr(approval, field)) != digest(value):
+            yield field, f"`{field}` differs from what was requested"
+
+
+def _answer(approval: Approval, request: Requested) -> object:
+    """Text stays text, unless the schema wants what it spells in JSON."""
+    answer, schema = approval.answer, request.subject.get("schema")
+    if schema and isinstance(answer, str) and schemas.faults(answer, schema):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(answer)
+    return answer
+
+
+def _text(value: object) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()

@@ -2,21 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from runner.core.errors import RunnerError
 from runner.core.once import Once
-from runner.git import text
+from runner.forge.finding import NoToken
 from runner.mission.brief import Brief
 from runner.mission.report import report
+from runner.reconcile import proposals
 from runner.reconcile.observer import Observer, Revision
 from runner.reconcile.plan import Action
 from runner.reconcile.progress import Progress
 from runner.reconcile.status import Latest, path_of, status_of
 from runner.reconcile.world import World
-from runner.run import events, layout, requests
+from runner.run import events, layout
 from runner.run.context import Run
-from runner.run.holder import Holder
+from runner.run.holder import Holder, Shift
+from runner.run.spending import Books
 from runner.run.state import RunState
 from runner.run.summary import Summary
 from runner.spec.catalog import Ref
@@ -24,15 +26,35 @@ from runner.state import records
 from runner.workspace.source import Source
 
 
+async def no_news() -> None:
+    """For a holder that nobody can send word to."""
+
+
 class Executor:
-    def __init__(self, observer: Observer, world: World, progress: Progress) -> None:
+    def __init__(
+        self,
+        observer: Observer,
+        world: World,
+        progress: Progress,
+        look: Callable[[], Awaitable[None]] = no_news,
+        shift: Shift | None = None,
+    ) -> None:
         site, lease = observer.site, world.catalog.settings.lease
         self.world = world
         self.progress = progress
         self.facilities = site.facilities(world.wires)
         self.source = Source(site.source, self.facilities.scratch.path)
         self.holder = Holder(
-            observer.store, self.source, site.live, site.redactor, lease, progress.event, self._derive
+            observer.store,
+            self.source,
+            site.live,
+            site.redactor,
+            lease,
+            progress.event,
+            self._derive,
+            look,
+            Books(),
+            shift,
         )
         self._observer = observer
         self._revisions: Once[Revision] = Once()
@@ -52,36 +74,32 @@ class Executor:
             advice = "Change the mission's `rerun` to start again from today's specs."
             raise RunnerError(f"The specs that {action.run} is pinned to do not load: {problem}", advice)
         brief = Brief(action.mission, pinned, world.blueprint)
-        self.holder.redactor.add(os.environ.get(name, "") for name in brief.secrets)
+        self.holder.redactor.add(os.environ.get(name, "") for name in brief.secrets())
         return brief
 
-    async def decisions(self, run: Run) -> list[events.Decided]:
-        """The merged files are compared with the journal's requests, which are the truth."""
-        world, revision, decided = self.world, self.world.specs.commit, []
-        for request in run.state.open_requests:
-            found = world.decisions.get(request.id)
-            if found and not requests.differences(said := found.approval, run.id, request):
-                await self.source.base(revision)
-                commit, author = await asyncio.to_thread(
-                    text.landing, self.source.repository, revision, found.path
-                )
-                decided.append(
-                    events.Decided(
-                        request.id,
-                        said.decision,
-                        author,
-                        "file",
-                        commit,
-                        (said.answer and str(said.answer)) or None,
-                        said.reason,
-                    )
-                )
-        return decided
+    async def propose(self, run: Run, delivered: events.Delivered) -> str | None:
+        """Opens the pull request for a result. Doing it twice changes nothing."""
+        try:
+            forge = await asyncio.to_thread(self._observer.forge, self.world)
+        except NoToken as error:
+            self.progress.notice(f"{run.id} gets no pull request. {error.cause} {error.suggestion}")
+            return None
+        if not (forge and delivered.branch):
+            return None
+        await run.sync()  # which proves that the run is still ours
+        branch, base = delivered.branch, self.world.branch_name
+        pull = await asyncio.to_thread(forge.latest_pull, branch, base)
+        if not (pull and pull.head == delivered.commit):
+            pull = await asyncio.to_thread(
+                forge.open, branch, base, *proposals.of_result(run.state, delivered)
+            )
+        return pull.url
 
-    def _derive(self, state: RunState, summary: Summary) -> Mapping[str, bytes]:
+    def _derive(self, state: RunState, summary: Summary, is_past: bool) -> Mapping[str, bytes]:
+        """A past run may be corrected, but another may have taken its place in the status."""
         ref, started = Ref("Mission", summary.mission), state.started
         latest = Latest(state.id, started.number, started.intent, summary.phase, summary.reason)
-        files = {path_of(ref): records.encode(status_of(self.world.catalog, ref, latest))}
+        files = {} if is_past else {path_of(ref): records.encode(status_of(self.world.catalog, ref, latest))}
         if state.rounds or summary.phase != "Running":
             files[f"{layout.folder(state.id)}/report.md"] = report(state, summary).encode()
         return files

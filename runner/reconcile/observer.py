@@ -1,12 +1,16 @@
 """Fetches the tips of the spec branch and the state branch."""
 
+import threading
 from dataclasses import dataclass
 
 from runner.core.errors import InvalidSpecs, RunnerError
+from runner.forge.base import Forge
+from runner.forge.finding import find
 from runner.git.link import Refs
 from runner.git.tree import Tree
 from runner.mission.blueprint import Blueprint, read_blueprint
 from runner.reconcile.files import Committed
+from runner.reconcile.judging import judged
 from runner.reconcile.site import Site
 from runner.reconcile.world import World, assemble, with_memory
 from runner.state.branch import GUARD, PATTERNS
@@ -26,6 +30,8 @@ class Observer:
         self.site = site
         self._revisions: dict[str, Revision] = {}
         self._store: Store | None = None
+        self._forges: list[Forge | None] = []
+        self._finding = threading.Lock()
 
     @property
     def store(self) -> Store:
@@ -49,7 +55,16 @@ class Observer:
         branch = self.spec_branch(refs)
         revision = self.revision(refs.tips[branch], "specs")
         blueprint = with_memory(revision.blueprint, Committed(revision.specs), state)
-        return assemble(branch, refs.tips, revision.specs, blueprint, state)
+        world = assemble(branch, refs.tips, revision.specs, blueprint, state)
+        return judged(world, lambda: self.site.source, lambda: self.forge(world))
+
+    def forge(self, world: World) -> Forge | None:
+        """Looked for only once something needs it."""
+        with self._finding:
+            self._forges = self._forges or [
+                find(self.site.origin, world.catalog.settings, self.site.redactor)
+            ]
+            return self._forges[0]
 
     def revision(self, commit: str, kept_as: str = "pinned") -> Revision:
         if commit not in self._revisions:

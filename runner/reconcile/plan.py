@@ -8,16 +8,29 @@ from typing import Literal
 from runner.core.clock import stamp
 from runner.mission.brief import intent_of
 from runner.reconcile.world import World
-from runner.run.budget import is_outdated
+from runner.run import raising
 from runner.run.events import RunFinished, RunPaused
+from runner.run.inbox import SUSPENDED_BY_ORDER
+from runner.run.spending import Account, Books, shared_budgets
 from runner.run.summary import Summary
 from runner.spec.catalog import Ref
 from runner.spec.kinds import Mission
+from runner.state.store import View
+
+Verb = Literal["start", "resume", "supersede", "cancel", "suspend", "update", "retry", "wait"]
+
+
+@dataclass(frozen=True)
+class _Moment:
+    world: World
+    now: datetime
+    books: Books
+    retry_now: bool
 
 
 @dataclass(frozen=True)
 class Action:
-    verb: Literal["start", "resume", "supersede", "cancel", "suspend", "wait"]
+    verb: Verb
     mission: str
     run: str
     why: str
@@ -37,41 +50,58 @@ class Action:
 
 
 def plan(
-    world: World, now: datetime, dead_holders: Collection[str], *, retry_now: bool = False
+    world: World,
+    now: datetime,
+    dead_holders: Collection[str],
+    books: Books | None = None,
+    *,
+    retry_now: bool = False,
 ) -> list[Action]:
     """Runs that have begun come before new ones."""
-    if world.catalog.halted:
-        return []
-    actions = []
-    for run in sorted(world.active.values(), key=lambda run: run.started_at):
-        if Ref("Mission", run.mission) in world.catalog.stalled:
-            continue
-        held = bool(run.lease and run.lease.until > stamp(now) and run.lease.holder not in dead_holders)
-        verb, why = _verdict(world, run) or _next_for(
-            world, run, held, retry_now or (run.retry_at or "") <= stamp(now)
-        )
-        actions.append(Action(verb, run.mission, run.run, why, held))
-    return [*actions, *_starts(world)]
+    runs = world.active | {run: world.summary(run) for run in world.notes}
+    moment, actions = _Moment(world, now, books or Books(), retry_now), []
+    for run in sorted(runs.values(), key=lambda run: run.started_at):
+        held = is_held(run, now, dead_holders)
+        if step := _step(moment, run, held):
+            actions.append(Action(step[0], run.mission, run.run, step[1], held))
+    return [*actions, *(() if world.catalog.halted else _starts(world))]
 
 
-def _verdict(world: World, run: Summary) -> tuple[Literal["supersede", "cancel", "suspend"], str] | None:
+def is_held(run: Summary, now: datetime, dead_holders: Collection[str]) -> bool:
+    return bool(run.lease and run.lease.until > stamp(now) and run.lease.holder not in dead_holders)
+
+
+def _step(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str] | None:
+    world = moment.world
+    is_stuck = run.finished_at or world.catalog.halted or Ref("Mission", run.mission) in world.catalog.stalled
+    verdict = None if is_stuck else _verdict(world, run)
+    if run.run in world.notes:
+        return verdict or ("update", "a note waits in its inbox")
+    if is_stuck:
+        return None
+    if verdict and verdict[0] == "supersede" and run.effects and run.phase == "Waiting":
+        asks = [request.id for request in run.requests if request.type == "effect"]
+        is_settling = asks or (run.wake_at or "") > stamp(moment.now)
+        if is_settling and not world.decisions.keys() & asks:
+            return "wait", "the outcome of an effect must be known before a new run starts"
+    return verdict or _next_for(moment, run, held)
+
+
+def _verdict(world: World, run: Summary) -> tuple[Verb, str] | None:
     mission = world.catalog.missions.get(run.mission)
     if mission is None:
         return "cancel", "the mission was deleted"
     if mission.cancel:
         return "cancel", "the mission has `cancel: true`"
-    if change := _change(world, run.mission, mission):
+    if change := change_of(world, run.mission, mission):
         return "supersede", change
     if mission.suspend and run.phase != "Suspended":
         return "suspend", "the mission has `suspend: true`"
     return None
 
 
-def _next_for(
-    world: World, run: Summary, held: bool, may_retry: bool
-) -> tuple[Literal["resume", "wait"], str]:
-    mission = world.catalog.missions[run.mission]
-    if mission.suspend:
+def _next_for(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str]:
+    if moment.world.catalog.missions[run.mission].suspend or run.reason == SUSPENDED_BY_ORDER:
         return "wait", "it is suspended"
     if run.lease:
         return (
@@ -81,31 +111,47 @@ def _next_for(
         )
     if run.phase != "Waiting":
         return "resume", "it is no longer suspended" if run.phase == "Suspended" else "it was interrupted"
+    if why := next(_reasons_to_go_on(moment, run), None):
+        return "resume", why
+    if run.retry_at:
+        return "wait", f"it backs off until {run.retry_at}"
+    if run.requests:
+        return "wait", f"a person must decide {', '.join(request.id for request in run.requests)}"
+    return "wait", "a shared budget has no room" if run.needs else f"it goes on at {run.wake_at}"
+
+
+def _reasons_to_go_on(moment: _Moment, run: Summary) -> Iterator[str]:
+    world, now = moment.world, stamp(moment.now)
+
+    def accounts() -> list[Account]:
+        return moment.books.accounts(View(world.state), shared_budgets(world.catalog, run), run.run, now[:10])
+
     for request in run.requests:
         if request.id in world.decisions:
-            return "resume", f"{request.id} was {world.decisions[request.id].approval.decision}"
-        if is_outdated(request, mission.budget):
-            return "resume", "its budget changed"
-    if run.retry_at:
-        return (
-            ("resume", "it is time to try again")
-            if may_retry
-            else ("wait", f"it backs off until {run.retry_at}")
-        )
-    return "wait", f"a person must decide {', '.join(request.id for request in run.requests)}"
+            yield f"{request.id} was {world.decisions[request.id].decided.decision}"
+        if request.type == "budget" and raising.is_outdated(
+            request, world.catalog.missions[run.mission].budget, accounts()
+        ):
+            yield "its budget changed"
+    if run.needs and raising.is_due(accounts(), run.needs):
+        yield "a shared budget changed"
+    if run.wake_at and run.wake_at <= now:
+        yield "its wait is over"
+    if run.retry_at and (moment.retry_now or run.retry_at <= now):
+        yield "it is time to try again"
 
 
 def _starts(world: World) -> Iterator[Action]:
     for name, mission in world.catalog.missions.items():
         if Ref("Mission", name) in world.catalog.stalled or mission.suspend or mission.cancel:
             continue
-        if change := _change(world, name, mission):
+        if change := change_of(world, name, mission):
             latest = world.latest(name)
             after = latest.run if latest and latest.run in world.active else None
             yield Action("start", name, f"{name}-{world.next_number(name)}", change, after=after)
 
 
-def _change(world: World, name: str, mission: Mission) -> str | None:
+def change_of(world: World, name: str, mission: Mission) -> str | None:
     latest, intent = world.latest(name), intent_of(mission)
     if latest is None:
         return "the mission is new"

@@ -1,20 +1,24 @@
 """One action on one run: take it in hand, advance it, and let it go."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 
 from runner.core.errors import RunnerError
 from runner.core.secrets import unset
 from runner.mission.advance import INTERRUPTED, advance, backing_off, first_of
 from runner.mission.brief import Brief, intent_of
+from runner.mission.ending import Ending, end
 from runner.mission.job import Job
 from runner.reconcile.executor import Executor
 from runner.reconcile.plan import Action
 from runner.reconcile.status import path_of
-from runner.run import events, opening, requests
+from runner.run import effects, events, inbox, opening, requests
 from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.halts import LeaseLost, Outage
+from runner.run.spending import shared_budgets
+from runner.run.state import RESUMED
 from runner.run.summary import Summary, summarize
 from runner.spec.catalog import Ref
 from runner.state.store import Refused
@@ -24,30 +28,30 @@ from runner.workspace.source import Base
 # Importing blocks the event loop, so the claim must be on its way to the remote first.
 WARM_UP_DELAY_SECONDS = 0.005
 
-Ending = events.RunPaused | events.RunFinished
-
 
 class LeftToAnother(Exception):
     """This runner cannot work on the run. The message says why."""
 
 
 class Turn:
-    def __init__(self, executor: Executor, action: Action) -> None:
+    def __init__(self, executor: Executor, action: Action, notes: Sequence[events.Note] = ()) -> None:
+        """`notes` are taken in after those of the run's inbox."""
         self.action = action
         self._executor = executor
         self._world = executor.world
+        self._notes = notes
         self._purse: Purse | None = None  # while the run is claimed
         self._ordered: Ending | None = None
 
     async def carry_out(self) -> Summary | None:
         """How the run stands afterwards; None if another runner has it."""
-        if self.action.ending:
+        if self.action.verb not in ("start", "resume"):
             with suppress(Refused):
                 return await self._hold(None)
             # What the remote refuses may be the steps that were never pushed. Stopping must still work.
             return await self._hold(None, adopt=False)
         brief = await self._executor.brief(self.action, self._world)
-        if missing := unset(brief.secrets):
+        if missing := unset(brief.secrets()):
             raise LeftToAnother(f"{self.action.run} is left to a runner that has {', '.join(missing)}.")
         return await self._hold(brief)
 
@@ -63,39 +67,54 @@ class Turn:
             with suppress(LeaseLost, RunnerError):
                 await self._purse.run.sync()
 
-    async def follow(self) -> None:
-        """Brings the run up to date with its budget and with decisions."""
-        decided = await self._executor.decisions(self._purse.run) if self._purse else []
-        if self._purse:
-            self._apply(self._purse, decided)
+    def follow(self) -> None:
+        """Brings a claimed run up to date with its notes, its budgets and decisions."""
+        if not (purse := self._purse):
+            return
+        run, catalog = purse.run, self._executor.world.catalog
+        inbox.take_in(run, self._executor.world.notes.get(run.id, ()))
+        if (mission := catalog.missions.get(self.action.mission)) and not catalog.halted:
+            purse.follow(mission.budget, shared_budgets(catalog, run.state.started))
+            self._take_decisions(run, run.state.open_requests)
+        if ending := inbox.ordered_ending(run.state):
+            self.stop(ending)
 
     async def _hold(self, brief: Brief | None, *, adopt: bool = True) -> Summary | None:
         run = await self._take(adopt)
         try:
+            inbox.take_in(run, [*self._world.notes.get(run.id, ()), *self._notes])
+            self._take_decisions(run, [each for each in run.state.open_requests if each.type == "effect"])
             # A process may have finished the run, and died before it could push that.
             if not run.state.finished:
-                ending = await self._advance(run, brief) if brief else self.action.ending
-                assert ending
+                is_free = brief and not inbox.ordered_ending(run.state)
+                ending = await self._advance(run, brief) if brief and is_free else None
                 self._purse = None
-                if ending is INTERRUPTED and not self._ordered:
-                    raise LeaseLost
-                _end(run, self._ordered if self._ordered and ending is INTERRUPTED else ending)
+                end(run, ending or self._imposed(run))
             await run.sync()
         except LeaseLost:
             if run.has_pushed:
                 self._executor.progress.notice(f"{run.id} was taken over by another runner.")
+                await inbox.post_receipts(run.holder.store, run.id, run.unpushed)
             return None
         finally:
             self._purse = None
             run.close()
         return summarize(run.state)
 
+    def _imposed(self, run: Run) -> Ending:
+        """How a run stands that did not stop by itself. To finish it outranks pausing it."""
+        endings = [inbox.ordered_ending(run.state), self.action.ending or self._ordered, RESUMED]
+        return max(filter(None, endings), key=lambda ending: isinstance(ending, events.RunFinished))
+
     async def _take(self, adopt: bool) -> Run:
         action, world, holder = self.action, self._world, self._executor.holder
+        ref = Ref("Mission", action.mission)
+        status = {path_of(ref): world.state.oid(path_of(ref))}
         if action.verb != "start":
-            return await opening.reopen(holder, world.state, world.active[action.run], adopt=adopt)
-        ref, mission = Ref("Mission", action.mission), world.catalog.missions[action.mission]
-        labels, latest = world.catalog.documents[ref].labels, world.latest(ref.name)
+            # A run comes back to life only while no other has taken its place.
+            expected = status if action.verb == "retry" else {}
+            return await opening.reopen(holder, world.state, world.summary(action.run), expected, adopt=adopt)
+        mission, latest = world.catalog.missions[action.mission], world.latest(ref.name)
         started = events.RunStarted(
             ref.name,
             world.next_number(ref.name),
@@ -103,18 +122,18 @@ class Turn:
             world.specs.commit,
             mission.goal,
             mission.team,
-            labels,
+            world.catalog.documents[ref].labels,
         )
-        expected = {path_of(ref): world.state.oid(path_of(ref))}
-        return opening.begin(holder, action.run, started, expected, [latest.run] if latest else [])
+        return opening.begin(holder, action.run, started, status, [latest.run] if latest else [])
 
-    async def _advance(self, run: Run, brief: Brief) -> Ending:
-        purse = Purse(run, brief.mission.budget, brief.is_priced)
-        decided = await self._executor.decisions(run)
+    async def _advance(self, run: Run, brief: Brief) -> Ending | None:
+        """None if it was told to stop."""
+        executor = self._executor
+        run.catalogs = lambda: [brief.pinned.catalog, executor.world.catalog]
         run.emit(events.RunClaimed(run.holder.id))
-        self._apply(purse, decided)
-        purse.allow(run.state.ledger.spent)
-        self._purse = purse
+        self._purse = purse = Purse(run, brief.mission.budget, brief.is_priced)
+        self.follow()
+        purse.allow(events.Spend())
         if self._ordered:
             run.stopping.set()
         fetching = asyncio.create_task(self._fetch_base(run))
@@ -124,11 +143,16 @@ class Turn:
             base = fetching.result() if fetching.done() else None
         finally:
             fetching.cancel()
-        if not isinstance(base, Base):
-            return backing_off(run.state, base) if base else INTERRUPTED
-        for pattern in unmatched(brief.mission.protect, base.entries) if not run.state.rounds else ():
-            self._executor.progress.notice(f"{run.id}: `protect` has {pattern!r}, which matches no file.")
-        return await advance(Job(run, brief, base, purse, self._executor.facilities))
+        if isinstance(base, Outage):
+            return backing_off(run.state, base)
+        ending: Ending = INTERRUPTED
+        if base:
+            for pattern in unmatched(brief.mission.protect, base.entries) if not run.state.rounds else ():
+                executor.progress.notice(f"{run.id}: `protect` has {pattern!r}, which matches no file.")
+            ending = await advance(Job(run, brief, base, purse, executor.facilities, executor.propose))
+        if ending is INTERRUPTED and not self._ordered:
+            raise LeaseLost
+        return None if ending is INTERRUPTED else ending
 
     async def _fetch_base(self, run: Run) -> Base | Outage:
         try:
@@ -141,15 +165,10 @@ class Turn:
         for agent in brief.agents:
             self._executor.facilities.models.warm_up(brief.target(agent).provider)
 
-    def _apply(self, purse: Purse, decided: list[events.Decided]) -> None:
-        if mission := self._executor.world.catalog.missions.get(self.action.mission):
-            purse.follow(mission.budget)
-        for each in decided:
-            requests.decide(purse.run, each)
-
-
-def _end(run: Run, ending: Ending) -> None:
-    if isinstance(ending, events.RunFinished):
-        for request in run.state.open_requests:
-            requests.decide(run, events.Decided(request.id, "withdrawn", reason="The run ended."))
-    run.emit(ending)
+    def _take_decisions(self, run: Run, open_requests: list[events.Requested]) -> None:
+        """They were judged by what run.yaml shows. The journal is the truth."""
+        for request in open_requests:
+            found = self._executor.world.decisions.get(request.id)
+            if found and found.request == request:
+                requests.decide(run, found.decided)
+        effects.settle_decided(run)

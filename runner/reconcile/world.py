@@ -1,14 +1,20 @@
 """One consistent view of the specs and the state."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
+from runner.core.errors import RunnerError
+from runner.forge.base import Pull
 from runner.git.tree import Tree
 from runner.mission.blueprint import Blueprint, Files, read_blueprint
-from runner.reconcile.decisions import Decision, read_decisions
+from runner.reconcile.decisions import Decision, Filed, read_filed
 from runner.reconcile.status import Latest, Status, read_statuses, status_of, stored_refs
-from runner.run.summary import Summary, read_active
+from runner.run.events import Note, Requested
+from runner.run.inbox import read_notes
+from runner.run.summary import Summary, read_active, read_summaries
 from runner.spec.catalog import Catalog, Ref
+from runner.spec.layout import approval_path
 from runner.spec.problems import Problem
 
 
@@ -21,8 +27,38 @@ class World:
     state: Tree
     statuses: dict[Ref, Status]
     active: dict[str, Summary]
-    decisions: dict[str, Decision]
-    problems: list[Problem]
+    notes: dict[str, list[Note]]  # by run
+    # By request:
+    filed: dict[str, Filed]
+    refusals: dict[str, list[Problem]]  # of a file that does not answer it
+    # What `judged` adds:
+    decisions: dict[str, Decision] = field(default_factory=dict)
+    holdups: dict[str, str] = field(default_factory=dict)  # of a file that lacks authority
+    pulls: dict[str, Pull] = field(default_factory=dict)
+    forge_fault: RunnerError | None = None
+
+    @property
+    def branch_name(self) -> str:
+        return self.branch.removeprefix("refs/heads/")
+
+    @property
+    def problems(self) -> list[Problem]:
+        refused = (
+            each for id, problems in self.refusals.items() for each in problems if id not in self.decisions
+        )
+        return [*self.catalog.problems, *refused]
+
+    @cached_property
+    def requests(self) -> dict[str, tuple[Summary, Requested]]:
+        return _requests(self.active)
+
+    def holdup(self, request: str) -> str | None:
+        """Why a file that has landed does not decide it."""
+        refused = (f"Its file has landed, but {each.cause}." for each in self.refusals.get(request, ()))
+        return self.holdups.get(request) or next(refused, None)
+
+    def summary(self, run: str) -> Summary:
+        return self.active.get(run) or read_summaries(self.state, [run])[run]
 
     @property
     def catalog(self) -> Catalog:
@@ -57,11 +93,17 @@ class World:
 def assemble(branch: str, tips: Mapping[str, str], specs: Tree, blueprint: Blueprint, state: Tree) -> World:
     catalog, active = blueprint.catalog, read_active(state)
     refs = {*catalog.documents, *catalog.stalled, *(Ref("Mission", run.mission) for run in active.values())}
-    decisions, problems = read_decisions(specs, blueprint.root, active.values())
+    requests, root = _requests(active), blueprint.root
+    specs.read(approval_path(root, id) for id in requests)  # in one fetch
+    read = {id: read_filed(specs, root, run.run, request) for id, (run, request) in requests.items()}
+    filed = {id: each for id, each in read.items() if isinstance(each, Filed)}
+    refusals = {id: each for id, each in read.items() if each and isinstance(each, list)}
     statuses = read_statuses(state, refs)
-    return World(
-        branch, tips, specs, blueprint, state, statuses, active, decisions, catalog.problems + problems
-    )
+    return World(branch, tips, specs, blueprint, state, statuses, active, read_notes(state), filed, refusals)
+
+
+def _requests(active: dict[str, Summary]) -> dict[str, tuple[Summary, Requested]]:
+    return {each.id: (run, each) for run in active.values() for each in run.requests if each.is_known}
 
 
 def with_memory(blueprint: Blueprint, files: Files, state: Tree) -> Blueprint:

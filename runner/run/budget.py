@@ -1,17 +1,24 @@
-"""Keeps a run under its ceiling: the worst case of each call is reserved before it is made."""
+"""Keeps a run under its ceilings: the worst case of each call is reserved before it is made."""
 
-from dataclasses import dataclass
+from collections import ChainMap
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
-from runner.core.text import dollars
-from runner.models.messages import Json
-from runner.run import events, requests
+from runner.core import clock
+from runner.run import events, raising, requests, spending
+from runner.run.amounts import UNLIMITED, fits, least, left, limit_of, share, total, widened
 from runner.run.context import Run
-from runner.run.events import Spend
-from runner.run.halts import Failure, Outage
-from runner.spec.kinds import Budget
+from runner.run.events import AllowanceSet, Spend
+from runner.run.halts import Outage
+from runner.run.spending import Account
+from runner.spec.kinds import Budget, SharedBudget
+from runner.state.store import View
 
 DEFAULT_USD = 5.0
-ALLOWANCE_SHARE = 0.2
+# What a holder may spend between pushes, and so what is booked if it vanishes.
+SHARE_OF_CEILING = 0.2
+SHARE_OF_FREE = 0.1  # of a shared budget
+LEAST_SECONDS = 0.25  # less is not worth a push
 
 
 @dataclass
@@ -20,85 +27,114 @@ class Purse:
     budget: Budget
     is_priced: bool  # whether any of the run's models has a price
 
-    def follow(self, budget: Budget) -> None:
+    def follow(self, budget: Budget, shared: list[SharedBudget]) -> None:
         """A changed budget applies at once, and ends a request to raise the old one."""
-        self.budget = budget
+        has_changed = (budget, shared) != (self.budget, self.run.shared)
+        self.budget, self.run.shared = budget, shared
+        if has_changed and self.run.has_pushed:
+            ledger = self.run.state.ledger
+            self.run.emit(AllowanceSet(ledger.committed(Spend(seconds=self._seconds())), ledger.day))
+            self.run.decided.set()
         for request in self.run.state.open_requests:
-            if is_outdated(request, budget):
-                requests.decide(
-                    self.run, events.Decided(request.id, "withdrawn", reason="The budget changed.")
-                )
+            if request.type == "budget" and raising.is_outdated(request, budget, self._accounts()):
+                requests.withdraw(self.run, request, "The budget changed.")
 
     @property
     def ceiling(self) -> Spend:
-        for request in reversed(self.run.state.requests.values()):
-            is_granted = request.decided and request.decided.decision == "approved"
-            if request.asked.type == "budget" and is_granted and not is_outdated(request.asked, self.budget):
-                return Spend(**request.asked.subject["newCeiling"])
+        if granted := raising.granted(self.run.state, self.budget):
+            return limit_of(granted)
         usd = DEFAULT_USD if self.budget.usd is None else self.budget.usd
-        return Spend(self.budget.tokens, usd if self.is_priced else None)
+        return Spend(self.budget.tokens, usd if self.is_priced else None, self.budget.time)
 
-    def allow(self, needed: Spend) -> None:
-        """Sets the allowance to a share of the ceiling beyond what is needed. It counts once it is pushed."""
-        ceiling = self.ceiling
-        tokens = min(ceiling.tokens, needed.tokens + int(ceiling.tokens * ALLOWANCE_SHARE))
-        usd = ceiling.usd and min(ceiling.usd, (needed.usd or 0) + ceiling.usd * ALLOWANCE_SHARE)
-        self.run.emit(events.AllowanceSet(Spend(tokens, usd)))
+    def allow(self, more: Spend) -> None:
+        """Sets the allowance to cover this, and a margin. It counts once it is pushed."""
+        ledger, ceiling = self.run.state.ledger, self.ceiling
+        free = least(UNLIMITED, *(account.free for account in self._accounts()))
+        wanted = self._with_commitments(more)
+        margin = least(share(ceiling, SHARE_OF_CEILING), share(left(free, wanted), SHARE_OF_FREE))
+        room = least(left(ceiling, ledger.spent), free)
+        self.run.emit(AllowanceSet(widened(least(widened(margin, wanted), room), ledger.spent), self._day()))
 
-    async def reserve(self, task: str, request: events.ModelRequested) -> None:
-        run, ledger = self.run, self.run.state.ledger
-        if self.budget.usd is not None and request.reserved.usd is None:
+    async def reserve(self, task: str, choices: Iterator[events.ModelRequested]) -> events.ModelRequested:
+        """Takes the first choice. The smaller ones after it serve to use up the last of a budget."""
+        run, ledger, request = self.run, self.run.state.ledger, next(choices)
+        if request.reserved.usd is None and (self.budget.usd or any(each.usd for each in self.run.shared)):
             model = f"{request.provider}/{request.model}"
-            raise Outage(
-                "Unpriced", f"The budget is in dollars, but {model} has no price. Add it to `prices`."
-            )
+            raise Outage("Unpriced", f"A budget is in dollars, but {model} has no price. Add it to `prices`.")
         while True:
             await run.before_step()
-            needed = ledger.committed(request.reserved)
-            if not _fits(needed, self.ceiling):
-                if ledger.in_flight:
-                    # Those calls are likely to cost less than was reserved for them.
-                    run.call_ended.clear()
-                    await run.call_ended.wait()
-                else:
-                    self._ask_for_more(needed)
-            elif _fits(needed, run.allowance) and _fits(needed, ledger.allowance):
+            if self._is_covered(request.reserved):
                 run.emit(request, task)
-                return
+                return request
+            accounts, wanted = self._accounts(), self._with_commitments(request.reserved, with_time=False)
+            unspent = least(left(self.ceiling, ledger.spent), *(account.unspent for account in accounts))
+            has_room = fits(wanted, least(unspent, *(account.free for account in accounts)))
+            if ledger.in_flight and not (has_room and ledger.day == clock.today()):
+                # Those calls are likely to cost less than was reserved for them.
+                run.call_ended.clear()
+                await run.call_ended.wait()
+            elif has_room:
+                await self._renew(request.reserved)
+            elif not fits(wanted, unspent) and (smaller := next(choices, None)):
+                request = smaller
             else:
-                if not _fits(needed, ledger.allowance):
-                    self.allow(needed)
-                await run.sync()
+                raising.ask(run, self.budget, self.ceiling, accounts, wanted)
 
-    def _ask_for_more(self, needed: Spend) -> None:
-        state, ceiling = self.run.state, self.ceiling
-        earlier = [r.decided for r in state.requests.values() if r.asked.type == "budget" and r.decided]
-        if earlier and earlier[-1].decision == "rejected":
-            spent = f"{state.ledger.spent.tokens:,} tokens ({dollars(state.ledger.usd)})"
-            raise Failure("BudgetSpent", f"After {spent} the next call did not fit, and no more was granted.")
-        tokens, usd = ceiling.tokens, ceiling.usd
-        if needed.tokens > tokens:
-            tokens = 2 * needed.tokens if needed.tokens > 2 * tokens else 2 * tokens
-        if usd is not None and needed.usd and needed.usd > usd:
-            usd = round(2 * needed.usd + 0.005, 2) if needed.usd > 2 * usd else 2 * usd
-        subject: Json = {
-            "budget": _written(self.budget),
-            "spent": {"tokens": state.ledger.spent.tokens, "usd": state.ledger.usd},
-            "needed": {"tokens": needed.tokens, "usd": ceiling.usd and round(needed.usd or 0, 6)},
-            "ceiling": {"tokens": ceiling.tokens, "usd": ceiling.usd},
-            "newCeiling": {"tokens": tokens, "usd": usd},
-        }
-        requests.decision(self.run, f"budget/{len(earlier) + 1}", "budget", subject)
+    def seconds_allowed(self) -> float | None:
+        """How long the run may go on before `buy_time` is due."""
+        ledger = self.run.state.ledger
+        allowed = least(ledger.allowance, self.run.allowance.total).seconds
+        return None if allowed is None else allowed - ledger.seconds - self._seconds()
+
+    async def buy_time(self) -> bool:
+        """Says whether there was any left."""
+        while (seconds := self.seconds_allowed()) is not None and seconds <= 0:
+            ledger, more = self.run.state.ledger, Spend(seconds=LEAST_SECONDS)
+            room = least(left(self.ceiling, ledger.spent), *(account.free for account in self._accounts()))
+            if not fits(replace(self._with_commitments(more), tokens=0, usd=0), room):
+                return False
+            self.allow(more)
+            await self.run.sync()
+        return True
+
+    def ask_for_time(self) -> None:
+        self.allow(Spend())
+        wanted = Spend(seconds=2 * LEAST_SECONDS)
+        raising.ask(self.run, self.budget, self.ceiling, self._accounts(), wanted)
+
+    async def _renew(self, more: Spend) -> None:
+        ledger = self.run.state.ledger
+        # Another task may have asked for enough already.
+        if not (ledger.day == clock.today() and _covers(ledger.allowance, ledger.committed(more))):
+            self.allow(more)
+        await self.run.sync()
+
+    def _is_covered(self, more: Spend) -> bool:
+        ledger, pushed = self.run.state.ledger, self.run.allowance
+        limit = least(self.ceiling, pushed.total, ledger.allowance)
+        return _covers(limit, ledger.committed(more)) and ledger.day == pushed.day == clock.today()
+
+    def _with_commitments(self, more: Spend, *, with_time: bool = True) -> Spend:
+        """Beyond what is booked."""
+        reserved = (request.reserved for request in self.run.state.ledger.in_flight.values())
+        return total(more, *reserved, Spend(seconds=self._seconds() if with_time else 0))
+
+    def _seconds(self) -> float:
+        return self.run.state.ledger.unbooked_seconds(clock.later(0))
+
+    def _day(self) -> str:
+        """A call is booked on the day whose budget covered it."""
+        ledger = self.run.state.ledger
+        return ledger.day if ledger.in_flight else clock.today()
+
+    def _accounts(self) -> list[Account]:
+        if not self.run.shared:
+            return []
+        holder, stored = self.run.holder, self.run.holder.store.view
+        view = View(stored.tree, ChainMap(dict(spending.files_of(self.run.state)), dict(stored.written)))
+        return holder.books.accounts(view, self.run.shared, self.run.id, self._day())
 
 
-def is_outdated(request: events.Requested, budget: Budget) -> bool:
-    return request.type == "budget" and request.subject["budget"] != _written(budget)
-
-
-def _written(budget: Budget) -> Json:
-    """Without defaults, so that a field which a later version adds voids no grant."""
-    return budget.model_dump(exclude_defaults=True)
-
-
-def _fits(amount: Spend, limit: Spend) -> bool:
-    return amount.tokens <= limit.tokens and (limit.usd is None or (amount.usd or 0) <= limit.usd)
+def _covers(limit: Spend, needed: Spend) -> bool:
+    """Time is kept by the clock, and not by calls."""
+    return fits(replace(needed, seconds=0), limit)

@@ -1,19 +1,23 @@
 """A run in this process's hands: `emit` writes an event to disk, and `sync` pushes what was emitted."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from runner.core import clock
-from runner.run import checkpoint, layout, receipts
-from runner.run.events import Event, Payload, Spend
+from runner.run import checkpoint, layout, receipts, spending
+from runner.run.amounts import fits, least, total
+from runner.run.events import AllowanceSet, Event, Payload, Spend
 from runner.run.halts import LeaseLost, Stopping
 from runner.run.holder import Holder
+from runner.run.journal import PayloadT, redacted
 from runner.run.segments import Stored, Tail
 from runner.run.summary import Lease, Seal, summarize
+from runner.spec.catalog import Catalog
+from runner.spec.kinds import SharedBudget
 from runner.state import records
-from runner.state.store import BlobIds, Conflict, Transaction
+from runner.state.store import BlobIds, Conflict, Transaction, Unmet, View
 
 
 @dataclass(frozen=True)
@@ -24,7 +28,7 @@ class _Push:
     events: int
     tail: Tail
     lease_ends: datetime
-    allowance: Spend
+    allowance: AllowanceSet
 
 
 class Run:
@@ -36,12 +40,16 @@ class Run:
         self.state = stored.state
         self.id = stored.state.id
         self.has_pushed = False
-        self.allowance = Spend()  # as pushed
+        self.allowance = AllowanceSet(Spend())  # as pushed
+        self.catalogs: Callable[[], list[Catalog]] = list  # the pinned specs, and then those in force now
+        self.shared: list[SharedBudget] = []
+        self.performing: set[asyncio.Task[None]] = set()  # effects, which nothing may cut short
         self.stopping = asyncio.Event()
         self.decided = asyncio.Event()
         self.call_ended = asyncio.Event()
         self._chain, self._tail = stored.chain, stored.tail
         self._expected, self._replaces = expected, replaces
+        self._was_finished = self.state.finished is not None
         self._unpushed: list[tuple[Event, bytes]] = []
         self._unconfirmed: _Push | None = None
         self._lease_ends = clock.now()
@@ -56,6 +64,9 @@ class Run:
         self.keep(event, line)
         self.state.apply(event)
         self.holder.listen(self.state, event)
+
+    def redacted(self, data: PayloadT) -> PayloadT:
+        return redacted(data, self.holder.redactor)[0]
 
     def keep(self, event: Event, line: bytes) -> None:
         self._file.write(line)
@@ -74,9 +85,14 @@ class Run:
         # A push cannot be called back, so its outcome must be noted even if the caller is cancelled.
         await asyncio.shield(self._sync())
 
+    @property
+    def unpushed(self) -> list[Payload]:
+        return [event.data for event, _ in self._unpushed]
+
     def close(self) -> None:
         """Steps that were not pushed stay on disk for the next pass on this machine."""
         self._file.close()
+        self.holder.askers = {key: run for key, run in self.holder.askers.items() if run != self.id}
         if not (self._unpushed or self.state.is_held):
             self._path.unlink()
 
@@ -85,16 +101,23 @@ class Run:
             # It may have landed unseen, and the next must know what it builds on.
             if self._unconfirmed:
                 await self._land(self._unconfirmed)
-            if self.state.is_held or self._unpushed:
-                await self._land(self._next_push())
+            while (self.state.is_held or self._unpushed) and not await self._land(self._next_push()):
+                pass
 
-    async def _land(self, push: _Push) -> None:
+    async def _land(self, push: _Push) -> bool:
+        """Says whether the shared budgets had room for its allowance."""
         self._unconfirmed = push
         try:
             await self.holder.store.commit(push.transaction)
         except Conflict:
             self.stopping.set()
             raise LeaseLost from None
+        except Unmet:
+            self._unconfirmed = None
+            if self.state.is_held:
+                ledger, granted = self.state.ledger, self.allowance
+                self.emit(AllowanceSet(least(granted.total, ledger.allowance), granted.day))
+            return False
         # The summary holds the lease, so whoever takes the run changes it.
         path = layout.summary(self.id)
         self._expected = {
@@ -103,6 +126,7 @@ class Run:
         self._tail, self._lease_ends, self.allowance = push.tail, push.lease_ends, push.allowance
         self._unconfirmed, self._replaces, self.has_pushed = None, (), True
         del self._unpushed[: push.events]
+        return True
 
     def _next_push(self) -> _Push:
         state, holder, new = self.state, self.holder, [event for event, _ in self._unpushed]
@@ -113,7 +137,8 @@ class Run:
         segments = self._tail.extended(self.id, ((event.seq, line) for event, line in self._unpushed))
         files: dict[str, bytes | None] = {
             **{segment.path: segment.content for segment in segments},
-            **holder.derive(state, summary),
+            **spending.files_of(state),
+            **holder.derive(state, summary, self._was_finished and bool(state.finished)),
             layout.summary(self.id): encoded,
             layout.active(self.id): None if state.finished else encoded,
         }
@@ -128,7 +153,15 @@ class Run:
             attachments[layout.checkpoint(self.id)] = None
         elif contents := checkpoint.contents(new, holder.source):
             attachments[layout.checkpoint(self.id)] = contents
-        transaction = Transaction(
-            f"{self.id}: {summary.phase} ({summary.reason})", self._expected, files, attachments
-        )
-        return _Push(transaction, len(new), [self._tail, *segments][-1], lease_ends, state.ledger.allowance)
+        message = f"{self.id}: {summary.phase} ({summary.reason})"
+        allowance = AllowanceSet(state.ledger.allowance, state.ledger.day)
+        transaction = Transaction(message, self._expected, files, attachments, self._room_for(allowance))
+        return _Push(transaction, len(new), [self._tail, *segments][-1], lease_ends, allowance)
+
+    def _room_for(self, wanted: AllowanceSet) -> Callable[[View], bool] | None:
+        """Only an allowance that grows needs room. What was spent is always booked."""
+        granted, budgets = self.allowance, self.shared
+        before = granted.total if wanted.day == granted.day else self.state.ledger.spent
+        if not budgets or fits(wanted.total, total(before)):
+            return None
+        return lambda view: self.holder.books.have_room(view, budgets, self.id, wanted.day)

@@ -214,6 +214,11 @@ class EffectSettled:
     receipt: str | None = None  # their evidence
     note: str | None = None  # if it came late
 
+    @property
+    def is_receipt(self) -> bool:
+        """A call that never began needs none."""
+        return self.outcome != "not_done" or self.decision is not None
+
 
 @dataclass(slots=True)
 class Requested:
@@ -229,6 +234,8 @@ class Requested:
     at: str = ""
     agent: str | None = None
     why: str = ""
+    paths: list[str] = field(default_factory=list)  # the files that it concerns, for a Policy's `path`
+    expires_at: str | None = None
     definition: Json | None = None  # the Tool's spec
 
     @property
@@ -323,6 +330,8 @@ Payload = (
     | Planned | Merged | SubtaskFailed | SetupRan | Checked | Verified | Reviewed | Delivered
     | RunRecovered | Ordered | CostResolved | EffectIntended | EffectStarted | EffectSettled
 )  # fmt: skip
+
+Note = Ordered | CostResolved | EffectSettled  # what others can send to a run's holder
 
 NAMES: dict[type, str] = {
     kind: re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower() for kind in get_args(Payload)

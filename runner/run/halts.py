@@ -4,6 +4,7 @@ import traceback
 from pathlib import Path
 
 from runner.core.errors import RunnerError
+from runner.run.events import RunPaused
 
 
 class Parked(Exception):
@@ -11,6 +12,13 @@ class Parked(Exception):
 
     def __init__(self, request: str) -> None:
         self.request = request
+
+
+class Postponed(Exception):
+    """The step waits for a time, or for room in a shared budget. Nothing is wrong, and nobody is asked."""
+
+    def __init__(self, pause: RunPaused) -> None:
+        self.pause = pause
 
 
 class Stopping(Exception):

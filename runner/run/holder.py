@@ -1,13 +1,17 @@
 """This process as a holder of leases, and the journals that it keeps on local disk between pushes."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+
+import orjson
 
 from runner.core.ids import nonce
 from runner.core.locks import is_abandoned, is_original, lock, sign
 from runner.core.secrets import Redactor
-from runner.run.events import Event
+from runner.run.events import EffectSettled, Event
+from runner.run.spending import Books
 from runner.run.state import RunState
 from runner.run.summary import Summary
 from runner.state.store import Store
@@ -37,6 +41,16 @@ class LiveJournals:
             return []
         return content[: content.rfind(b"\n") + 1].splitlines(keepends=True)
 
+    def receipts(self, holder: str, run: str) -> list[EffectSettled]:
+        lines = (line for line in self.lines(holder, run) if b'"type":"effect_settled"' in line)
+        with suppress(ValueError):  # a restart can garble the file
+            return [
+                EffectSettled(**line["data"])
+                for line in map(orjson.loads, lines)
+                if line["type"] == "effect_settled"
+            ]
+        return []
+
     def gone(self) -> set[str]:
         return {path.parent.name for path in self.cache.glob("live/*/lock") if is_abandoned(path)}
 
@@ -52,6 +66,14 @@ class LiveJournals:
             disk.remove(self.folder(holder))
 
 
+@dataclass(frozen=True)
+class Shift:
+    """How long a pass may last."""
+
+    seconds: float
+    ends_at: str
+
+
 @dataclass
 class Holder:
     store: Store
@@ -60,7 +82,13 @@ class Holder:
     redactor: Redactor
     lease_seconds: float
     listen: Listener
-    derive: Callable[[RunState, Summary], Mapping[str, bytes]]  # more files for each push
+    derive: Callable[[RunState, Summary, bool], Mapping[str, bytes]]  # more files for each push
+    look: Callable[[], Awaitable[None]]  # returns once the runs have followed the newest specs and state
+    books: Books
+    shift: Shift | None = None
+    askers: dict[str, str] = field(
+        default_factory=dict
+    )  # runs in hand, by the account that they ask to raise
     id: str = field(default_factory=nonce)
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """The hash chain: one JSON object a line, each bound to all before it."""
 
 from hashlib import sha256
+from typing import TypeVar
 
 import orjson
 from pydantic import ValidationError
@@ -12,6 +13,7 @@ from runner.core.secrets import Redactor
 from runner.run.events import KINDS, NAMES, Event, Payload
 from runner.state.records import adapter
 
+PayloadT = TypeVar("PayloadT", bound=Payload)
 RESTORE = "Restore its files from the history of runner/state."
 
 
@@ -21,6 +23,12 @@ class BrokenJournal(RunnerError):
 
 class NewerJournal(RunnerError):
     pass
+
+
+def redacted(data: PayloadT, redactor: Redactor) -> tuple[PayloadT, bytes]:
+    encoded = orjson.dumps(data)
+    payload = redactor.json(encoded)
+    return data if payload is encoded else adapter(type(data)).validate_json(payload), payload
 
 
 class Chain:
@@ -40,10 +48,7 @@ class Chain:
         self, data: Payload, task: str | None, agent: str | None, redactor: Redactor
     ) -> tuple[Event, bytes]:
         kind = NAMES[type(data)]
-        encoded = orjson.dumps(data)
-        payload = redactor.json(encoded)
-        if payload is not encoded:
-            data = adapter(type(data)).validate_json(payload)
+        data, payload = redacted(data, redactor)
         event = Event(self.length + 1, clock.stamp(clock.now()), task, agent, data)
         fields = {"seq": event.seq, "time": event.time, "type": kind}
         header = orjson.dumps(fields | {"task": task, "agent": agent} if task else fields)[:-1]

@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 ACTIVE = "active"
+INBOX = "inbox"
 RUNS = "runs"
 LARGE = "refs/runner/large"  # files too large for the branch, under the paths that they would have there
 
@@ -34,6 +35,28 @@ def artifact(run: str, path: str) -> str:
 
 def checkpoint(run: str) -> str:
     return f"refs/runner/checkpoints/{run}"
+
+
+def inbox(run: str) -> str:
+    return f"{INBOX}/{run}"
+
+
+def note(run: str, note_id: str) -> str:
+    return f"{inbox(run)}/{note_id}.yaml"
+
+
+def effects(fingerprint: str) -> str:
+    """The folder with a file for each run that made this call."""
+    return f"effects/{shard(fingerprint, 2)}/{fingerprint}"
+
+
+def spending_folder(period: str) -> str:
+    """Of a month or a day."""
+    return "/".join(filter(None, ("spending", period[:7], period[8:])))
+
+
+def spending(day: str, run: str) -> str:
+    return f"{spending_folder(day)}/{shard(run)[0]}/{run}.json"
 
 
 def request(request_id: str) -> str:

@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from runner.git.tree import Tree
 from runner.run import checkpoint, events, layout, segments
+from runner.run.amounts import left
 from runner.run.context import Run
-from runner.run.events import Spend
 from runner.run.holder import Holder
 from runner.run.journal import BrokenJournal, NewerJournal
 from runner.run.summary import Summary
@@ -26,7 +27,7 @@ def begin(
     return run
 
 
-async def reopen(holder: Holder, state: Tree, summary: Summary, *, adopt: bool) -> Run:
+async def reopen(holder: Holder, state: Tree, summary: Summary, expected: BlobIds, *, adopt: bool) -> Run:
     """With `adopt`, the steps that a dead process left on this machine are taken over too."""
 
     def load() -> segments.Stored:
@@ -40,11 +41,16 @@ async def reopen(holder: Holder, state: Tree, summary: Summary, *, adopt: bool) 
     last = summary.lease.holder if summary.lease else None
     died_here = last in {holder.id, *holder.live.dead()}
     local_lines = holder.live.lines(last, summary.run) if adopt and last and died_here else []
-    run = Run(holder, stored, {layout.summary(summary.run): state.oid(layout.summary(summary.run))})
-    if local_lines and _adopt(run, stored, local_lines):
-        abandon_calls(run, "The runner died during this call.")
-    elif last:
-        _book_allowance(run)
+    path = layout.summary(summary.run)
+    run = Run(holder, stored, {**expected, path: state.oid(path)})
+    is_whole = bool(local_lines) and _adopt(run, stored, local_lines)
+    if run.state.is_held:
+        run.emit(events.RunRecovered())
+        if is_whole:
+            abandon_calls(run, "The runner died during this call.")
+            _settle_unstarted(run, last)
+        else:
+            _book_allowance(run)
     return run
 
 
@@ -64,6 +70,11 @@ def _adopt(run: Run, stored: segments.Stored, lines: list[bytes]) -> bool:
 
 def _book_allowance(run: Run) -> None:
     """The last holder may have spent all that it was allowed to, and left no trace of it."""
-    allowed, spent = run.state.ledger.allowance, run.state.ledger.spent
-    usd = None if allowed.usd is None else max(0.0, allowed.usd - (spent.usd or 0))
-    run.emit(events.AllowanceLost(Spend(max(0, allowed.tokens - spent.tokens), usd)))
+    lost = left(run.state.ledger.allowance, run.state.ledger.spent)
+    run.emit(events.AllowanceLost(replace(lost, seconds=min(lost.seconds or 0, run.holder.lease_seconds))))
+
+
+def _settle_unstarted(run: Run, holder: str | None) -> None:
+    for effect in run.state.effects.values():
+        if effect.intent.holder == holder and not (effect.has_started or effect.receipt):
+            run.emit(events.EffectSettled(effect.intent.id, "not_done", "The runner died before it began."))

@@ -1,41 +1,82 @@
 """Every wait for a person is a request in the journal, and ends with a decision there."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import orjson
 
+from runner.core import clock
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
 from runner.run import events
 from runner.run.context import Run
 from runner.run.halts import Failure, Parked
-from runner.spec.kinds import Approval
+from runner.run.matching import expiry
 from runner.spec.kinds.base import RequestType
 
 MAX_SUBJECT_BYTES = 300_000
+FILE_PATIENCE_SECONDS = 7 * 86400
 
 
-def decision(run: Run, step: str, type: RequestType, subject: Json) -> events.Decided:
+def decision(
+    run: Run,
+    step: str,
+    type: RequestType,
+    subject: Json,
+    *,
+    agent: str | None = None,
+    why: str = "",
+    paths: Sequence[str] = (),
+    definition: Json | None = None,
+) -> events.Decided:
     """The decision on this step. Until there is one the step is parked, and comes back here later."""
-    for request in run.state.requests.values():
-        if request.asked.step == step:
-            if request.decided is None:
-                raise Parked(request.asked.id)
-            return request.decided
+    if known := run.state.steps.get(step):
+        if known.decided is None:
+            raise Parked(known.asked.id)
+        return known.decided
     if len(orjson.dumps(subject)) > MAX_SUBJECT_BYTES:
         # To cut it would be to ask for approval of what nobody saw.
         raise Failure(
             "RequestTooLarge", f"This {type} needs a decision, but is too large to show to a person."
         )
-    salt, revision = nonce(), run.state.started.revision
-    sealed = digest([run.id, step, type, revision, subject, salt])
-    request_id = f"{run.id}-{type}-{sealed[-6:]}"
-    run.emit(events.Requested(request_id, step, type, revision, subject, salt, sealed))
-    raise Parked(request_id)
+    started = run.state.started
+    asked = events.Requested("", step, type, started.revision, subject, nonce(), "", clock.later(0))
+    # The digest must be of what is stored.
+    asked = run.redacted(replace(asked, agent=agent, why=why, paths=list(paths), definition=definition))
+    asked.digest, asked.expires_at = seal(run.id, asked), expiry(run.catalogs(), started, asked)
+    if type == "file" and not asked.expires_at:
+        asked.expires_at = clock.later(FILE_PATIENCE_SECONDS)
+    asked.id = f"{run.id}-{type}-{asked.digest[-6:]}"
+    run.emit(asked)
+    raise Parked(asked.id)
 
 
-def permission(run: Run, step: str, tool: str, arguments: Json) -> events.Decided:
-    """A decision that covers these arguments, at this step, and nothing else."""
-    subject = {"tool": tool, "arguments": arguments}
-    return decision(run, f"{step}/{digest(subject)[-16:]}", "action", subject)
+def action_step(step: str, tool: str, arguments: Json) -> str:
+    """A decision covers these arguments, at this step, and nothing else."""
+    return f"{step}/{digest({'tool': tool, 'arguments': arguments})[-16:]}"
+
+
+def permission(
+    run: Run,
+    step: str,
+    tool: str,
+    arguments: Json,
+    *,
+    agent: str | None = None,
+    why: str = "",
+    paths: Sequence[str] = (),
+    definition: Json | None = None,
+) -> events.Decided:
+    step, subject = action_step(step, tool, arguments), {"tool": tool, "arguments": arguments}
+    return decision(run, step, "action", subject, agent=agent, why=why, paths=paths, definition=definition)
+
+
+def refusal(decided: events.Decided, what: str) -> str | None:
+    if decided.decision == "approved":
+        return None
+    if decided.decision == "expired":
+        return f"Nobody decided in time, which counts as refusing {what}."
+    return f"A person refused {what}. {decided.reason or ''}".strip()
 
 
 def decide(run: Run, decided: events.Decided) -> None:
@@ -43,6 +84,15 @@ def decide(run: Run, decided: events.Decided) -> None:
     if request and request.decided is None:
         run.emit(decided)
         run.decided.set()
+
+
+def withdraw(run: Run, request: events.Requested, why: str) -> None:
+    decide(run, events.Decided(request.id, "withdrawn", reason=why))
+
+
+def seal(run_id: str, request: events.Requested) -> str:
+    sealed = [run_id, request.step, request.type, request.revision, request.subject, request.nonce]
+    return digest([*sealed, request.definition] if request.definition else sealed)
 
 
 def shown(run_id: str, request: events.Requested) -> Json:
@@ -54,8 +104,3 @@ def shown(run_id: str, request: events.Requested) -> Json:
         "subject": request.subject,
         "digest": request.digest,
     }
-
-
-def differences(approval: Approval, run_id: str, request: events.Requested) -> list[str]:
-    """The fields in which a file departs from the request. It counts only if there are none."""
-    return [field for field, value in shown(run_id, request).items() if getattr(approval, field) != value]

@@ -11,6 +11,10 @@ from runner.sandbox.command import Command, Outcome, Sandbox
 from runner.spec.kinds import Settings
 from runner.workspace.source import Base
 
+UNCONFINED = (
+    "There is no sandbox here, so it would run with the files and the network of the runner in reach."
+)
+
 
 class Sandboxes:
     """Finds a sandbox when the first command needs one."""
@@ -39,14 +43,14 @@ class Shell:
     async def sandbox(self) -> Sandbox:
         return await self.sandboxes.get(self.settings)
 
-    async def refusal(self, step: str, tool: str, arguments: dict[str, object]) -> str | None:
+    async def refusal(
+        self, step: str, tool: str, arguments: dict[str, object], agent: str | None = None
+    ) -> str | None:
         """Why the step may not run its commands, if it may not. Parks it while a person decides."""
         if not self._needs_approval(await self.sandbox()):
             return None
-        decided = requests.permission(self.run, step, tool, arguments)
-        if decided.decision == "approved":
-            return None
-        return f"A person refused to let this run without a sandbox. {decided.reason or ''}".strip()
+        decided = requests.permission(self.run, step, tool, arguments, agent=agent, why=UNCONFINED)
+        return requests.refusal(decided, "to let this run without a sandbox")
 
     async def execute(
         self, script: str, folder: Path, timeout: float, *, env: Mapping[str, str] = {}, network: bool = False

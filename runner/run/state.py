@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from runner.models.messages import Prefix
+from runner.core.ids import digest
+from runner.models.messages import Json, Prefix
 from runner.run import events
 from runner.run.events import Event
 from runner.run.ledger import Ledger
@@ -12,6 +13,7 @@ from runner.spec.kinds import Subtask
 from runner.workspace.changes import Changes
 
 Phase = Literal["Pending", "Running", "Waiting", "Suspended", "Succeeded", "Failed", "Cancelled"]
+RESUMED = events.RunPaused("Pending", "Resumed", "The next pass goes on from here.")
 
 
 @dataclass
@@ -37,6 +39,29 @@ class Request:
     decided: events.Decided | None = None
     decided_at: str | None = None
 
+    @property
+    def is_approved(self) -> bool:
+        return self.decided is not None and self.decided.decision == "approved"
+
+
+@dataclass
+class Effect:
+    intent: events.EffectIntended
+    call: str  # its fingerprint
+    at: str
+    agent: str | None
+    has_started: bool = False
+    receipt: events.EffectSettled | None = None
+
+    @property
+    def outcome(self) -> str:
+        return self.receipt.outcome if self.receipt else "unknown"
+
+    @property
+    def is_open(self) -> bool:
+        """It may have happened, and may not be repeated."""
+        return self.intent.effect == "external" and self.outcome == "unknown"
+
 
 class RunState:
     started: events.RunStarted
@@ -53,6 +78,11 @@ class RunState:
         self.tasks: dict[str, Task] = {}
         self.rounds: list[Round] = []
         self.requests: dict[str, Request] = {}
+        self.steps: dict[str, Request] = {}  # the request that binds each step
+        self.effects: dict[str, Effect] = {}
+        self.notes: set[str] = set()  # the ids of those that were taken in
+        self.order: events.Ordered | None = None  # the one in force
+        self.retried_round = 0  # the rounds that came before the latest retry
         self.files: Changes = {}  # merged so far
         self.delivered: events.Delivered | None = None
 
@@ -72,6 +102,20 @@ class RunState:
     def open_requests(self) -> list[events.Requested]:
         return [request.asked for request in self.requests.values() if request.decided is None]
 
+    @property
+    def open_effects(self) -> list[Effect]:
+        return [effect for effect in self.effects.values() if effect.is_open]
+
+    def fingerprint(self, tool: str, arguments: Json) -> str:
+        """Equal for equal calls under one mission, in whichever run."""
+        return digest([self.started.mission, tool, arguments])[-24:]
+
+    def attempts(self, fingerprint: str) -> list[Effect]:
+        """Those that happened, or may have."""
+        return [
+            each for each in self.effects.values() if each.call == fingerprint and each.outcome != "not_done"
+        ]
+
     def apply(self, event: Event) -> None:
         if event.task:
             self._apply_to_task(event, event.task)
@@ -85,9 +129,26 @@ class RunState:
             case events.PrefixStored():
                 self.prefixes[data.id] = data.prefix
             case events.Requested():
-                self.requests[data.id] = Request(data, event.time)
+                self.requests[data.id] = self.steps[data.step] = Request(data, event.time)
             case events.Decided():
-                self.requests[data.id].decided, self.requests[data.id].decided_at = data, event.time
+                request = self.requests[data.id]
+                request.decided, request.decided_at = data, event.time
+                if data.decision == "withdrawn":
+                    del self.steps[request.asked.step]
+            case events.EffectIntended():
+                self.effects[data.id] = Effect(
+                    data, self.fingerprint(data.tool, data.arguments), event.time, event.agent
+                )
+            case events.EffectStarted():
+                self.effects[data.id].has_started = True
+            case events.EffectSettled():
+                self.notes |= {data.note} if data.note else set()
+                if data.outcome != "unknown" or not self.effects[data.id].receipt:
+                    self.effects[data.id].receipt = data
+            case events.CostResolved():
+                self.notes.add(data.note)
+            case events.Ordered():
+                self._obey(data, event.time)
             case events.RoundStarted():
                 self.rounds.append(Round(len(self.rounds) + 1))
             case events.Planned():
@@ -106,6 +167,18 @@ class RunState:
                 self.round.review = data
             case events.Delivered():
                 self.delivered = data
+
+    def _obey(self, order: events.Ordered, time: str) -> None:
+        self.notes.add(order.note)
+        if order.verb == "retry":
+            self.status, self.status_at, self.order = RESUMED, time, None
+            self.retried_round = len(self.rounds)
+            # What was refused may be asked again.
+            self.steps = {step: request for step, request in self.steps.items() if request.is_approved}
+            for task in self.tasks.values():
+                task.may_go_on = bool(task.finished and task.finished.failure)
+        elif not (self.order and self.order.verb == "cancel"):
+            self.order = None if order.verb == "resume" else order
 
     def _apply_to_task(self, event: Event, task_id: str) -> None:
         data = event.data

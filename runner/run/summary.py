@@ -1,5 +1,6 @@
 """What a pass needs to know of a run without reading its journal."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from runner.git.tree import Tree
@@ -29,15 +30,21 @@ class Summary:
     phase: Phase
     reason: str
     message: str = ""
+    team: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
     revision: str
     started_at: str
     finished_at: str | None = None
     retry_at: str | None = None
+    wake_at: str | None = None
+    needs: events.Spend | None = None
     cost_usd: float | None = None
     input_tokens: int
     output_tokens: int
     branch: str | None = None
     commit: str | None = None
+    pull_request: str | None = None
+    effects: list[str] = field(default_factory=list)  # those in flight or unknown
     requests: list[events.Requested] = field(default_factory=list)
     journal: Seal | None = None
     lease: Lease | None = None
@@ -45,6 +52,7 @@ class Summary:
 
 def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None = None) -> Summary:
     status, delivered = state.status, state.delivered
+    paused = status if isinstance(status, events.RunPaused) else None
     phase: Phase
     if isinstance(status, events.RunPaused | events.RunFinished):
         phase, reason, message = status.phase, status.reason, status.message
@@ -56,15 +64,21 @@ def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None 
         phase=phase,
         reason=reason,
         message=message,
+        team=state.started.team,
+        labels=state.started.labels,
         revision=state.started.revision,
         started_at=state.started_at,
         finished_at=state.status_at if state.finished else None,
-        retry_at=status.retry_at if isinstance(status, events.RunPaused) else None,
+        retry_at=paused.retry_at if paused else None,
+        wake_at=paused.wake_at if paused else None,
+        needs=paused.needs if paused else None,
         cost_usd=state.ledger.usd,
         input_tokens=state.ledger.input_tokens,
         output_tokens=state.ledger.output_tokens,
         branch=delivered.branch if delivered else None,
         commit=delivered.commit if delivered else None,
+        pull_request=delivered.pull_request if delivered else None,
+        effects=[effect.intent.id for effect in state.open_effects],
         requests=state.open_requests,
         journal=journal,
         lease=lease,
@@ -72,6 +86,13 @@ def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None 
 
 
 def read_active(state: Tree) -> dict[str, Summary]:
-    files = state.read(state.walk(layout.ACTIVE))
-    summaries = (records.decode(Summary, path, content) for path, content in files.items())
+    return _read(state, state.walk(layout.ACTIVE))
+
+
+def read_summaries(state: Tree, runs: Iterable[str]) -> dict[str, Summary]:
+    return _read(state, map(layout.summary, runs))
+
+
+def _read(state: Tree, paths: Iterable[str]) -> dict[str, Summary]:
+    summaries = (records.decode(Summary, path, content) for path, content in state.read(paths).items())
     return {summary.run: summary for summary in summaries}

@@ -31,6 +31,7 @@ class Task:
     finished_calls: dict[int, events.ToolFinished] = field(default_factory=dict)
     submission: str | None = None
     finished: events.TaskFinished | None = None
+    may_go_on: bool = False  # it had failed when a person retried the run
     # No token is shorter than a byte, so the sum of these two bounds the next request's input.
     counted_tokens: int = 0
     uncounted_bytes: int = 0
@@ -69,6 +70,7 @@ class Task:
                 self.conflict_count += bool(data.conflicts)
                 self.steps = self.unusable_replies = 0
                 self.submission = self.finished = None
+                self.may_go_on = False
             case events.TaskFinished():
                 self.finished = data
 

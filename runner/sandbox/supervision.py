@@ -27,6 +27,10 @@ GRACE_SECONDS = 3
 Start = Callable[[list[bytes], int, int], subprocess.Popen[bytes] | None]
 
 
+class NeverStarted(RunnerError):
+    """No part of the command has run."""
+
+
 @contextmanager
 def as_file(content: bytes) -> Iterator[int]:
     """A descriptor to read `content` from. Unlike arguments, other users cannot see it."""
@@ -44,7 +48,7 @@ async def supervise(command: Command, start: Start) -> Outcome:
         try:
             process = _Supervised(start, [SHELL.encode(), b"-c", script], resources)
         except OSError as error:
-            raise _failure(str(error)) from error
+            raise _failure(str(error), NeverStarted) from error
         try:
             in_time, _ = await asyncio.wait(
                 [process.ended, process.flooded], timeout=command.timeout, return_when=asyncio.FIRST_COMPLETED
@@ -58,12 +62,13 @@ async def supervise(command: Command, start: Start) -> Outcome:
         return Outcome(None, f"{output}\n[stopped: over the time limit of {command.timeout:g} s]")
     _, started, last_words = process.report.rpartition(b"\0")
     if not (started and last_words.isdigit()):
-        raise _failure(last_words.decode(errors="replace").strip() or "its supervisor died")
+        reason = last_words.decode(errors="replace").strip() or "its supervisor died"
+        raise _failure(reason, RunnerError if started else NeverStarted)
     return Outcome(int(last_words), output)
 
 
-def _failure(reason: str) -> RunnerError:
-    return RunnerError(f"The sandbox failed: {reason}", "Run `runner doctor` to see which sandboxes work.")
+def _failure(reason: str, kind: type[RunnerError]) -> RunnerError:
+    return kind(f"The sandbox failed: {reason}", "Run `runner doctor` to see which sandboxes work.")
 
 
 class _Supervised:

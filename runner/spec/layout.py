@@ -25,5 +25,13 @@ def approval_path(root: str, id: str) -> str:
     return f"{root}specs/approvals/{id}.yaml"
 
 
+def supplies_folder(root: str, id: str) -> str:
+    return approval_path(root, id).removesuffix(".yaml")
+
+
+def approval_branch(id: str) -> str:
+    return f"runner/approve/{id}"
+
+
 def is_approval_file(root: str, path: str) -> bool:
     return path.startswith(f"{root}specs/approvals/") and is_spec_file(path)

@@ -3,15 +3,19 @@
 import asyncio
 from collections.abc import Mapping
 from itertools import takewhile
+from typing import Any
 
 from runner.core.clock import stopwatch
 from runner.core.secrets import REDACTED
 from runner.core.text import one_line
 from runner.models.messages import Part, Reply
 from runner.run import events
+from runner.tools.declared import Declared
 from runner.tools.desk import Refused, TaskDesk
-from runner.tools.tool import AnyTool, ToolError
+from runner.tools.tool import Tool, ToolError
 from runner.workspace.errors import FileError
+
+AnyTool = Tool[Any] | Declared
 
 CUT_OFF = (
     "The runner stopped during this command, so its output is lost and its changes to files were undone. "
@@ -54,9 +58,10 @@ async def _perform(desk: TaskDesk, call: Part, tools: Mapping[str, AnyTool]) -> 
     effect, files = tool.effect if tool else None, desk.copy.take_changes()
     if protected := one_line(", ".join(path for path in files if desk.is_protected(path, files[path])), 500):
         output += f"\nThese are protected, so your change will be thrown away: {protected}"
-    desk.shell.run.emit(
-        events.ToolFinished(desk.call, effect, outcome, output, elapsed(), files), desk.task.id
+    finished = events.ToolFinished(
+        desk.call, effect, outcome, output, elapsed(), files, (tool or Tool).source
     )
+    desk.shell.run.emit(finished, desk.task.id)
 
 
 async def _attempt(
@@ -75,7 +80,13 @@ async def _attempt(
     if tool.effect != "read" and REDACTED in call.text:
         return "error", HOLDS_SECRET
     try:
-        output = await tool.perform(desk, tool.parse(call.text))
+        if isinstance(tool, Declared):
+            output = await tool.call(desk, tool.parse(call.text))
+        else:
+            arguments = tool.parse(call.text)
+            output = await tool.perform(
+                desk if tool.ends_turn else await desk.admitted(tool.name, arguments), arguments
+            )
     except Refused as refusal:
         return "rejected", str(refusal)
     except (ToolError, FileError) as error:

@@ -10,7 +10,7 @@ import orjson
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
-from runner.models.messages import ToolSchema
+from runner.models.messages import Json, ToolSchema
 from runner.sandbox.command import Outcome
 from runner.tools.parameters import describe_fault, forgive, parameters_of, signature
 
@@ -49,8 +49,11 @@ class Desk(Protocol):
     async def keep_output(self, text: str) -> str:
         """Saves text where `read` finds it but no result holds it, and gives the path."""
 
-    async def ask(self, question: str) -> str | None:
+    async def ask(self, question: str, schema: Json | None) -> str | None:
         """A person's answer, or None when they skip the question."""
+
+    async def request_file(self, path: str, description: str) -> bytes:
+        """What a person supplies."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,7 @@ class Tool(Generic[ArgumentsT]):
     effect: Effect
     perform: Callable[[Desk, ArgumentsT], Awaitable[str]]
     ends_turn: bool = False
+    source = "built_in"
 
     @cached_property
     def schema(self) -> ToolSchema:
@@ -68,19 +72,25 @@ class Tool(Generic[ArgumentsT]):
 
     def parse(self, arguments: str) -> ArgumentsT:
         parameters = self.schema.parameters
+        usage = f"Nothing was done. Call {self.name} again with {self._signature}"
         try:
-            given = forgive(orjson.loads(arguments.strip() or "{}"), parameters)
-            return self.arguments.model_validate(given, by_name=True)
-        except orjson.JSONDecodeError as error:
-            near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
-            faults = [
-                f"The arguments are not valid JSON: {error.msg}, near `{near}`.",
-                'Send one complete object. In a string, write a newline as \\n, " as \\" and \\ as \\\\.',
-            ]
+            return self.arguments.model_validate(forgive(decoded(arguments, usage), parameters), by_name=True)
         except ValidationError as error:
             faults = [describe_fault(fault) for fault in error.errors()[:MAX_FAULTS]]
-        usage = f"Nothing was done. Call {self.name} again with {signature(parameters)}"
-        raise ToolError("\n".join([*faults, usage]))
+            raise ToolError("\n".join([*faults, usage])) from None
+
+    @cached_property
+    def _signature(self) -> str:
+        return signature(self.schema.parameters)
 
 
-AnyTool = Tool[Any]
+def decoded(arguments: str, usage: str) -> Any:
+    try:
+        return orjson.loads(arguments.strip() or "{}")
+    except orjson.JSONDecodeError as error:
+        near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
+        faults = [
+            f"The arguments are not valid JSON: {error.msg}, near `{near}`.",
+            'Send one complete object. In a string, write a newline as \\n, " as \\" and \\ as \\\\.',
+        ]
+        raise ToolError("\n".join([*faults, usage])) from None

@@ -59,6 +59,14 @@ class Copy:
         fresh, self._fresh = self._fresh, {}
         return fresh
 
+    async def locate(self, path: str) -> str:
+        """The path from the root, with links followed."""
+        if self._needs_no_disk(path):
+            return path
+        folder = await self.folder()
+        with _explained(path):
+            return folder.locate(path)
+
     async def read(self, path: str) -> bytes | None:
         if self._needs_no_disk(path):
             content = self._stored(path)
@@ -87,14 +95,15 @@ class Copy:
             return folder.paths(under)
 
     @asynccontextmanager
-    async def lent(self) -> AsyncIterator[Loan]:
-        """The folder, for a command. Past a limit, its changes are undone and FileError says why."""
+    async def lent(self, vet: Callable[[Changes], None] = lambda _: None) -> AsyncIterator[Loan]:
+        """The folder, for a command. Past a limit or `vet`, its changes are undone and FileError says why."""
         folder = await self.folder()
         await asyncio.sleep(max(0, folder.settled_at - time.monotonic()))
         yield (loan := Loan(folder.root))
         try:
             with _explained("A file"):
                 changes, loan.not_kept = await asyncio.to_thread(folder.scan, self._changes)
+            vet(changes)
             self._record(changes)
         except FileError:
             self._folder = None

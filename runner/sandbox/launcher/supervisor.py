@@ -3,6 +3,7 @@
 import os
 import select
 import signal
+import time
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +27,20 @@ def supervise(plan: dict[str, Any]) -> int:
             Path(link).symlink_to(target)
         confinement = Confinement(**plan["landlock"]) if "landlock" in plan else None
         arguments = [*plan.get("wrapper", ()), *ANNOUNCE, *plan["shell"]]
-        return _run(arguments, plan["environment"], confinement, signals)
+        ends = time.time() + plan["timeout"] if "deadline" in plan else None
+        if ends and ends > plan["deadline"]:
+            raise TimeoutError("too little time was left before its deadline")
+        return _run(arguments, plan["environment"], confinement, signals, ends)
     finally:
         _remove(scratch)
 
 
 def _run(
-    arguments: list[str | bytes], environment: dict[str, str], confinement: Confinement | None, signals: int
+    arguments: list[str | bytes],
+    environment: dict[str, str],
+    confinement: Confinement | None,
+    signals: int,
+    ends: float | None,
 ) -> int:
     reaping.adopt_orphans()
     shell = os.fork()
@@ -49,7 +57,7 @@ def _run(
         finally:
             os._exit(1)
     try:
-        return _wait(shell, signals, confinement.guard() if confinement else None)
+        return _wait(shell, signals, confinement.guard() if confinement else None, ends)
     finally:
         reaping.kill_all(shell)
 
@@ -64,9 +72,13 @@ def _signal_pipe() -> int:
     return reader
 
 
-def _wait(shell: int, signals: int, guard: MetadataGuard | None) -> int:
+def _wait(shell: int, signals: int, guard: MetadataGuard | None, ends: float | None) -> int:
     while (exit_code := reaping.collect().get(shell)) is None:
-        ready, _, _ = select.select([LIFELINE, signals, *([guard.listener] if guard else [])], [], [])
+        if ends and time.time() >= ends:
+            return 128 + signal.SIGKILL
+        # In short naps, since select does not count the time that a laptop sleeps.
+        nap = ends and min(1, max(0, ends - time.time()))
+        ready, _, _ = select.select([LIFELINE, signals, *([guard.listener] if guard else [])], [], [], nap)
         if LIFELINE in ready or (signals in ready and signal.SIGTERM in os.read(signals, 4096)):
             return 128 + signal.SIGKILL
         if guard and guard.listener in ready:

@@ -1,16 +1,17 @@
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from runner.spec.kinds.base import Fields, PublicKey, RequestType, Seconds, Text, Verbatim
 
-Patterns = Annotated[
-    list[Verbatim],
-    BeforeValidator(
-        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=str | list[str]
-    ),
-    Field(min_length=1),
-]
+
+def _one_or_more(item: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda value: value if isinstance(value, list) else [value], json_schema_input_type=item | list[item]
+    )
+
+
+Patterns = Annotated[list[Verbatim], Field(min_length=1), _one_or_more(str)]
 """One pattern, or a list of which any may match."""
 
 
@@ -35,7 +36,9 @@ class CallMatch(RunMatch):
 class RequestMatch(CallMatch):
     """Which requests. All that is given must match, and `*` stands for any text."""
 
-    type: RequestType | list[RequestType] | None = Field(default=None, description="The type of request.")
+    type: Annotated[list[RequestType], _one_or_more(RequestType)] | None = Field(
+        default=None, description="The type of request."
+    )
 
 
 class Rule(Fields):

@@ -1,0 +1,36 @@
+"""What a branch's history says about some files."""
+
+from dataclasses import dataclass
+
+from runner.git.repository import Repository
+
+
+@dataclass(frozen=True)
+class Landing:
+    commit: str
+    before: str | None  # the branch's tip until then
+    author: str
+
+
+def landings(repository: Repository, since: str, tip: str, *paths: str) -> list[Landing]:
+    """The commits that brought changes to them onto the branch, newest first."""
+    found = _log(repository, since, tip, "--first-parent", "--format=%H%x00%P%x00%an <%ae>", "--", *paths)
+    rows = (line.split("\0") for line in found)
+    return [Landing(commit, parents.partition(" ")[0] or None, author) for commit, parents, author in rows]
+
+
+def edits(repository: Repository, since: str, tip: str, *paths: str) -> list[str]:
+    """The commits that changed them, on any side of a merge."""
+    return _log(repository, since, tip, "--full-history", "--no-merges", "--format=%H", "--", *paths)
+
+
+def titled(repository: Repository, since: str, tip: str, mentioning: str) -> dict[str, str]:
+    """The subjects of the commits whose message holds that text, by commit."""
+    found = _log(repository, since, tip, "--fixed-strings", f"--grep={mentioning}", "--format=%H %s")
+    return dict(line.partition(" ")[::2] for line in found)
+
+
+def _log(repository: Repository, since: str, tip: str, *options: str) -> list[str]:
+    # `since` is missing after a force-push.
+    listed = repository.git.run("log", "--ignore-missing", tip, f"^{since}", *options)
+    return listed.decode(errors="replace").split("\n")[:-1]

@@ -1,0 +1,25 @@
+"""How a holder lets go of a run."""
+
+from runner.mission.advance import pause
+from runner.run import effects, inbox, requests
+from runner.run.context import Run
+from runner.run.events import RunFinished, RunPaused
+
+Ending = RunPaused | RunFinished
+
+
+def end(run: Run, ending: Ending) -> None:
+    """An order outranks a wait. Only cancelling ends a run while the outcome of an effect is open."""
+    ordered = inbox.ordered_ending(run.state)
+    if ordered and (
+        isinstance(ending, RunPaused) or (isinstance(ordered, RunFinished) and run.state.open_effects)
+    ):
+        ending = ordered
+    if isinstance(ending, RunFinished):
+        must_wait = ending.phase == "Failed" or ending.reason == "Superseded"
+        halts = effects.open_halts(run) if must_wait else []
+        for request in run.state.open_requests:
+            if not (halts and request.type == "effect"):
+                requests.withdraw(run, request, "The run ended.")
+        ending = pause(run.state, halts) if halts else ending
+    run.emit(ending)

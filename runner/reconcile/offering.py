@@ -1,0 +1,108 @@
+"""Gives each pending request a branch and a pull request, and takes away those that have served."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from runner.core.errors import RunnerError
+from runner.forge.base import Forge
+from runner.git.link import Link, Update
+from runner.git.repository import Commit
+from runner.git.tree import Tree
+from runner.reconcile import proposals
+from runner.reconcile.decisions import approval_file
+from runner.reconcile.world import World
+from runner.run import layout
+from runner.run.state import Request
+from runner.spec.catalog import Catalog
+from runner.spec.layout import approval_branch, approval_path
+from runner.state import records
+
+PREFIX = f"refs/heads/{approval_branch('')}"
+_BLANKS: dict[str, dict[str, object]] = {
+    "question": {"answer": ""},
+    "effect": {"happened": True, "output": None, "receipt": "", "reason": ""},
+}
+_ADVICE = {
+    "question": "Write your reply after `answer:`, then merge. Without one, the agent decides.",
+    "budget": "Merging this allows spending up to `newCeiling`.",
+    "plan": "Merging this approves the plan. To change it, add an edited copy of `subtasks` as `plan:`.",
+    "action": "Merging this allows it, once.",
+    "file": "Add the file in a folder named like this one, without `.yaml`, then merge.",
+    "effect": "Find out whether it happened, say so below, then merge. `happened: false` runs it again.",
+}
+
+
+def offer(
+    origin: Link, world: World, forge: Callable[[], Forge | None], pinned: Callable[[str], Catalog]
+) -> None:
+    """The pull requests that it opens are added to `world.pulls`."""
+    offered = {ref.removeprefix(PREFIX): tip for ref, tip in world.tips.items() if ref.startswith(PREFIX)}
+    pending = {request.id for run in world.active.values() for request in run.requests}
+    # A request that this state does not know of may be newer than it.
+    served = [id for id in offered.keys() - pending if world.state.entry(layout.request(id))]
+    undecided = [id for id in world.requests if id not in world.decisions and _can_judge(origin, world, id)]
+    drafts = {id: _draft(world, id) for id in undecided if _is_spent(origin, world, id, offered.get(id))}
+    unopened = [id for id in undecided if id not in world.pulls or world.pulls[id].state == "merged"]
+    found = forge() if (served or unopened) and not world.forge_fault else None
+    if found and served:
+        _close(found, world, served)
+    if drafts or served:
+        commits = dict(zip(drafts, origin.repository.commit(list(drafts.values())), strict=True))
+        _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
+    for id in unopened if found else ():
+        assert found
+        title, body = proposals.of_request(world, id, pinned(world.requests[id][1].revision))
+        world.pulls[id] = found.open(approval_branch(id), world.branch_name, title, body)
+
+
+def _can_judge(origin: Link, world: World, id: str) -> bool:
+    """A file may count for a runner that can ask the forge, or have landed since the specs were read."""
+    if id in world.filed and world.forge_fault:
+        return False
+    is_merged = id in world.pulls and world.pulls[id].state == "merged"
+    return not is_merged or origin.refs(world.branch).tips.get(world.branch) == world.specs.commit
+
+
+def _is_spent(origin: Link, world: World, id: str, tip: str | None) -> bool:
+    """Whether merging the branch as it is could no longer decide the request."""
+    path, pull = approval_path(world.blueprint.root, id), world.pulls.get(id)
+    if tip is None or (pull and pull.state == "merged" and pull.head == tip):
+        return True
+    if landed := world.specs.oid(path):
+        origin.fetch({"offer": tip})
+        return landed[:12].encode() not in Tree(origin, tip).read([path]).get(path, b"")
+    return False
+
+
+def _draft(world: World, id: str) -> Commit:
+    (run, request), path = world.requests[id], approval_path(world.blueprint.root, id)
+    filed = world.filed.get(id)
+    said = filed.said if filed else {"decision": "approved", **_BLANKS.get(request.type, {})}
+    comments = "".join(f"# {line}\n" for line in _comments(request.type, world.specs.oid(path)))
+    files = {path: comments.encode() + approval_file(run.run, request, said)}
+    return Commit(
+        world.specs.commit, files, f"Approve {id}\n", datetime.fromisoformat(request.at or run.started_at)
+    )
+
+
+def _comments(type: str, landed: str | None) -> Iterator[str]:
+    yield _ADVICE[type]
+    yield "To refuse, close the pull request, or write `decision: rejected` and a `reason`."
+    if landed:
+        yield f"This is asked again, since the file {landed[:12]} did not count."
+
+
+def _close(forge: Forge, world: World, served: list[str]) -> None:
+    pulls = {pull.branch: pull for pull in forge.open_pulls()}
+    stale = {layout.request(id): pulls[approval_branch(id)] for id in served if approval_branch(id) in pulls}
+    for path, content in world.state.read(stale).items():
+        forge.close(stale[path], proposals.farewell(records.decode(Request, path, content)))
+
+
+def _push(origin: Link, updates: dict[str, Update]) -> None:
+    if failed := origin.push(updates, atomic=False):
+        tips = origin.refs(f"{PREFIX}*").tips
+        # Where a branch has moved, another runner was faster.
+        for ref in (ref for ref in failed if updates[ref].new and tips.get(ref) == updates[ref].old):
+            advice = f"Check that you may push {approval_branch('*')}. `runner approve` works without them."
+            raise RunnerError(f"Could not push {ref}: {failed[ref]}", advice)

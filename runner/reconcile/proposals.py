@@ -1,0 +1,68 @@
+"""What pull requests say. A model's text goes in only as code, and never in a title."""
+
+import re
+
+from runner.core.text import one_line, spelled_out
+from runner.forge.base import MAX_BODY_CHARS
+from runner.mission.steps import answer_of, caveats_of
+from runner.reconcile.quorum import quorums, spelled
+from runner.reconcile.world import World
+from runner.run import amounts
+from runner.run.events import Delivered
+from runner.run.state import Request, RunState
+from runner.spec.catalog import Catalog
+from runner.spec.layout import approval_path, supplies_folder
+from runner.spec.writing import dump
+
+_TITLES = {
+    "plan": "Approve the plan of {run}",
+    "action": "Allow {tool} for {run}",
+    "question": "Answer a question from {run}",
+    "file": "Supply a file for {run}",
+    "budget": "Raise the budget for {run}",
+    "effect": "Did {tool} happen in {run}?",
+}
+# A squash can make a commit message of the body, where a code block protects nothing.
+_CLOSES_ISSUE = re.compile(r"(?i)\b[cfri](?=(los|ix|esolv|mplement|eopen)\w*\W+(issues?\s+)?\S*[#!/-]\d)")
+_WORD_JOINER = "\u2060"
+
+
+def of_request(world: World, id: str, pinned: Catalog) -> tuple[str, str]:
+    (run, request), root = world.requests[id], world.blueprint.root
+    rules = (rule for catalog in (pinned, world.catalog) for rule in quorums(catalog, run, request))
+    facts = {
+        "run": run,
+        "request": request,
+        "subject": request.subject,
+        "goal": pinned.missions[run.mission].goal if run.mission in pinned.missions else "",
+        "quorums": list(dict.fromkeys(map(spelled, rules))),
+        "holdup": world.holdup(id),
+        "file": approval_path(root, id),
+        "folder": supplies_folder(root, id),
+        "amount": amounts.spelled,
+        "exactly": lambda value: spelled_out(dump(value).decode()),
+    }
+    body = _render("request", facts, is_whole=True)
+    title = _TITLES[request.type].format(run=run.run, tool=request.subject.get("tool"))
+    return title, body if len(body) <= MAX_BODY_CHARS else _render("request", facts, is_whole=False)
+
+
+def of_result(state: RunState, delivered: Delivered) -> tuple[str, str]:
+    facts = {
+        "run": state,
+        "delivered": delivered,
+        "answer": answer_of(state),
+        "caveats": caveats_of(state, delivered),
+    }
+    return one_line(state.started.goal.strip().partition("\n")[0], 72), _render("result", facts)
+
+
+def farewell(request: Request) -> str:
+    return _render("farewell", {"decided": request.decided})
+
+
+def _render(name: str, facts: dict[str, object], **more: object) -> str:
+    from runner.core.templates import environment
+
+    body = environment().get_template(f"pulls/{name}.md.j2").render(facts | more)
+    return _CLOSES_ISSUE.sub(rf"\g<0>{_WORD_JOINER}", body)

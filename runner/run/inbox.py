@@ -1,0 +1,85 @@
+"""Only its holder writes a run's journal. Others leave notes, which the holder takes in."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from runner.core import clock
+from runner.core.ids import nonce
+from runner.git.tree import Tree
+from runner.run import events, layout, requests, segments
+from runner.run.context import Run
+from runner.run.events import Note, Payload, RunFinished, RunPaused
+from runner.run.state import RunState
+from runner.run.summary import read_summaries
+from runner.state import records
+from runner.state.store import Store, Transaction
+
+SUSPENDED_BY_ORDER = "SuspendedByOrder"
+
+
+@dataclass(frozen=True)
+class Letter:
+    at: str
+    note: Note
+
+
+def read_notes(state: Tree) -> dict[str, list[Note]]:
+    """By run, oldest first."""
+    files = state.read(state.walk(layout.INBOX))
+    letters = [(path.split("/")[1], records.decode(Letter, path, data)) for path, data in files.items()]
+    notes: dict[str, list[Note]] = {}
+    for run, letter in sorted(letters, key=lambda each: each[1].at):
+        notes.setdefault(run, []).append(letter.note)
+    return notes
+
+
+async def post(store: Store, run: str, note: Note) -> None:
+    path = layout.note(run, note.note or "")
+    content = records.encode(Letter(clock.later(0), note))
+    await store.commit(Transaction(f"{run}: a note for its holder", {path: None}, {path: content}))
+
+
+async def post_receipts(store: Store, run: str, unpushed: Iterable[Payload]) -> None:
+    """For a holder that lost the run. What it knows may spare a person the search."""
+    receipts = [each for each in unpushed if isinstance(each, events.EffectSettled) and not each.decision]
+    tree = store.view.tree
+    if receipts and (summary := read_summaries(tree, [run]).get(run)):
+        effects = segments.load(tree, summary).state.effects
+        for receipt in receipts:
+            effect = effects.get(receipt.id)
+            if effect and not (effect.receipt and effect.outcome == receipt.outcome):
+                await post(store, run, replace(receipt, note=nonce()))
+
+
+def has_unread(run: Run) -> bool:
+    """As of the last push."""
+    names = run.holder.store.view.tree.entries(layout.inbox(run.id))
+    return any(name.removesuffix(".yaml") not in run.state.notes for name in names)
+
+
+def take_in(run: Run, notes: Iterable[Note]) -> None:
+    for note in notes:
+        if note.note in run.state.notes:
+            continue
+        run.emit(note)
+        run.decided.set()
+        for request in run.state.open_requests:
+            if isinstance(note, events.CostResolved) and request.type == "budget":
+                requests.withdraw(run, request, "A cost was corrected.")
+            elif request.type == "effect" and not run.state.effects[request.subject["intent"]].is_open:
+                requests.withdraw(run, request, "Its receipt came late.")
+
+
+def ordered_ending(state: RunState) -> RunFinished | RunPaused | None:
+    for request in state.requests.values():
+        if request.asked.type == "effect" and request.decided and request.decided.decision == "rejected":
+            message = f"Cancelled, with the outcome of {request.asked.subject['tool']} unknown."
+            return RunFinished(
+                "Cancelled", "EffectUnknown", f"{message} {request.decided.reason or ''}".strip()
+            )
+    if not (order := state.order):
+        return None
+    why = f"by {order.principal}" + (f": {order.reason}" if order.reason else ".")
+    if order.verb == "cancel":
+        return RunFinished("Cancelled", "CancelledByOrder", f"Cancelled {why}")
+    return RunPaused("Suspended", SUSPENDED_BY_ORDER, f"Suspended {why}")

@@ -1,0 +1,88 @@
+"""Whether a Policy's `match` covers a run, a call or a request."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Protocol
+
+import orjson
+
+from runner.core import clock
+from runner.run.events import Requested
+from runner.spec.catalog import Catalog
+from runner.spec.kinds.policy import Approvers, CallMatch, RunMatch
+from runner.workspace.changes import matcher
+
+
+class Owner(Protocol):
+    """A run, as a policy tells it from others."""
+
+    @property
+    def team(self) -> str | None: ...
+
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+
+
+@dataclass(frozen=True)
+class Labelled:
+    team: str | None
+    labels: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Call:
+    owner: Owner
+    agent: str | None
+    tool: str | None
+    arguments: Mapping[str, object] = field(default_factory=dict)
+    paths: Sequence[str] = ()
+
+
+def covers_run(match: RunMatch, owner: Owner) -> bool:
+    return _allows(match.team, owner.team) and _allows_each(match.labels, owner.labels)
+
+
+def covers_call(match: CallMatch, call: Call) -> bool:
+    return (
+        _allows(match.tool, call.tool)
+        and _allows(match.agent, call.agent)
+        and _allows_each(match.arguments, call.arguments)
+        and covers_run(match, call.owner)
+        and (match.path is None or any(map(matcher(match.path), call.paths)))
+    )
+
+
+def approvers_of(catalog: Catalog, owner: Owner, request: Requested) -> list[Approvers]:
+    subject = request.subject
+    call = Call(owner, request.agent, subject.get("tool"), subject.get("arguments", {}), request.paths)
+    return [
+        rule
+        for policy in catalog.policies.values()
+        for rule in policy.approvals
+        if (rule.match.type is None or request.type in rule.match.type) and covers_call(rule.match, call)
+    ]
+
+
+def expiry(catalogs: Iterable[Catalog], owner: Owner, request: Requested) -> str | None:
+    """An unknown outcome stays with a person for as long as it takes."""
+    if request.type == "effect" or not request.at:
+        return None
+    rules = (rule for catalog in catalogs for rule in approvers_of(catalog, owner, request))
+    return min((clock.later(rule.expires, request.at) for rule in rules if rule.expires), default=None)
+
+
+def _allows_each(patterns: Mapping[str, list[str]], values: Mapping[str, object]) -> bool:
+    return all(name in values and _allows(each, _text(values[name])) for name, each in patterns.items())
+
+
+def _allows(patterns: list[str] | None, text: str | None) -> bool:
+    # In a command, `[` and `?` are themselves.
+    literal = (each.replace("[", "[[]").replace("?", "[?]") for each in patterns or ())
+    return patterns is None or (text is not None and any(fnmatchcase(text, each) for each in literal))
+
+
+def _text(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value if isinstance(value, str) else orjson.dumps(value).decode()

@@ -1,0 +1,132 @@
+"""A tool that a Tool spec declares."""
+
+import os
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cached_property
+
+import orjson
+
+from runner.core import clock, schemas
+from runner.core.secrets import without
+from runner.core.text import clip
+from runner.models.messages import Json, ToolSchema
+from runner.run import effects
+from runner.run.events import EffectIntended, EffectSettled
+from runner.run.halts import Outage
+from runner.spec import kinds
+from runner.tools import launching
+from runner.tools.builtin.output import MAX_BYTES
+from runner.tools.desk import TaskDesk
+from runner.tools.tool import ToolError, decoded
+from runner.workspace.scratch import Scratch
+
+MAX_ARGUMENT_BYTES = 200_000
+KEPT_CHARS = 100_000
+ERROR_CHARS = 5000
+REHEARSED = "This is a rehearsal, so the call was shown and not made. Go on as if it had succeeded."
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    spec: kinds.Tool
+    scratch: Scratch
+    is_rehearsal: bool
+    ends_turn = False
+    source = "tool"
+
+    @property
+    def effect(self) -> str:
+        return self.spec.effect
+
+    @cached_property
+    def schema(self) -> ToolSchema:
+        return ToolSchema(self.name, self.spec.description, self.spec.parameters)
+
+    def parse(self, text: str) -> Json:
+        """Nothing is mended, since what the model wrote is what a person approves."""
+        usage = f"Nothing was done. Call {self.name} again with arguments that fit its schema."
+        if len(text.encode()) > MAX_ARGUMENT_BYTES:
+            raise ToolError(f"The arguments are over {MAX_ARGUMENT_BYTES:,} bytes. Nothing was done.")
+        arguments: Json = decoded(text, usage)
+        if faults := schemas.faults(arguments, self.spec.parameters):
+            raise ToolError("\n".join([*faults, usage]))
+        return arguments
+
+    async def call(self, desk: TaskDesk, arguments: Json) -> str:
+        run, spec, definition = desk.shell.run, self.spec, definition_of(self.spec)
+
+        def admit(is_repeat: bool) -> str | None:
+            return desk.admit(self.name, arguments, definition=definition, is_repeat=is_repeat)
+
+        async def start(intent: EffectIntended, deadline: datetime) -> EffectSettled:
+            return await self._launch(desk, arguments, intent.id, intent.key, deadline)
+
+        if spec.effect == "read":
+            admit(False)
+            try:
+                deadline = clock.now() + timedelta(seconds=spec.timeout + run.holder.lease_seconds)
+                return self._told(await self._launch(desk, arguments, "", None, deadline))
+            except effects.NotStarted as error:
+                raise Outage("ToolNotStarted", f"{self.name} was not started. {error}") from error
+        if self.is_rehearsal:
+            desk.verdict(self.name, arguments)
+            return REHEARSED
+        wish = effects.Wish(
+            desk.task.id, desk.step, self.name, spec.effect, arguments, definition, spec.timeout, admit, start
+        )
+        return self._told(await effects.perform(run, wish))
+
+    async def _launch(
+        self, desk: TaskDesk, arguments: Json, id: str, key: str | None, deadline: datetime
+    ) -> EffectSettled:
+        spec, run, elapsed = self.spec, desk.shell.run, clock.stopwatch()
+        env = {name: os.environ[v.env] if isinstance(v, kinds.Secret) else v for name, v in spec.env.items()}
+        env |= {"RUNNER_RUN": run.id} | ({"RUNNER_IDEMPOTENCY_KEY": key} if key else {})
+        ran = await launching.launch(desk.shell.base, self.scratch, spec, arguments, env, deadline)
+
+        def kept(text: str, limit: int) -> str:
+            # Before anything cuts it, which could leave half of a secret.
+            text = without((os.environ[name] for name in spec.secrets), text)
+            return clip(run.holder.redactor.text(text).strip(), limit)
+
+        faults = output_faults(ran.output, spec.output) if ran.exit_code == 0 else []
+        output = kept(ran.output, KEPT_CHARS)
+        if ran.exit_code == 0 and not faults:
+            return EffectSettled(id, "done", output, 0, elapsed())
+        if ran.exit_code is None:
+            verdict = "It was killed, or ran out of time, before it ended."
+        elif faults:
+            verdict = "It exited with 0, so it may have done its work, but its output breaks its schema."
+        else:
+            verdict = f"It failed with exit code {ran.exit_code}."
+        parts = [verdict, kept("\n".join(faults), ERROR_CHARS), output, kept(ran.errors, ERROR_CHARS)]
+        report = "\n".join(filter(None, parts))
+        return EffectSettled(
+            id, "unknown" if ran.exit_code is None else "failed", report, ran.exit_code, elapsed()
+        )
+
+    def _told(self, receipt: EffectSettled) -> str:
+        output = clip(receipt.output, MAX_BYTES)
+        if receipt.outcome == "done":
+            confirmed = (
+                "The call was cut off, but a person confirmed that it took effect. Do not repeat it.\n"
+            )
+            return f"{confirmed if receipt.decision else ''}{output}".strip() or "Done. It printed nothing."
+        advice = {
+            "external": "Part of it may have taken effect. To repeat the call needs a person's approval.",
+            "idempotent": "It is safe to make the same call again.",
+        }
+        raise ToolError(f"{output}\n{advice.get(self.effect, '')}".strip())
+
+
+def definition_of(spec: kinds.Tool) -> Json:
+    return spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+
+def output_faults(output: str, schema: Json | None) -> list[str]:
+    try:
+        return [] if schema is None else schemas.faults(orjson.loads(output), schema)
+    except orjson.JSONDecodeError as error:
+        return [f"It is not JSON: {error.msg}."]
