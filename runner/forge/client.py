@@ -1,6 +1,5 @@
 """Calls a forge's API: signs in, waits out short limits, retries where that is safe, and reads pages."""
 
-import itertools
 import time
 from collections.abc import Collection, Iterator
 from datetime import timedelta
@@ -85,7 +84,7 @@ class Client:
     def _request(self, method: str, path: str, fields: Json = None) -> "Response":
         # A rate limit refuses before anything is done. After other faults, a write may have been done.
         can_repeat = method in ("GET", "PATCH")
-        for backoff in itertools.chain(BACKOFF, [None]):
+        for backoff in (*BACKOFF, None):
             self._respect_limit(LONGEST_WAIT)
             if method != "GET" and self.site.type != "gitea":
                 self.pause(self._pace.delay())

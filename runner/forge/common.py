@@ -1,7 +1,7 @@
 """What is done in the same way on every forge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -43,7 +43,7 @@ class CommonForge(ABC):
 
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
         if found := self._open_from(branch, base):
-            return _newest(found)
+            return max(found, key=lambda pull: pull.number)
         try:
             made = [self._create(branch, base, " ".join(title.split())[:MAX_TITLE_CHARS], self._text(body))]
         except ForgeError:
@@ -142,7 +142,3 @@ class CommonForge(ABC):
 
     @abstractmethod
     def _is_me(self, login: str) -> bool: ...
-
-
-def _newest(pulls: Iterable[Pull]) -> Pull:
-    return max(pulls, key=lambda pull: pull.number)

@@ -35,14 +35,14 @@ class Gitea(HubLike):
         listed = self.client.pages(f"{self.path}/pulls", state="all")
         since = takewhile(lambda pull: moment(pull["created_at"]) >= moment(one["created_at"]), listed)
         found = [pull for pull in [one, *since] if _joins(pull, branch, base)]
-        return self._pull(max(found, key=lambda pull: pull["number"])) if found else None
+        return self._whole(max(found, key=lambda pull: pull["number"])) if found else None
 
     def pull_of(self, commit: str) -> Pull | None:
         # Gitea records only the last commit that a merge leaves on the base.
         pull = self.client.get(f"{self.path}/commits/{commit}/pull", unless=[404])
         if not pull or not self._has_landed(pull):
             pull = self._search(commit)
-        return self._pull(pull) if pull else None
+        return self._whole(pull) if pull else None
 
     def reviews(self, pull: Pull) -> list[Review]:
         listed = self.client.pages(f"{self.path}/pulls/{pull.number}/reviews", linked=False)

@@ -90,10 +90,6 @@ class GitHub(HubLike):
     def _pull(self, pull: Json) -> Pull:
         return pull_from(pull, pull["head"]["ref"])
 
-    def _whole(self, listed: Json) -> Pull:
-        """Lists do not say who merged."""
-        return self._fetch(listed["number"]) if listed["merged_at"] else self._pull(listed)
-
     def _open_from(self, branch: str, base: str) -> list[Pull]:
         return [self._pull(pull) for pull in self._from(branch, base, "open")]
 

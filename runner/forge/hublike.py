@@ -68,6 +68,10 @@ class HubLike(CommonForge):
     @abstractmethod
     def _pull(self, pull: Json) -> Pull: ...
 
+    def _whole(self, listed: Json) -> Pull:
+        """Lists do not say who merged."""
+        return self._fetch(listed["number"]) if listed["merged_at"] else self._pull(listed)
+
     def _fetch(self, number: int) -> Pull:
         return self._pull(self.client.get(f"{self.path}/pulls/{number}"))
 

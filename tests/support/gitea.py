@@ -172,9 +172,10 @@ class GiteaRepository(Hosted):
         return self.api(user, "POST", "pulls", head=branch, base=base, title=title, body=body)["number"]
 
     def open_from_fork(self, user, branch, files):
-        self.api(user, "POST", "forks", name=(name := self.name.partition("/")[2]))
-        path = self.site.folder / f"repositories/{user}/{name}.git"
-        GiteaRepository(self.site, f"{user}/{name}", path, self.folder).edit(user, branch, files)
+        name = self.api(user, "POST", "forks", name=self.name.partition("/")[2])["full_name"]
+        Hosted(self.site, name, self.site.folder / f"repositories/{name}.git", self.folder).edit(
+            user, branch, files
+        )
         return self.open(user, f"{user}:{branch}")
 
     def review(self, user, number, verdict="approve"):
@@ -184,7 +185,7 @@ class GiteaRepository(Hosted):
     def dismiss(self, user, number):
         """Takes back that person's approval."""
         reviews = self.api("owner", "GET", f"pulls/{number}/reviews")
-        last = [review["id"] for review in reviews if review["user"]["login"] == user][-1]
+        last = [r["id"] for r in reviews if (r["user"]["login"], r["state"]) == (user, "APPROVED")][-1]
         self.api("owner", "POST", f"pulls/{number}/reviews/{last}/dismissals", message="No longer.")
 
     def merge(self, user, number, style="merge", *, delete_branch=False):
@@ -216,7 +217,7 @@ class GiteaRepository(Hosted):
 
     def pushed(self, branch, head):
         for pull in self.pulls():
-            if pull.branch == branch and pull.author != "reader":
+            if pull.branch == branch:
                 until(lambda ref=f"refs/pull/{pull.number}/head": self.git("rev-parse", ref) == head)
 
 

@@ -1,0 +1,14 @@
+"""One way to start any of the three forges. tests/support/hosting.py shows what to do with one."""
+
+from contextlib import nullcontext
+
+from tests.support.gitea import gitea
+from tests.support.github_server import GitHubServer
+from tests.support.gitlab_server import GitLabServer
+
+FORGES = ("gitea", "github", "gitlab")
+
+
+def forge_site(type):
+    """For a `with` statement."""
+    return {"gitea": lambda: nullcontext(gitea()), "github": GitHubServer, "gitlab": GitLabServer}[type]()
