@@ -11,7 +11,7 @@ from runner.core.errors import UsageError
 from runner.core.text import plural
 
 commands = typer.Typer()
-_SIGNS = {"start": "+", "resume": ">", "supersede": "~", "cancel": "-", "suspend": "-", "wait": " "}
+_SIGNS = {"start": "+", "resume": ">", "cancel": "-", "suspend": "-", "wait": " "}
 
 
 @commands.command()
@@ -77,7 +77,7 @@ def plan(
         output.json([{"action": a.verb, "mission": a.mission, "run": a.run, "why": a.why} for a in actions])
     else:
         for action in actions:
-            output.result(f"{_SIGNS[action.verb]} {action.verb} {action.run}: {action.why}")
+            output.result(f"{_SIGNS.get(action.verb, '~')} {action.verb} {action.run}: {action.why}")
         if not changes:
             output.result("Nothing to do.")
     raise typer.Exit(1 if problems else 2 if detailed_exitcode and changes else 0)

@@ -58,6 +58,7 @@ def test_a_job_near_its_limit_checkpoints_and_the_next_goes_on(repository, serve
     assert (first.goes_on, second.goes_on, second.exit_code) == (True, False, 0), first.log + second.log
     assert "`job-1`: **Pending** (Interrupted)" in first.summary
     assert "`job-1`: **Succeeded**" in second.summary
+    assert f"in [a pull request]({repository.site.url}/" in second.summary
     assert ana.changed("job-1") == ["f0.txt", "f1.txt"]
     kept = b"".join(file.read_bytes() for file in repository.folder.glob("job-*/**/*") if file.is_file())
     for secret in (KEY, repository.site.tokens["bot"]):
@@ -75,6 +76,7 @@ def test_the_summary_shows_what_waits_and_what_is_wrong_as_plain_text(repository
 
     assert (ran.exit_code, ran.goes_on) == (1, False)
     assert "### Waiting for a person" in ran.summary and "(question) of `job-1`" in ran.summary
+    assert f"({repository.site.url}/{repository.name}/pulls/{repository.pulls()[0].number})" in ran.summary
     [problem] = [line for line in ran.summary.splitlines() if "@ana" in line or "Title" in line]
     assert problem.startswith("- `specs/bad.yaml:") and problem.count("```") == 2 and problem.endswith("```")
 
@@ -137,3 +139,18 @@ def test_a_state_remote_has_a_token_of_its_own_which_a_plan_does_without(reposit
         "- **cancel** `gone`",
         "- **start** `new`",
     ]
+
+
+@on("gitlab")
+def test_on_gitlab_a_plan_needs_only_the_job_token_and_a_request_is_only_validated(repository, serve):
+    set_up(repository, serve(in_order(call("ask_user", question="Which one?"))), mission())
+    reconcile(repository)
+    [request] = repository.pulls()
+    repository.edit("bo", "more", mission("new"))
+    repository.open("bo", "more")
+
+    planned, validated = plan(repository, "more"), plan(repository, request.branch)
+
+    assert (planned.exit_code, validated.exit_code) == (0, 0), planned.log + validated.log
+    assert "**start** `new-1`" in planned.summary
+    assert (validated.summary, "all valid" in validated.log) == ("", True)
