@@ -6,8 +6,10 @@ import pytest
 
 from runner.forge.base import ForgeError
 from runner.forge.limits import Pace
-from tests.forge.reaching import forge_of, only, proposed
+from runner.forge.transport import Transport, Unreachable
+from tests.forge.reaching import forge_of, link_to, only, proposed
 from tests.support.forge_server import Answer, Loopback
+from tests.support.git_servers import silent_server
 
 pytestmark = only("github")
 BRANCH = "runner/approve/a"
@@ -102,3 +104,10 @@ def test_an_answer_that_makes_no_sense_is_an_error_without_the_token(repository)
     for said in ("did not answer with JSON", "has no `head`", r"pulls:  \[2J\[redacted"):
         with pytest.raises(ForgeError, match=said):
             forge.open_pulls()
+
+
+def test_a_silent_server_is_given_up_on(repository, tmp_path):
+    with silent_server() as port, pytest.raises(Unreachable, match="timed out") as caught:
+        url = f"http://127.0.0.1:{port}/"
+        Transport(link_to(url, tmp_path), url, seconds=0.1).send("POST", url)
+    assert caught.value.maybe_sent
