@@ -1,5 +1,6 @@
 """Checking the state. The remote is asked for its history if it is in reach, and nothing is changed."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 from runner.api.restoring import merged_specs, state_link
@@ -12,10 +13,13 @@ from runner.history.audit import commits, runs
 from runner.history.audit.pinned import Revisions
 from runner.history.audit.report import Fault, Report
 from runner.reconcile.offline import recall_specs, state_copies
+from runner.reconcile.quorum import quorums, unmet
 from runner.reconcile.site import Site
 from runner.reconcile.status import read_statuses
 from runner.run import layout
-from runner.spec.catalog import Ref
+from runner.run.events import Requested
+from runner.run.matching import Owner
+from runner.spec.catalog import Catalog, Ref
 from runner.state import archive, branch, marks
 from runner.state.archive import Archive
 from runner.state.marks import Mark
@@ -44,7 +48,7 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
             if not (offline or report.faults):
                 for lost in held.lost(line, seen)[:1]:
                     report.faults.append(_fault(branch.rewound(link, report.commit, lost)))
-            revisions = Revisions(held, None if offline else site.origin)
+            revisions = Revisions(held.pool, None if offline else site.source, _lacking)
             runs.check(held, report.commit, run, revisions, report)
             if name and not (report.faults or report.accepted or _has(held, report.commit, run or name)):
                 raise UsageError(f"There is no run {name!r}.", "`runner status` lists runs.")
@@ -62,6 +66,10 @@ def _fetch(link: Link, seen: list[Mark], report: Report) -> str | None:
         archive.fetch(link, {"state": tip})
         branch.checked_tree(link, tip)
     return tip
+
+
+def _lacking(catalog: Catalog, owner: Owner, request: Requested, approvers: list[str]) -> Iterator[str]:
+    return unmet(quorums(catalog, owner, request), approvers)
 
 
 def _fault(error: RunnerError) -> Fault:

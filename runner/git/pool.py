@@ -62,7 +62,7 @@ class Pool(Repository):
         for row in re.finditer(rb"(?:(\w+)\0)?:\d+ \d+ (\w+) (\w+) (\w)\0([^\0]+)\0", listed):
             commit = row[1].decode() if row[1] else commit
             new = None if row[4] == b"D" else row[3].decode()
-            yield Change(commit, os.fsdecode(row[5]), row[2].decode(), new)
+            yield Change(commit, row[5].decode(errors="replace"), row[2].decode(), new)
 
 
 class Unplugged(Link):

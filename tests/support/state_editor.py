@@ -32,6 +32,11 @@ class Editor:
                 new.state.apply(event)
                 files |= {path: files[path] + line} | receipts.files_for(event, new.state, None)[0]
         summary = summarize(new.state, journal=Seal(new.chain.length, new.chain.head))
+        files = {
+            name: each
+            for name, each in files.items()
+            if each is not None or (self.clone.path / name).exists()
+        }
         return files | {layout.summary(run): records.encode(summary)}
 
     def push(self, files, *config, refs=(BRANCH, GUARD), message="Edit"):

@@ -1,24 +1,27 @@
 """The files beside a journal must say what it says. Runners of other versions write more fields, or fewer."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
 import yaml
 
 from runner.git.repository import Entry, Repository, oid_of
+from runner.git.tree import Tree
 from runner.history.audit.report import Fault, some
 from runner.run import events, layout, receipts
 from runner.run.journal import RESTORE
 from runner.run.segments import Stored
-from runner.run.summary import Seal, summarize
+from runner.run.summary import Seal, Summary, summarize
 from runner.state import records
 from runner.workspace.source import Source
 
 # What every runner has written to run.yaml. Any other field may be younger than the file.
 _ALWAYS = {
     *("run", "mission", "phase", "reason", "message", "revision", "started_at", "finished_at", "cost_usd"),
-    *("input_tokens", "output_tokens", "branch", "commit", "requests", "journal"),
+    *("input_tokens", "output_tokens", "branch", "commit", "requests"),
 }
+_DERIVED = {field.name for field in dataclasses.fields(Summary)} - {"lease"}
 
 
 class _NoContents:
@@ -40,12 +43,19 @@ def check_end(repository: Repository, stored: Stored, files: Mapping[str, Entry]
     return None
 
 
-def check(repository: Repository, stored: Stored, files: Mapping[str, Entry]) -> Iterator[Fault]:
+def check(repository: Repository, tree: Tree, stored: Stored, files: Mapping[str, Entry]) -> Iterator[Fault]:
     """`files` are the run's, with its copy among the active ones."""
     state, run = stored.state, stored.state.id
-    expected = {layout.summary(run): records.encode(summarize(state, journal=_seal(stored)))}
+    written: dict[str, bytes | None] = {}
     for event in stored.events:
-        expected |= receipts.files_for(event, state, cast(Source, _NoContents))[0]
+        written |= receipts.files_for(event, state, cast(Source, _NoContents))[0]
+    expected = {path: content for path, content in written.items() if content is not None}
+    expected[layout.summary(run)] = records.encode(summarize(state, journal=_seal(stored)))
+    # The markers of its effects lie elsewhere.
+    files = {
+        **files,
+        **{path: entry for path in expected.keys() - files.keys() if (entry := tree.entry(path))},
+    }
     copies = {} if state.finished else {layout.active(run): files[layout.summary(run)]}
     for delivered in (event.data for event in stored.events if isinstance(event.data, events.Delivered)):
         small = delivered.artifacts.keys() - set(delivered.large)
@@ -73,7 +83,7 @@ def _wrong_fields(repository: Repository, entry: Entry, expected: bytes, is_summ
     if oid_of(entry) == repository.blob_id(expected):
         return []
     found, due = _fields(repository.read(oid_of(entry))), _fields(expected)
-    names = (_ALWAYS | (found.keys() & due.keys())) - {"journal"} if is_summary else {*found, *due}
+    names = _ALWAYS | (found.keys() & _DERIVED) if is_summary else {*found, *due}
     return sorted(str(name) for name in names if not _agree(found.get(name), due.get(name)))
 
 

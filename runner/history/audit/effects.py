@@ -5,32 +5,38 @@ The rules are stated here a second time, apart from the engine's, so that a faul
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from runner.core.ids import digest
 from runner.history.audit.report import Fault
 from runner.run import events, requests
 from runner.run.segments import Stored
 
-ADVICE = "Check in the outside system what was done, and read the run with `runner logs {run} --full`."
-
 
 @dataclass
 class _Effect:
     intent: events.EffectIntended
     has_started: bool = False
-    receipts: list[events.EffectSettled] = field(default_factory=list)
+    is_proven: bool = False  # the tool itself reported an end
+    receipt: events.EffectSettled | None = None  # the latest that knows the outcome
 
     @property
-    def never_started(self) -> bool:
-        return bool(self.receipts) and all(r.outcome == "not_done" and not r.decision for r in self.receipts)
+    def outcome(self) -> str:
+        return self.receipt.outcome if self.receipt else "unknown"
+
+    @property
+    def may_have_happened(self) -> bool:
+        return self.is_proven or self.outcome != "not_done"
 
 
 def check(stored: Stored) -> Iterator[Fault]:
-    run, book = stored.state.id, _Book(stored)
-    for event in stored.events:
-        if problem := book.enter(event):
-            yield Fault(run, f"event {event.seq}", problem, ADVICE.format(run=run))
+    book = _Book(stored)
+    return (fault_at(stored.state.id, each, wrong) for each in stored.events if (wrong := book.enter(each)))
+
+
+def fault_at(run: str, event: events.Event, problem: str) -> Fault:
+    advice = f"Check in the outside system what was done, and read the run with `runner logs {run} --full`."
+    return Fault(run, f"event {event.seq}", problem, advice)
 
 
 class _Book:
@@ -42,8 +48,8 @@ class _Book:
         self._decided: dict[str, events.Decided] = {}
         self._effects: dict[str, _Effect] = {}
         self._by_step: defaultdict[str, list[_Effect]] = defaultdict(list)
-        self._used: dict[str, str] = {}  # the step that each approval was used for
-        self._unreported: dict[str | None, list[_Effect]] = {}  # by task
+        self._by_call: defaultdict[str, list[_Effect]] = defaultdict(list)
+        self._of_reply: defaultdict[str | None, list[_Effect]] = defaultdict(list)  # each task's latest
 
     def enter(self, event: events.Event) -> str | None:
         match data := event.data:
@@ -53,13 +59,21 @@ class _Book:
                 if self._decided.setdefault(data.id, data) is not data:
                     return f"{data.id} is decided a second time."
             case events.EffectIntended():
-                return self._intend(data)
+                return self._intend(data, event.task)
             case events.EffectStarted() | events.EffectSettled() if data.id not in self._effects:
                 return f"The effect {data.id} has no intent before it."
             case events.EffectStarted():
                 return self._start(self._effects[data.id])
             case events.EffectSettled():
                 return self._settle(data)
+            case events.ModelReplied():
+                self._of_reply.pop(event.task, None)
+            case events.ToolFinished(source="tool", effect="idempotent" | "external", outcome="ok"):
+                own = (
+                    each for each in self._of_reply[event.task] if each.intent.step.endswith(f"/{data.call}")
+                )
+                if not any(each.outcome == "done" for each in own):
+                    return "A call of a Tool succeeded with no intent and receipt before it."
         return None
 
     def _request(self, request: events.Requested) -> str | None:
@@ -69,12 +83,14 @@ class _Book:
             return f"The digest of {request.id} does not cover what it asks."
         return None
 
-    def _intend(self, intent: events.EffectIntended) -> str | None:
+    def _intend(self, intent: events.EffectIntended, task: str | None) -> str | None:
         if intent.id in self._effects:
             return f"The effect {intent.id} is intended a second time."
-        problem = self._lacks_approval(intent) or self._repeats(intent)
+        alike = self._by_call[digest([intent.tool, intent.arguments])]
+        problem = self._lacks_approval(intent) or self._repeats(intent, alike)
         self._effects[intent.id] = effect = _Effect(intent)
-        self._by_step[intent.step].append(effect)
+        for kept in (self._by_step[intent.step], alike, self._of_reply[task]):
+            kept.append(effect)
         return problem and f"{intent.tool} was called {problem}."
 
     def _lacks_approval(self, intent: events.EffectIntended) -> str | None:
@@ -87,38 +103,44 @@ class _Book:
             doubted = self._effects.get(str(request.subject.get("intent")))
             if decided.happened is not False or not doubted or doubted.intent.step != intent.step:
                 return f"although {name} does not say that this call had not happened"
-        elif request.type != "action":
-            return f"on {name}, which approves no call"
+        elif request.type != "action" or request.step.rpartition("/")[0] != intent.step:
+            return f"on {name}, which was asked for another step"
         covered = {
             "tool": request.subject.get("tool") == intent.tool,
             "arguments": digest(request.subject.get("arguments")) == digest(intent.arguments),
-            "definition": request.type == "effect" or request.definition == intent.definition,
+            "definition": request.definition == intent.definition,
             "revision": request.revision == self._revision,
         }
         if other := [what for what, is_same in covered.items() if not is_same]:
             return f"with other {' and '.join(other)} than {name} approved"
-        if self._used.setdefault(name, intent.step) != intent.step:
-            return f"on {name}, which another call had used"
         return None
 
-    def _repeats(self, intent: events.EffectIntended) -> str | None:
+    def _repeats(self, intent: events.EffectIntended, alike: list[_Effect]) -> str | None:
         for earlier in self._by_step[intent.step]:
-            is_safe = (
-                intent.effect == earlier.intent.effect == "idempotent" and intent.key == earlier.intent.key
-            )
-            is_denied = any(each.outcome == "not_done" and each.decision for each in earlier.receipts[-1:])
-            is_fresh = intent.approval not in (None, earlier.intent.approval)
-            if not (is_safe or earlier.never_started or (is_denied and is_fresh)):
+            if intent.effect == earlier.intent.effect == "idempotent" and intent.key == earlier.intent.key:
+                continue
+            if earlier.may_have_happened:
                 return f"again, although the effect {earlier.intent.id} may have happened"
+            # A person's word that it did not happen leaves its approval used.
+            if (
+                earlier.receipt
+                and earlier.receipt.decision
+                and intent.approval in (None, earlier.intent.approval)
+            ):
+                return f"again, on the approval that the effect {earlier.intent.id} had used"
+        if intent.effect == "external" and not intent.approval and any(e.may_have_happened for e in alike):
+            return "again with the same arguments, and no fresh approval"
         return None
 
     def _start(self, effect: _Effect) -> str | None:
-        is_late = effect.has_started or effect.receipts
+        is_used = effect.has_started or effect.receipt
         effect.has_started = True
-        return f"The effect {effect.intent.id} starts on an intent that was used up." if is_late else None
+        return f"The effect {effect.intent.id} starts on an intent that was used up." if is_used else None
 
     def _settle(self, receipt: events.EffectSettled) -> str | None:
-        self._effects[receipt.id].receipts.append(receipt)
+        effect = self._effects[receipt.id]
+        effect.receipt = effect.receipt if receipt.outcome == "unknown" else receipt
+        effect.is_proven |= receipt.outcome in ("done", "failed") and not receipt.decision
         if (name := receipt.decision) is None:
             return None
         request, decided = self._asked.get(name), self._decided.get(name)

@@ -1,49 +1,114 @@
-"""A run's effects, held against the Tools and Policies of the revision that it was pinned to."""
+"""A run's effects and approvals, held against the Tools and Policies of its pinned revision."""
 
-from collections.abc import Iterator
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 
+import orjson
+
+from runner.core.secrets import REDACTED
 from runner.git.link import Link
 from runner.git.process import GitError
-from runner.git.tree import Tree
-from runner.history.audit.effects import ADVICE
+from runner.git.repository import FOLDER, Repository, mode_of, oid_of
+from runner.history.audit.effects import fault_at
 from runner.history.audit.report import Fault
 from runner.run import events
+from runner.run.matching import Call, Owner
 from runner.run.segments import Stored
+from runner.run.state import RunState
 from runner.spec import layout
 from runner.spec.catalog import Catalog, load
-from runner.state.archive import Archive
+from runner.tools import policy
+from runner.tools.declared import definition_of
+
+# The approvers that a request needs and does not have.
+Lacking = Callable[[Catalog, Owner, events.Requested, list[str]], Iterable[str]]
+_File = tuple[str, str]  # a path and an object id
 
 
 class Revisions:
-    def __init__(self, held: Archive, origin: Link | None) -> None:
-        """What this machine lacks is asked of the origin, if there is one."""
+    def __init__(self, held: Repository, source: Link | None, lacking: Lacking) -> None:
+        """What is not `held` is fetched by the source, if there is one."""
         self.absent: list[str] = []  # the runs whose revisions are not at hand
-        self._links = [held.link, *([origin] if origin else [])]
-        self._catalog = lru_cache(maxsize=16)(self._load)
+        self._held, self._source, self._lacking = _Rules(held), source, lacking
+        self._fetched = _Rules(source.repository) if source else None
 
     def check(self, stored: Stored) -> Iterator[Fault]:
-        run = stored.state.id
-        intents = [event for event in stored.events if isinstance(event.data, events.EffectIntended)]
-        catalog = self._catalog(stored.state.started.revision) if intents else None
-        if catalog is None:
-            self.absent += [run] if intents else []
+        state = stored.state
+        if not (state.effects or any(request.is_approved for request in state.requests.values())):
             return
-        for event in intents:
-            assert isinstance(event.data, events.EffectIntended)
-            if event.data.tool not in catalog.tools:
-                yield Fault(
-                    run, f"event {event.seq}", "The pinned revision has no such Tool.", ADVICE.format(run=run)
-                )
+        if (catalog := self._catalog(state.started.revision)) is None:
+            self.absent.append(state.id)
+            return
+        for event in stored.events:
+            data, problems = event.data, list[str]()
+            if isinstance(data, events.EffectIntended):
+                problems += _objections(catalog, state, data, event.agent)
+            elif isinstance(data, events.Decided) and data.decision == "approved":
+                lacks = self._lacking(catalog, state.started, state.requests[data.id].asked, data.approvers)
+                problems += [f"{data.id} counted as approved, but it needs {each}." for each in lacks]
+            yield from (fault_at(state.id, event, problem) for problem in problems)
 
-    def _load(self, revision: str) -> Catalog | None:
-        for link in self._links:
+    def _catalog(self, revision: str) -> Catalog | None:
+        # It comes from the journal, and goes into git's input.
+        if not revision.isalnum():
+            return None
+        with suppress(GitError):
+            return self._held.at(revision)
+        if self._source and self._fetched:
             with suppress(GitError):
-                if link is not self._links[0]:
-                    link.fetch({"pinned": revision})
-                specs = Tree(link, revision)
-                root = layout.spec_root(specs.entries())
-                paths = [path for folder in layout.FOLDERS for path in specs.walk(root + folder)]
-                return load(specs.read(p for p in paths if not layout.is_approval_file(root, p)))
+                self._source.fetch({"pinned": revision})
+                return self._fetched.at(revision)
         return None
+
+
+def _objections(
+    catalog: Catalog, state: RunState, intent: events.EffectIntended, agent: str | None
+) -> Iterator[str]:
+    tool, revision = catalog.tools.get(intent.tool), state.started.revision[:12]
+    # A definition in which a secret was replaced cannot be compared.
+    is_comparable = REDACTED.encode() not in orjson.dumps(intent.definition)
+    if (
+        not tool
+        or tool.effect != intent.effect
+        or (is_comparable and definition_of(tool) != intent.definition)
+    ):
+        yield f"The {intent.tool} that was called is not the Tool of revision {revision}."
+        return
+    paths = [posixpath.normpath(path)] if isinstance(path := intent.arguments.get("path"), str) else []
+    call = Call(state.started, agent, intent.tool, intent.arguments, paths)
+    decision = policy.verdict([catalog], call, is_declared=True).decision
+    if decision == "deny":
+        yield f"{intent.tool} was called, although revision {revision} forbids that."
+    elif decision == "requireApproval" and intent.approval is None:
+        yield f"{intent.tool} was called with no approval, although revision {revision} asks for one."
+
+
+class _Rules:
+    """Reads only the Tools and Policies, and each once, since revisions are many and mostly alike."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository = repository
+        self._files = cache(self._find)
+        self._catalog = lru_cache(maxsize=16)(self._load)
+
+    def at(self, revision: str) -> Catalog:
+        top = self._repository.entries(f"{revision}^{{tree}}")
+        root = layout.spec_root(top)
+        entries = self._repository.entries(oid_of(top[root.rstrip("/")])) if root else top
+        folders = [(root + name, entries[name]) for name in layout.FOLDERS if name in entries]
+        return self._catalog(
+            tuple(file for path, entry in folders for file in self._files(root, path, entry))
+        )
+
+    def _find(self, root: str, path: str, entry: str) -> list[_File]:
+        oid = oid_of(entry)
+        if mode_of(entry) == FOLDER and not layout.is_approval_file(root, f"{path}/any.yaml"):
+            below = self._repository.entries(oid).items()
+            return [file for name, each in below for file in self._files(root, f"{path}/{name}", each)]
+        content = self._repository.read(oid) if entry.startswith("100") and layout.is_spec_file(path) else b""
+        return [(path, oid)] if b"Tool" in content or b"Policy" in content else []
+
+    def _load(self, files: tuple[_File, ...]) -> Catalog:
+        return load({path: self._repository.read(oid) for path, oid in files})

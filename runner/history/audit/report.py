@@ -3,12 +3,16 @@
 from dataclasses import dataclass, field
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fault:
     run: str | None
     where: str  # a file, an event or a commit
     problem: str
     advice: str
+
+    def __post_init__(self) -> None:
+        # A file's name can be any bytes, which JSON cannot hold.
+        self.where = self.where.encode(errors="replace").decode()
 
 
 @dataclass

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from runner.git.pool import NotHere
-from runner.git.repository import FOLDER, Entry, mode_of, oid_of
+from runner.git.repository import FOLDER, SUBMODULE, Entry, mode_of, oid_of
 from runner.git.tree import Tree
 from runner.history.audit import derived, effects
 from runner.history.audit.journal import Reading
@@ -18,11 +18,11 @@ Files = dict[str, Entry]
 
 
 def check(held: Archive, commit: str, only: str | None, revisions: Revisions, report: Report) -> None:
-    absent, newer = [], []
-    for run, files in sorted(_by_run(held, commit, only, report).items()):
+    state, absent, newer = Tree(held.link, commit), [], []
+    for run, files in sorted(_by_run(held, state, only, report).items()):
         reading = Reading(run)
         try:
-            report.faults += _faults(held, reading, files, revisions)
+            report.faults += _faults(held, state, reading, files, revisions)
         except NotHere:
             absent.append(run)
             continue
@@ -38,12 +38,14 @@ def check(held: Archive, commit: str, only: str | None, revisions: Revisions, re
         report.unchecked.append(f"What a newer runner's events mean, in {some(newer)}. Upgrade the runner.")
     if revisions.absent:
         report.unchecked.append(
-            f"The effects of {some(revisions.absent)} against their Tools and Policies, since this machine "
-            "lacks the specs that they were pinned to."
+            f"The effects and approvals of {some(revisions.absent)} against their specs, since this machine "
+            "lacks the revisions that they were pinned to."
         )
 
 
-def _faults(held: Archive, reading: Reading, files: Files, revisions: Revisions) -> Iterator[Fault]:
+def _faults(
+    held: Archive, state: Tree, reading: Reading, files: Files, revisions: Revisions
+) -> Iterator[Fault]:
     folder = f"{layout.journal(reading.run)}/"
     segments = {path.removeprefix(folder): each for path, each in files.items() if path.startswith(folder)}
     yield from reading.read({name: held.pool.read(oid_of(entry)) for name, entry in segments.items()})
@@ -52,19 +54,23 @@ def _faults(held: Archive, reading: Reading, files: Files, revisions: Revisions)
         return
     if fault := derived.check_end(held.pool, reading.stored, files):
         yield fault
-    elif reading.is_known:
-        yield from derived.check(held.pool, reading.stored, files)
+        return
+    if reading.is_known:
+        yield from derived.check(held.pool, state, reading.stored, files)
+    # Up to the first event that is not known here.
+    if reading.stored.events:
         yield from effects.check(reading.stored)
         yield from revisions.check(reading.stored)
 
 
-def _by_run(held: Archive, commit: str, only: str | None, report: Report) -> dict[str, Files]:
-    state, runs = Tree(held.link, commit), defaultdict[str, Files](dict)
+def _by_run(held: Archive, state: Tree, only: str | None, report: Report) -> dict[str, Files]:
+    runs = defaultdict[str, Files](dict)
     for top in (layout.folder(only), layout.active(only)) if only else (layout.RUNS, layout.ACTIVE):
         for path, entry in _files(held, state, top).items():
             is_copy = path.startswith(layout.ACTIVE)
             run = PurePosixPath(path).stem if is_copy else "".join(path.split("/")[3:4])
-            if path == layout.active(run) or path.startswith(f"{layout.folder(run)}/"):
+            is_placed = path == layout.active(run) or path.startswith(f"{layout.folder(run)}/")
+            if is_placed and mode_of(entry) != SUBMODULE:
                 runs[run][path] = entry
             else:
                 report.faults.append(Fault(None, path, "It belongs to no run.", "Remove it."))
