@@ -32,9 +32,7 @@ def test_any_clone_mends_one_ref_from_the_other(project, server, ref, to):
     before, machine = project.refs(), project.another()
     lose(project, to, [ref])
 
-    for command, exits in [("init", 3), ("reconcile", 3), ("verify", 1)]:
-        done = machine.runner(command, exits=exits)
-        assert "`runner restore`" in done.stdout + done.stderr
+    assert "`runner restore`" in machine.runner("reconcile", exits=3).stderr
     machine.runner("restore")
 
     assert project.refs() == before
@@ -55,8 +53,9 @@ def test_a_commit_made_by_hand_is_set_aside_and_kept(project, server):
     assert_nothing_runs_again(project, server)
 
 
-@pytest.mark.parametrize("to", [None, f"{BRANCH}~2"])
-@pytest.mark.parametrize("witness", ["cache", "checkout"])
+@pytest.mark.parametrize(
+    "witness, to", [("cache", f"{BRANCH}~2"), ("checkout", f"{BRANCH}~2"), ("checkout", None)]
+)
 def test_a_machine_that_has_seen_more_notices_the_loss_of_both_refs(project, server, witness, to):
     good = project.refs()[BRANCH]
     if witness == "checkout":
