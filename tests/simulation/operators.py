@@ -1,0 +1,47 @@
+"""People run `runner cancel`, `suspend`, `resume` and `retry`. These commands die and race like any other."""
+
+import yaml
+
+from runner.api.controlling import order
+from tests.simulation.record import STATE, Order
+
+# Mostly what fits the run's phase, and now and then what does not.
+VERBS = {
+    "Failed": ["retry"] * 5,
+    "Suspended": ["resume"] * 5,
+    "Running": ["suspend"] * 3,
+    "Waiting": ["suspend"],
+}
+ANY = ["cancel", "suspend", "resume", "retry"]
+
+
+class Operators:
+    def __init__(self, world):
+        self._world, self._random = world, world.kernel.random
+        self._left = world.scenario.orders
+
+    def look(self):
+        """Says whether they have more in mind."""
+        world = self._world
+        state = world.remote.refs[STATE]
+        paths = [path for path in state.files if self._left and path.endswith("/run.yaml")]
+        runs = [yaml.load(world.record.objects.read(state, path), yaml.CSafeLoader) for path in paths]
+        runs = [run for run in runs if run["phase"] not in ("Succeeded", "Cancelled")]
+        if runs and self._random.random() < 0.4:
+            self._left -= 1
+            run = self._random.choice(runs)
+            verb = self._random.choice(VERBS.get(run["phase"], []) + ANY)
+            self._give(Order(run["run"], verb, world.kernel.now))
+        return bool(runs)
+
+    def _give(self, given):
+        world = self._world
+
+        def command(site):
+            world.say(f"runner {given.verb} {given.run}")
+            order(site, given.run, given.verb)
+            given.accepted = world.kernel.now
+
+        world.fault(f"order: {given.verb}")
+        world.record.orders.append(given)
+        world.start(self._random.choice(world.machines), command)
