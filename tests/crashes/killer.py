@@ -22,6 +22,7 @@ AIMS = [
     ("effect_intended", 3, PUSH_SECONDS),
     ("effect_started", 3, TOOL_SECONDS),
     ("effect_settled", 3, PUSH_SECONDS),
+    ("model_requested", 8, PUSH_SECONDS),
     ("", 80, PUSH_SECONDS),
 ]
 SHARE_AT_START = 0.12
