@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.support.deploying import Outside
 from tests.support.model_server import ModelServer
 from tests.support.project import crew, new_project
 
@@ -10,6 +11,11 @@ from tests.support.project import crew, new_project
 @pytest.fixture
 def project(tmp_path):
     return new_project(tmp_path)
+
+
+@pytest.fixture
+def outside(tmp_path):
+    return Outside(tmp_path)
 
 
 @pytest.fixture

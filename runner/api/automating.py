@@ -14,7 +14,7 @@ from runner.core.ids import digest
 from runner.forge.base import ForgeType
 from runner.forge.tokens import NEEDS
 from runner.git.checkout import Checkout
-from runner.reconcile.decisions import BRANCHES
+from runner.spec.layout import approval_branch
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from runner.spec.layout import top_folders
@@ -38,7 +38,7 @@ def draft_workflows(site: Site, drafts: Drafts, needs: Needs, install: str | Non
         "requirement": f"{needs.package} @ {source}",
         "branch": branch,
         "folders": top_folders(drafts.root),
-        "requests": BRANCHES,
+        "requests": approval_branch(""),
         "object_format": checkout.object_format,
         "machine": "ubuntu-24.04" if forge == "github" else "ubuntu-latest",
         "pass_minutes": provisioning.PASS_MINUTES,

@@ -99,5 +99,7 @@ _KINDS: dict[str, tuple[str, tuple[str, ...], Callable[[Catalog, Wishes], Facts]
     "agent": ("specs/agents", ("model", "instructions"), _agent),
     "team": ("teams", ("lead", "agent", "reviewer"), _team),
     "provider": ("specs/providers", ("base_url", "key_env"), _provider),
+    "tool": ("specs/tools", (), lambda catalog, wishes: {}),
+    "policy": ("specs/policies", (), lambda catalog, wishes: {}),
     "settings": ("specs/settings", (), lambda catalog, wishes: {}),
 }

@@ -19,7 +19,7 @@ def write(outcome: "Outcome") -> None:
         from runner.api import summarising
 
         append(summarising.of_pass(outcome))
-    is_cut_short = any(run.reason == "Interrupted" for run in outcome.advanced.values())
+    is_cut_short = any(run.reason in ("Interrupted", "OutOfTime") for run in outcome.advanced.values())
     if is_cut_short and (outputs := _job_file(*_OUTPUT)):
         _append(outputs, "unfinished=true\n")
 

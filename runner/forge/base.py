@@ -28,6 +28,7 @@ class Pull:
     state: Literal["open", "merged", "closed"]
     merged_by: str | None = None
     merged_at: datetime | None = None
+    author_id: int = 0
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ class Forge(Protocol):
     def pull_of(self, commit: str) -> Pull | None:
         """The one that merged, squashed or rebased it onto the default branch. It may come from a fork."""
 
+    def is_insiders(self, pull: Pull) -> bool:
+        """Whether its author may write. A reader can open one from our branch too, and word and close it."""
+
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
-        """Gives the open one if there is one, so it is safe to repeat and to race."""
+        """Gives an insider's open one if there is one, so it is safe to repeat and to race."""
 
     def close(self, pull: Pull, comment: str) -> None: ...
 

@@ -36,14 +36,23 @@ class CommonForge(ABC):
 
     def __init__(self, client: Client, path: str) -> None:
         self.client, self.path = client, path
+        self._insiders: dict[str, bool] = {}
 
     @cached_property
     def repository(self) -> Json:
         return self.client.get(self.path)
 
+    def is_insiders(self, pull: Pull) -> bool:
+        if pull.author not in self._insiders:
+            self._insiders[pull.author] = self._is_insiders(pull)
+        return self._insiders[pull.author]
+
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
-        if found := self._open_from(branch, base):
-            return max(found, key=lambda pull: pull.number)
+        found = self._open_from(branch, base)
+        if own := [pull for pull in found if self.is_insiders(pull)]:
+            return max(own, key=lambda pull: pull.number)
+        for foreign in found:
+            self.close(foreign, "The runner opens its own pull request for this branch.")
         try:
             made = [self._create(branch, base, " ".join(title.split())[:MAX_TITLE_CHARS], self._text(body))]
         except ForgeError:
@@ -110,6 +119,9 @@ class CommonForge(ABC):
 
     @abstractmethod
     def _open_from(self, branch: str, base: str) -> list[Pull]: ...
+
+    @abstractmethod
+    def _is_insiders(self, pull: Pull) -> bool: ...
 
     @abstractmethod
     def _fetch(self, number: int) -> Pull: ...

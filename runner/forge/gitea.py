@@ -12,6 +12,7 @@ from runner.forge.client import Json, Refusal
 from runner.forge.common import Comment, moment, segment
 from runner.forge.hublike import HubLike, comment_from, is_own, last_approvals, login_of, pull_from
 
+ACTIONS_USER = -2
 CLOCK_SKEW = timedelta(hours=1)
 _BARE = {"stat": "false", "verification": "false", "files": "false"}  # spares the server a diff per commit
 _WAYS = {
@@ -67,7 +68,14 @@ class Gitea(HubLike):
         if told := self.client.get(path, unless=[403, 404]):
             return told["permission"] in ("write", "admin", "owner")
         # Only an admin may ask that. `official` means a writer, unless the base has a list of approvers.
-        return review["official"] and login in map(login_of, self.client.get(f"{self.path}/assignees"))
+        return review["official"] and login in self._assignees()
+
+    def _is_insiders(self, pull: Pull) -> bool:
+        # An admin of the site need be no assignee.
+        return pull.author_id == ACTIONS_USER or pull.author in self._assignees() or self._is_me(pull.author)
+
+    def _assignees(self) -> list[str]:
+        return list(map(login_of, self.client.get(f"{self.path}/assignees")))
 
     def _has_landed(self, pull: Json) -> bool:
         return bool(pull["merged"] and pull["base"]["ref"] == self.repository["default_branch"])

@@ -48,9 +48,14 @@ class GitHub(HubLike):
         return list(obstacles.on_github(self, base, is_app=self._me is None))
 
     def _is_writer(self, user: Json) -> bool:
-        if user["type"] != "User":
-            return False
-        told = self.client.get(f"{self.path}/collaborators/{segment(user['login'])}/permission", unless=[404])
+        return user["type"] == "User" and self._may_write(user["login"])
+
+    def _is_insiders(self, pull: Pull) -> bool:
+        # An app acts only where it was installed.
+        return pull.author.endswith("[bot]") or self._may_write(pull.author)
+
+    def _may_write(self, login: str) -> bool:
+        told = self.client.get(f"{self.path}/collaborators/{segment(login)}/permission", unless=[404])
         return bool(told and told["permission"] in ("write", "admin"))
 
     def _seen(self, pull: Pull, review: Json, forced: list[datetime]) -> str | None:

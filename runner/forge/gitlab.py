@@ -75,6 +75,9 @@ class GitLab(CommonForge):
             return False
         return not self.client.get(f"users/{user['id']}")["bot"]
 
+    def _is_insiders(self, pull: Pull) -> bool:
+        return self._level(pull.author_id) >= DEVELOPER
+
     def _level(self, user: int) -> int:
         member = self.client.get(f"{self.path}/members/all/{user}", unless=[404])
         return int(member["access_level"]) if member and member["state"] == "active" else 0
@@ -173,6 +176,7 @@ def _pull(request: Json) -> Pull:
         state=state if state in ("merged", "closed") else "open",  # `locked` is on its way to being merged
         merged_by=(_name(request["merge_user"]) or None) if state == "merged" else None,
         merged_at=moment(request["merged_at"]) if request["merged_at"] else None,
+        author_id=request["author"]["id"] if request["author"] else 0,
     )
 
 

@@ -30,6 +30,7 @@ def pull_from(pull: Json, branch: str) -> Pull:
         state=state,
         merged_by=login_of(pull.get("merged_by")) or None,
         merged_at=moment(pull["merged_at"]) if pull["merged_at"] else None,
+        author_id=pull["user"]["id"] if pull["user"] else 0,
     )
 
 

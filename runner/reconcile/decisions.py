@@ -15,12 +15,11 @@ from runner.run.events import Decided, Requested
 from runner.spec.catalog import Ref, load
 from runner.spec.documents import API_VERSION
 from runner.spec.kinds import Approval
-from runner.spec.layout import approval_branch, approval_path, supplies_folder
+from runner.spec.layout import approval_path, supplies_folder
 from runner.spec.plans import MAX_SUBTASKS, plan_faults
 from runner.spec.problems import Problem
 from runner.spec.writing import dump
 
-BRANCHES = approval_branch("")
 # The type of request that each of a person's own fields is for.
 OWN_FIELDS = {
     "answer": "question",

@@ -84,7 +84,7 @@ class _Judge:
         base, open = self._world.branch_name, {pull.branch: pull for pull in forge.open_pulls()}
         branches = {id: approval_branch(id) for id in self._world.requests}
         found = {id: open.get(branch) or forge.latest_pull(branch, base) for id, branch in branches.items()}
-        return {id: pull for id, pull in found.items() if pull}
+        return {id: pull for id, pull in found.items() if pull and forge.is_insiders(pull)}
 
     def _decided(self, run: Summary, request: Requested, pull: Pull | None) -> Decided | None:
         world, filed = self._world, self._world.filed.get(request.id)

@@ -75,7 +75,7 @@ class Run:
 
     async def before_step(self) -> None:
         """Nothing new starts once the run is told to stop, or while another runner may have taken it."""
-        if clock.now() >= self._lease_ends:
+        while clock.now() >= self._lease_ends and not self.stopping.is_set():
             await self.sync()
         if self.stopping.is_set():
             raise Stopping

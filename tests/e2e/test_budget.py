@@ -7,23 +7,10 @@ from contextlib import suppress
 import pytest
 
 from tests.support.model_server import call, hang_up, say
-from tests.support.models import plan_of, team, writes
+from tests.support.models import greedy, plan_of, team, writes
 from tests.support.project import crew, mission
 
 OUTPUT = {"maxOutputTokens": 1000}
-
-
-def greedy(respond):
-    """Bills all that a vendor could: the whole output limit, and a token for every other byte sent."""
-    billed = []
-
-    def bill(request):
-        billed.append((len(json.dumps(request.body)) // 2, request.output_limit))
-        return respond(request).with_usage(*billed[-1])
-
-    bill.tokens = lambda: sum(map(sum, billed))
-    bill.usd = lambda: sum(2 * input + 10 * output for input, output in billed) / 1e6
-    return bill
 
 
 def test_parallel_agents_stay_under_the_ceiling_and_one_request_is_opened(project, ready):

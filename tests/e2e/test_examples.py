@@ -3,7 +3,7 @@ import pytest
 from tests.support.following import ROOT, follow
 
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").iterdir() if path.is_dir())
-DELIVERED = {"lone-agent": ["runner/result/leap-1"], "team": ["runner/result/units-1"], "report": []}
+DELIVERED = {"lone-agent": ["runner/result/leap-1"], "team": ["runner/result/units-1"], }
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
@@ -11,7 +11,7 @@ def test_an_example_does_what_its_readme_says(project, name):
     follow(ROOT / "examples" / name / "README.md", project, ROOT)
 
     copy = project.home / f"{name}-example"
-    assert project.git("branch", "--list", "runner/result/*", cwd=copy).split() == DELIVERED[name]
+    assert project.git("branch", "--list", "runner/result/*", cwd=copy).split() == DELIVERED.get(name, [])
 
 
 def test_this_projects_own_specs_are_valid_and_start_nothing(project):

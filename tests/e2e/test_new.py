@@ -21,6 +21,8 @@ def test_specs_of_each_kind_refer_to_those_before_them(project):
     project.runner("new", "Agent", "judge")
     project.runner("new", "team", "dev", "--reviewer", "judge")
     project.runner("new", "settings", "default")
+    project.runner("new", "tool", "deploy")
+    project.runner("new", "policy", "house")
     done = project.runner(
         "new", "mission", "dev", "--goal", "a: #b\n c", "--check", "true", "--check", "[ a ]"
     )

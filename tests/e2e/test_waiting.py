@@ -53,7 +53,8 @@ def test_an_approval_that_shows_something_else_decides_nothing(project, ready):
     merge_branch(project, request, lambda text: text.replace("Do a.", "Do nothing."))
 
     assert "`subject` differs" in project.runner("reconcile", exits=1).stderr
-    assert (only_request(project), len(server.requests)) == (request, 1)
+    assert (only_request(project)["id"], len(server.requests)) == (request["id"], 1)
+    assert "Do a." in project.on_remote("show", f"{request['branch']}:specs/approvals/{request['id']}.yaml")
 
     project.runner("approve", request["id"])
     assert "approved already" in project.runner("reject", request["id"], exits=2).stderr

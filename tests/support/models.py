@@ -1,5 +1,6 @@
 """Behaviours for the model server that several tests share."""
 
+import json
 import threading
 
 from tests.support.model_server import call, say
@@ -36,6 +37,19 @@ def team(lead, critic=None, **workers):
 
 def subtask_of(request):
     return request.prompts[0].partition("# Your subtask: ")[2].partition("\n")[0]
+
+
+def greedy(respond):
+    """Bills all that a vendor could: the whole output limit, and a token for every other byte sent."""
+    billed = []
+
+    def bill(request):
+        billed.append((len(json.dumps(request.body)) // 2, request.output_limit))
+        return respond(request).with_usage(*billed[-1])
+
+    bill.tokens = lambda: sum(map(sum, billed))
+    bill.usd = lambda: sum(2 * input + 10 * output for input, output in billed) / 1e6
+    return bill
 
 
 class Gate:

@@ -83,7 +83,7 @@ class FolderDesk:
         self.kept["output.txt"] = text.encode()
         return "output.txt"
 
-    async def ask(self, question):
+    async def ask(self, question, schema):
         self.heard.append(question)
         return self.answer
 

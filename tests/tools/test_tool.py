@@ -76,6 +76,7 @@ def test_a_bad_call_names_the_fault_and_the_right_arguments(given, fault):
 def test_only_build_mode_changes_anything():
     reading = {"read": ["path"], "search": ["pattern"], "ask_user": ["question"]}
     changing = {"write": ["path", "content"], "edit": ["path", "old", "new"], "run": ["command"]}
+    changing["request_file"] = ["path", "description"]
     for mode, expected in {"plan": reading, "review": reading, "build": reading | changing}.items():
         assert {tool.name: tool.schema.parameters["required"] for tool in tools_for(mode)} == expected
 

@@ -1,0 +1,181 @@
+"""Policies allow, deny or ask, and say who may answer."""
+
+import subprocess
+import time
+
+import pytest
+
+from tests.support.deploying import DEPLOYS, WITH_DEPLOY, only_request, policy
+from tests.support.model_server import call, calls
+from tests.support.models import Gate, in_order
+from tests.support.needs import need
+from tests.support.project import mission, spec
+
+TWO_OF = [{"match": {"tool": "deploy"}, "from": ["ana", "Bo"], "count": 2}]
+
+
+def rule(decision, **match):
+    return {"match": match, "decision": decision}
+
+
+def signing(machine, name):
+    """Makes the machine's user sign with a new key, and gives its public half."""
+    need("ssh-keygen")
+    key = machine.home / name
+    subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    machine.git("config", "gpg.format", "ssh")
+    machine.git("config", "user.signingkey", str(key))
+    return key.with_suffix(".pub").read_text()
+
+
+def land_by_hand(machine, request, files=None, *options):
+    machine.git("pull", "-q", "origin", "main")
+    machine.git("fetch", "-q", "origin", request["branch"])
+    machine.git("checkout", "FETCH_HEAD", "--", "specs/approvals")
+    machine.write(files or {})
+    machine.git("add", "-A")
+    machine.git("commit", "-q", "-m", "Approve", *options)
+    machine.git("push", "-q", "origin", "HEAD:main")
+
+
+def test_the_first_rule_that_matches_decides_and_the_strictest_policy_wins(project, ready, outside):
+    rules = [
+        rule("allow", tool="deploy", arguments={"version": ["1.*", "3"]}, labels={"owner": "web"}),
+        rule("allow", tool="deploy", agent="lead"),
+        rule("deny", tool="dep*") | {"reason": "Only 1.x."},
+    ]
+    stricter = spec("Policy", "frozen", rules=[rule("deny", arguments={"version": "3"})])
+    files = (
+        mission(labels={"owner": "web"}) | outside.tool() | policy(rules=rules) | {"specs/p.yaml": stricter}
+    )
+    model = in_order(*(call("deploy", version=version) for version in ("2", "1.4", "3")))
+    server = ready(model, files, agent=WITH_DEPLOY)
+
+    project.runner("reconcile")
+
+    assert outside.versions == ["1.4"]
+    assert "Only 1.x." in server.requests[-1].results[0]
+    outcomes = project.sql("select outcome from tool_calls order by seq")
+    assert [row["outcome"] for row in outcomes] == ["rejected", "ok", "rejected"]
+
+
+def test_a_rule_for_a_path_holds_for_every_way_to_it(project, ready):
+    rules = [rule("deny", tool="write", path="locked/**"), rule("deny", path="*.key")]
+    ways = [
+        call("write", path="free/../locked/a", content="changed"),
+        call("edit", path="locked/a", old="kept", new="changed"),
+        call("run", command="echo changed >locked/a; echo also >other"),
+        call("run", command="ln -s locked link; ln -s a.key peek"),
+        call("write", path="link/a", content="changed"),
+        calls(call("read", path="peek"), call("search", pattern="hidden"), call("read", path="locked/a")),
+    ]
+    server = ready(in_order(*ways), mission() | policy(rules=rules) | {"locked/a": "kept", "a.key": "hidden"})
+
+    project.runner("reconcile")
+
+    *_, by_link, searched, allowed = server.requests[-1].results
+    assert (project.changed("job-1"), "kept" in allowed) == (["link", "peek"], True)
+    assert ("forbids" in by_link, searched.startswith("No matches")) == (True, True)
+
+
+def test_a_built_in_tool_can_need_approval(project, ready):
+    model = in_order(call("write", path="free", content="1"), call("write", path="infra/a", content="2"))
+    ready(model, mission() | policy(rules=[rule("requireApproval", path="infra/")]))
+    project.runner("reconcile")
+    request = only_request(project)
+    assert request["subject"] == {"tool": "write", "arguments": {"path": "infra/a", "content": "2"}}
+    project.runner("approve", request["id"])
+    project.runner("reconcile")
+    assert project.changed("job-1") == ["free", "infra/a"]
+
+
+def test_a_policy_that_is_tightened_a_moment_before_the_call_stops_it(project, ready, outside):
+    gate = Gate(DEPLOYS, step=0)
+    ready(gate, mission() | outside.tool(approval="never"), agent=WITH_DEPLOY)
+    with project.start("reconcile") as process:
+        gate.reached()
+        project.commit(policy(rules=[rule("deny", tool="deploy")]))
+        gate.open()
+        process.communicate()
+    assert (project.status("job")[0], outside.keys) == ("Succeeded", [])
+
+
+def test_a_policy_that_is_loosened_frees_no_run_that_has_begun(project, ready, outside):
+    model = in_order(call("ask_user", question="Ready?"), call("deploy", version="1.4"))
+    ready(model, mission() | outside.tool(), agent=WITH_DEPLOY)
+    project.runner("reconcile")
+    project.commit(policy(rules=[rule("allow", tool="deploy")]))
+    project.runner("answer", only_request(project)["id"], "Yes.")
+    project.runner("reconcile")
+    assert (only_request(project)["type"], outside.keys) == ("action", [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "complaint"),
+    [
+        ({"rules": [rule("deny", tool="deplyo")]}, "there is no tool 'deplyo'"),
+        ({"approvals": [{"from": ["ana"], "count": 2}]}, "more than the people"),
+        ({"signers": {"ana": ["not a key"]}}, "not an SSH public key"),
+        ({"budgets": [{"per": "day"}]}, "limits nothing"),
+    ],
+)
+def test_a_policy_that_could_not_protect_stops_all_work(project, ready, outside, fields, complaint):
+    server = ready(DEPLOYS, mission() | outside.tool(), agent=WITH_DEPLOY)
+    project.commit(policy(**fields))
+    assert (complaint in project.runner("reconcile", exits=1).stderr, server.requests) == (True, [])
+
+
+def test_two_people_approve_by_signature_and_a_name_proves_nothing(project, ready, outside):
+    ready(DEPLOYS, outside.tool(), agent=WITH_DEPLOY)
+    ana, bo, stranger = project.another(), project.another(), project.another()
+    signers = {"ana": [signing(ana, "ana")], "bo": [signing(bo, "bo")]}
+    project.commit(mission() | policy(approvals=TWO_OF, signers=signers))
+    project.runner("reconcile")
+    request = only_request(project)
+    signing(stranger, "stranger")
+    assert "no key that a Policy lists" in stranger.runner("approve", request["id"], exits=2).stderr
+
+    land_by_hand(stranger, request, None, "--gpg-sign", "--author", "bo <bo@example.com>")
+    assert "2 of ana, Bo, and has none" in project.runner("reconcile").stdout
+    for _ in range(2):
+        assert "and has ana" in ana.runner("approve", request["id"]).stdout
+    project.runner("reconcile")
+    assert outside.keys == []
+
+    bo.runner("approve", request["id"])
+    project.runner("reconcile")
+
+    assert outside.versions == ["1.4"]
+    assert project.sql("select approvers from approvals") == [{"approvers": ["ana", "bo"]}]
+    project.runner("verify")
+
+
+@pytest.mark.parametrize("is_older_than_the_run", [True, False])
+def test_a_change_of_policy_cannot_approve_itself(project, ready, outside, is_older_than_the_run):
+    strict = policy(approvals=[{"from": ["ana"]}])
+    ready(DEPLOYS, mission() | outside.tool() | (strict if is_older_than_the_run else {}), agent=WITH_DEPLOY)
+    project.runner("reconcile")
+    request = only_request(project)
+    own = policy(approvals=[{"from": ["ana"]}], signers={"ana": [signing(project, "other")]})
+    # A run is held to the policy that it began with, so there even an earlier commit is no help.
+    project.commit(own if is_older_than_the_run else strict)
+
+    land_by_hand(project, request, own, "--gpg-sign")
+
+    assert "1 of ana, and has none" in project.runner("reconcile").stdout
+    assert outside.keys == []
+
+
+def test_an_approval_that_comes_too_late_does_not_count(project, ready, outside):
+    server = ready(
+        DEPLOYS, mission() | outside.tool() | policy(approvals=[{"expires": "5s"}]), agent=WITH_DEPLOY
+    )
+    project.runner("reconcile")
+    [asked] = project.events("job-1", "requested")
+    time.sleep(5)
+
+    land_by_hand(project, {"branch": f"runner/approve/{asked['data']['id']}"}, None, "--date", asked["time"])
+    project.runner("reconcile")
+
+    assert (outside.keys, "in time" in server.requests[-1].results[0]) == ([], True)
+    assert project.sql("select decision from approvals") == [{"decision": "expired"}]
