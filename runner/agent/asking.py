@@ -55,12 +55,12 @@ async def _attempt(purse: Purse, task: Task, chats: Chats, agent: Agent, pricing
         )
 
     limits = _output_limits(task, agent, run.state.ledger.longest_reply)
-    chat = chats((await purse.reserve(task.id, map(request, limits))).reserved.tokens - most_input)
+    most_output = (await purse.reserve(task.id, map(request, limits))).reserved.tokens - most_input
     sent_at, elapsed = clock.now(), clock.stopwatch()
     try:
-        reply = await chat.reply(task.messages)
-    except ModelError as error:
-        run.emit(events.ModelFailed(str(error), error.maybe_billed), task.id)
+        reply = await chats(most_output).reply(task.messages)
+    except Exception as error:
+        run.emit(events.ModelFailed(str(error), not isinstance(error, ModelError) or error.maybe_billed), task.id)
         raise
     else:
         usd = pricing.cost(reply.usage, sent_at) if pricing and reply.usage else None

@@ -39,8 +39,8 @@ def start(run: Run, worker: Worker, task_id: str, prompt: str) -> None:
     run.emit(events.TaskStarted(_stored_prefix(run, worker), prompt), task_id, worker.name)
 
 
-async def converse(worker: Worker, desk: TaskDesk, purse: Purse, models: Models) -> None:
-    run, task, agent = purse.run, desk.task, worker.target.agent
+async def converse(worker: Worker, desk: TaskDesk, models: Models) -> None:
+    run, task, agent = desk.purse.run, desk.task, worker.target.agent
     prefix_id = _stored_prefix(run, worker)
     if task.prefix_id != prefix_id:
         run.emit(events.PrefixChanged(prefix_id), task.id)
@@ -57,7 +57,7 @@ async def converse(worker: Worker, desk: TaskDesk, purse: Purse, models: Models)
     while not task.finished:
         match next_move(task, agent, submit):
             case Move.ASK_MODEL:
-                await ask(purse, task, chat, agent, worker.pricing)
+                await ask(desk.purse, task, chat, agent, worker.pricing)
             case Move.CALL_TOOLS:
                 await run.before_step()
                 await perform_next(desk, tools)

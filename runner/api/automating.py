@@ -14,10 +14,9 @@ from runner.core.ids import digest
 from runner.forge.base import ForgeType
 from runner.forge.tokens import NEEDS
 from runner.git.checkout import Checkout
-from runner.spec.layout import approval_branch
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
-from runner.spec.layout import top_folders
+from runner.spec.layout import approval_branch, top_folders
 from runner.state.branch import PATTERNS
 
 GITLAB_MAIN, GITLAB_OWN = ".gitlab-ci.yml", ".gitlab/runner.gitlab-ci.yml"

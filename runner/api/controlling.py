@@ -70,7 +70,7 @@ def _check_resume(world: World, run: Summary) -> None:
     mission = world.catalog.missions.get(run.mission)
     if mission and mission.suspend:
         raise UsageError(f"The mission {run.mission} has `suspend: true`.", "Remove that, and merge it.")
-    if run.phase != "Suspended" and run.run not in world.notes:
+    if run.phase != "Suspended" and not (run.lease or run.run in world.notes):
         raise UsageError(f"{run.run} is not suspended: it is {run.phase} ({run.reason}).", run.message)
 
 

@@ -33,6 +33,7 @@ class Pending:
     why: str
     expires_at: str | None
     holdup: str | None  # why a file that has landed does not count
+    added: Json  # what that file says beyond yes or no
     # Of the run so far:
     tokens: int
     cost_usd: float | None
@@ -50,6 +51,7 @@ def pending(world: World) -> list[Pending]:
             request.why,
             request.expires_at,
             world.holdup(request.id),
+            world.filed[request.id].added if request.id in world.filed else {},
             run.input_tokens + run.output_tokens,
             run.cost_usd,
         )
@@ -84,9 +86,12 @@ def decide(
         files[given["file"]] = _supplied(file)
     given |= {"happened": happened, "output": output and _json(output), "receipt": receipt, "reason": reason}
     said = {field: value for field, value in given.items() if value not in (None, "")}
-    # A second approver backs what the first one said.
-    if (filed := world.filed.get(id)) and said.keys() <= {"decision", "reason"} and decision == "approved":
-        said = filed.said | said
+    filed = world.filed.get(id)
+    if filed and filed.added and decision == "approved" and said.keys() <= {"decision", "reason"}:
+        raise UsageError(
+            f"Somebody has landed a decision on {id} that also gives `{next(iter(filed.added))}`.",
+            "`runner approvals` shows it. To back it, give the same; or give your own.",
+        )
     _check(said, run, request)
     files[approval_path(root, id)] = approval_file(run, request, said)
     verb = "Answer" if answer else "Approve" if decision == "approved" else "Reject"

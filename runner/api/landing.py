@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from runner.core import clock
 from runner.core.errors import RunnerError, UsageError
 from runner.forge.base import Forge
+from runner.git import history
 from runner.git.link import Update
 from runner.git.repository import Commit
 from runner.git.signing import sign
@@ -12,9 +13,9 @@ from runner.git.tree import Tree
 from runner.models.messages import Json
 from runner.reconcile import proposals
 from runner.reconcile.decisions import Filed, read_filed
-from runner.reconcile.judging import proof
 from runner.reconcile.observer import Observer
-from runner.reconcile.quorum import Witnesses, quorums, signed_by, spelled
+from runner.reconcile.offering import is_spent
+from runner.reconcile.quorum import Witnesses, proof, quorums, signed_by, spelled
 from runner.reconcile.world import World
 from runner.spec.catalog import Catalog
 from runner.spec.layout import approval_branch
@@ -92,6 +93,12 @@ def _by_pull_request(
     observer: Observer, forge: Forge, world: World, ballot: Ballot, catalogs: list[Catalog]
 ) -> Landed:
     site, (run, request) = observer.site, world.requests[ballot.id]
+    needs_review = ballot.said["decision"] == "approved" and any(quorums(each, run, request) for each in catalogs)
+    if needs_review and not (ballot.id in world.pulls and world.pulls[ballot.id].state == "open"):
+        raise UsageError(
+            f"{ballot.id} has no open pull request yet, and you could not review one of your own.",
+            "Try again after the runner's next pass.",
+        )
     head = _offered(observer, world, ballot)
     pull = forge.open(
         approval_branch(ballot.id), world.branch_name, *proposals.of_request(world, ballot.id, catalogs[0])
@@ -99,17 +106,22 @@ def _by_pull_request(
     if ballot.said["decision"] == "rejected":
         forge.close(pull, ballot.said.get("reason", ""))
         return Landed(pull.url)
+    filed = read_filed(Tree(site.origin, head), world.blueprint.root, run.run, request)
+    assert isinstance(filed, Filed)
+    site.source.fetch({"base": world.specs.commit, "review": head})
+    if others := set(history.brought(site.source.repository, world.specs.commit, head)) - set(filed.paths):
+        raise UsageError(f"{pull.url} also changes {min(others)}.", "Review it there.")
     # A forge takes a moment to notice a push.
     pull = replace(pull, head=head)
     forge.approve(pull)
-    filed = read_filed(Tree(site.origin, head), world.blueprint.root, run.run, request)
-    assert isinstance(filed, Filed)
-    if any(quorums(catalog, run, request) for catalog in catalogs):
-        witnesses = Witnesses(site.source, world.blueprint.root, run.run, filed)
-        site.source.fetch({"review": head})
-        found = proof(witnesses, run, catalogs, witnesses.reviewers(forge, [pull]), witnesses.signed(head))
-        if found.lacks:
-            return Landed(pull.url, f"It needs {'; and '.join(found.lacks)}.")
+    if needs_review:
+        # Those who backed a file that landed too early count too.
+        witnesses, revision = Witnesses(site.source, world.blueprint.root, run.run, filed), request.revision
+        earlier = history.landings(site.source.repository, revision, world.specs.commit, *filed.paths)
+        pulls = [pull, *filter(None, (forge.pull_of(each.commit) for each in earlier))]
+        _, lacks = proof(witnesses, run, catalogs[::-1], witnesses.reviewers(forge, pulls), revision, head)
+        if lacks:
+            return Landed(pull.url, f"Before it is merged, {lacks}.")
     return Landed(pull.url, forge.merge(pull))
 
 
@@ -117,7 +129,8 @@ def _offered(observer: Observer, world: World, ballot: Ballot) -> str:
     """The tip of the request's branch, with the ballot. A needless commit would void the reviews so far."""
     origin, (run, request) = observer.site.origin, world.requests[ballot.id]
     ref = f"refs/heads/{approval_branch(ballot.id)}"
-    tip = world.tips.get(ref)
+    offered = world.tips.get(ref)
+    tip = None if is_spent(observer.site, world, ballot.id, offered) else offered
     origin.fetch({"offer": tip or world.specs.commit})
     commit = _commit(observer, ballot, tip or world.specs.commit, needs_proof=False)
     before, after = (
@@ -132,6 +145,6 @@ def _offered(observer: Observer, world: World, ballot: Ballot) -> str:
             f"Somebody has edited the decision on {approval_branch(ballot.id)}.",
             "Review its pull request, or give the same options here.",
         )
-    if refusal := origin.push({ref: Update(tip, commit)}, atomic=False).get(ref):
+    if refusal := origin.push({ref: Update(offered, commit)}, atomic=False).get(ref):
         raise RunnerError(f"Could not push {ref}: {refusal}", "Check that you may push there, and try again.")
     return commit

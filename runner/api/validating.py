@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from runner.core.errors import UsageError
 from runner.git.checkout import Checkout
@@ -27,9 +27,9 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     chosen = [_files_at(checkout, path) for path in paths]
     named = {file for group in chosen for file in group}
     blueprint = read_blueprint(files, also=sorted(named))
-    approvals = [
-        p for p in files.below([f"{blueprint.root}specs"]) if layout.is_approval_file(blueprint.root, p)
-    ]
+    # Files that people supplied lie in folders beside them.
+    folder = PurePosixPath(layout.approval_path(blueprint.root, "any")).parent
+    approvals = [path for path in files.below([str(folder)]) if PurePosixPath(path).parent == folder]
     catalogs = [blueprint.catalog, load(files.read(approvals))]
     result = Validation(
         sum(not paths or each.file in named for catalog in catalogs for each in catalog.documents.values()),

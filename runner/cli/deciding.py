@@ -38,7 +38,13 @@ def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
             f"{each.id}: {each.run} has used {each.tokens:,} tokens so far ({dollars(each.cost_usd)})\n"
         )
         expiry = each.expires_at and f"It expires at {each.expires_at}."
-        parts = [narration.request(each.type, each.subject), each.why, each.holdup, expiry]
+        parts = [
+            narration.request(each.type, each.subject),
+            each.why,
+            each.holdup,
+            narration.exactly("That file adds:", each.added) if each.added else None,
+            expiry,
+        ]
         output.result(narration.indented("\n".join(filter(None, parts))))
         ways = [*HOW.get(each.type, ["approve {}"]), "reject {} --reason TEXT"]
         lines = [*filter(None, [each.url]), *(f"runner {way.format(each.id)}" for way in ways)]

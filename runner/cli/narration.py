@@ -33,6 +33,8 @@ def describe(event: Event, *, why: bool = False) -> str | None:
         case events.EffectSettled():
             how = ", as a person found" if data.decision else ", by a late receipt" if data.note else ""
             return f"the effect is {data.outcome.replace('_', ' ')}{how}"
+        case events.Lapsed():
+            return f"{data.id} no longer stands. {one_line(data.reason, 200)}"
         case events.Ordered():
             return one_line(f"{data.principal} says: {data.verb}. {data.reason or ''}", 300)
         case events.CostResolved():
@@ -93,8 +95,8 @@ def request(type: str, subject: Json) -> str:
         case "file":
             return f"Supply {subject['path']}?\n{subject['description']}"
         case "effect":
-            return _with_arguments(
-                f"Did `{subject['tool']}` take effect? Its key was {subject['key']}.", subject
+            return exactly(
+                f"Did `{subject['tool']}` take effect? Its key was {subject['key']}.", subject["arguments"]
             )
         case "budget":
             keys = ("spent", "needed", "ceiling", "newCeiling")
@@ -105,14 +107,14 @@ def request(type: str, subject: Json) -> str:
         case "plan":
             return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
         case "action":
-            return _with_arguments(f"Allow `{subject['tool']}`?", subject)
+            return exactly(f"Allow `{subject['tool']}`?", subject["arguments"])
     return orjson.dumps(subject, option=orjson.OPT_INDENT_2).decode()
 
 
-def _with_arguments(question: str, subject: Json) -> str:
+def exactly(heading: str, value: Json) -> str:
     from runner.spec.writing import dump
 
-    return f"{question}\n{indented(spelled_out(dump(subject['arguments']).decode()))}"
+    return f"{heading}\n{indented(spelled_out(dump(value).decode()))}"
 
 
 def _json(value: object) -> str:

@@ -81,7 +81,9 @@ def init(
 
 @commands.command()
 def new(
-    kind: Annotated[str, typer.Argument(metavar="KIND", help="mission, agent, team, tool, policy, provider or settings.")],
+    kind: Annotated[
+        str, typer.Argument(metavar="KIND", help="mission, agent, team, tool, policy, provider or settings.")
+    ],
     name: Annotated[
         str,
         typer.Argument(metavar="NAME", help="Lower-case letters, digits, - and _. For settings: default."),

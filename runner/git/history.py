@@ -30,6 +30,17 @@ def titled(repository: Repository, since: str, tip: str, mentioning: str) -> dic
     return dict(line.partition(" ")[::2] for line in found)
 
 
+def contains(repository: Repository, tip: str, commit: str) -> bool:
+    return repository.git.attempt("merge-base", "--is-ancestor", commit, tip).returncode == 0
+
+
+def brought(repository: Repository, base: str, tip: str) -> list[str]:
+    """The files that merging `tip` into `base` would change."""
+    return repository.git.text("diff", "-z", "--name-only", "--no-renames", f"{base}...{tip}").split("\0")[
+        :-1
+    ]
+
+
 def _log(repository: Repository, since: str, tip: str, *options: str) -> list[str]:
     # `since` is missing after a force-push.
     listed = repository.git.run("log", "--ignore-missing", tip, f"^{since}", *options)

@@ -38,7 +38,7 @@ async def deliver(job: Job) -> None:
     branch = commit = None
     if changes and not job.is_rehearsal:
         await _ask_if_sensitive(job, changes)
-        await job.run.before_step()
+        await job.run.before_effect()
         changes = job.base.difference(await _with_lfs_pointers(job, changes))
     if changes:
         started = datetime.fromisoformat(job.state.started_at)

@@ -1,5 +1,7 @@
 """How a holder lets go of a run."""
 
+from dataclasses import replace
+
 from runner.mission.advance import pause
 from runner.run import effects, inbox, requests
 from runner.run.context import Run
@@ -21,5 +23,10 @@ def end(run: Run, ending: Ending) -> None:
         for request in run.state.open_requests:
             if not (halts and request.type == "effect"):
                 requests.withdraw(run, request, "The run ended.")
-        ending = pause(run.state, halts) if halts else ending
+        if halts:
+            ending = pause(run.state, halts)
+        elif unknown := sorted({effect.intent.tool for effect in run.state.open_effects}):
+            ending = replace(
+                ending, message=f"{ending.message} The outcome of {', '.join(unknown)} is unknown."
+            )
     run.emit(ending)

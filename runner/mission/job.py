@@ -114,10 +114,11 @@ class Job:
                 task,
                 copy,
                 self.shell,
+                self.purse,
                 worker.target.agent.command_timeout,
                 protector(self.brief.mission.protect),
             )
-            await loop.converse(worker, desk, self.purse, self.facilities.models)
+            await loop.converse(worker, desk, self.facilities.models)
 
     async def copy(self, changes: Changes, *, with_setup: bool = True) -> Copy:
         mission, setup = self.brief.mission, None

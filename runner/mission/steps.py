@@ -53,7 +53,7 @@ def next_steps(state: RunState, brief: Brief) -> list[Step] | RunFinished:
         return [Review(number)]
     if state.delivered is None:
         return [Deliver(number)]
-    reason = "ChecksPassed" if brief.mission.checks else "Unchecked"
+    reason = "EffectNotDone" if _undone(state) else "ChecksPassed" if brief.mission.checks else "Unchecked"
     return RunFinished("Succeeded", reason, caveats_of(state, state.delivered), answer_of(state))
 
 
@@ -89,20 +89,18 @@ def caveats_of(state: RunState, delivered: Delivered) -> str:
     if protected := sorted({path for each in state.rounds for path in each.protected}):
         notes.append(f"Changes to protected files were left out: {one_line(', '.join(protected), 300)}.")
     if undone := _undone(state):
-        notes.append(f"The last call of {', '.join(undone)} was refused or did not succeed.")
+        notes.append(f"A call of {', '.join(undone)} was refused or did not succeed.")
     return " ".join(notes)
 
 
 def _undone(state: RunState) -> list[str]:
     """An agent can end as if all were well, whatever its tools said."""
-    asked = [
-        each for each in state.requests.values() if each.asked.type == "action" and each.asked.definition
-    ]
-    calls = [(each.asked_at, each.asked.subject["tool"], each.is_approved) for each in asked]
-    calls += [(each.at, each.intent.tool, each.outcome == "done") for each in state.effects.values()]
-    return [
-        tool for tool, is_done in {tool: is_done for _, tool, is_done in sorted(calls)}.items() if not is_done
-    ]
+    outcomes = {each.call: each for each in state.effects.values() if each.outcome != "not_done"}
+    last = {tool: outcome for (tool, _), outcome in state.tool_calls.items()}
+    return sorted(
+        {each.intent.tool for each in outcomes.values() if each.outcome != "done"}
+        | {tool for (tool, _), outcome in state.tool_calls.items() if outcome == "rejected" or last[tool] != "ok"}
+    )
 
 
 def answer_of(state: RunState) -> str:

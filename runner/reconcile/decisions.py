@@ -54,11 +54,17 @@ class Filed:
         given = {"decision", "reason", *OWN_FIELDS}
         return self.approval.model_dump(by_alias=True, include=given, exclude_defaults=True)
 
+    @property
+    def added(self) -> Json:
+        """What it says beyond yes or no. Whoever backs the file must be shown that."""
+        given = {field: value for field, value in self.said.items() if field in OWN_FIELDS and value != ""}
+        return given | ({"file": self.paths[1]} if self.paths[1:] else {})
+
     def decided(self, commit: str) -> Decided:
         approval, request = self.approval, self.request
         decided = Decided(request.id, approval.decision, source="file", reason=approval.reason or None)
         if approval.decision == "approved":
-            decided.answer = _text(_answer(approval, request)) if approval.answer else None
+            decided.answer = _text(_answer(approval, request)) if _has_answer(approval) else None
             decided.plan = self.said.get("plan")
             decided.file = f"{commit}:{self.paths[1]}" if self.paths[1:] else None
         if approval.decision == "approved" and request.type == "effect":
@@ -108,7 +114,7 @@ def content_faults(approval: Approval, request: Requested) -> Iterator[tuple[str
         if len(approval.plan) > MAX_SUBTASKS:
             yield "plan", f"`plan` has more than {MAX_SUBTASKS} subtasks"
         yield from (("plan", f"`plan` cannot be done: {each}") for each in plan_faults(approval.plan, roles))
-    if approval.answer and (schema := request.subject.get("schema")):
+    if _has_answer(approval) and (schema := request.subject.get("schema")):
         for fault in schemas.faults(_answer(approval, request), schema):
             yield "answer", f"`answer` does not fit the question's schema: {fault}"
     if request.type == "effect" and approval.happened is False and approval.output is not None:
@@ -124,6 +130,10 @@ def _differences(approval: Approval, run: str, request: Requested) -> Iterator[t
         # By digest, since Python takes `true` for 1.
         if digest(getattr(approval, field)) != digest(value):
             yield field, f"`{field}` differs from what was requested"
+
+
+def _has_answer(approval: Approval) -> bool:
+    return approval.answer not in (None, "")
 
 
 def _answer(approval: Approval, request: Requested) -> object:

@@ -1,7 +1,8 @@
 """Which pending requests are decided: by a file that counts, by a closed pull request, or by time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from itertools import takewhile
 
 from runner.core import clock
 from runner.forge.base import Forge, ForgeError, Pull
@@ -9,22 +10,14 @@ from runner.forge.finding import NoToken
 from runner.git import history
 from runner.git.link import Link
 from runner.git.tree import Tree
-from runner.mission.blueprint import read_blueprint
-from runner.reconcile.decisions import Decision, Filed
-from runner.reconcile.files import Committed
-from runner.reconcile.quorum import Witnesses, quorums, signed_by, unmet
+from runner.reconcile.decisions import Decision, Filed, read_filed
+from runner.reconcile.quorum import Witnesses, policies_at, policies_since, proof, quorums, unmet
 from runner.reconcile.world import World
 from runner.run.events import Decided, Requested
 from runner.run.matching import approvers_of, expiry
+from runner.run.state import Request, RunState
 from runner.run.summary import Summary
-from runner.spec.catalog import Catalog
 from runner.spec.layout import approval_branch
-
-
-@dataclass(frozen=True)
-class Proof:
-    approvers: list[str]
-    lacks: list[str]
 
 
 def judged(world: World, source: Callable[[], Link], forge: Callable[[], Forge | None]) -> World:
@@ -47,34 +40,29 @@ def presumed(world: World) -> World:
     return replace(world, decisions=decisions)
 
 
-def proof(
-    witnesses: Witnesses, run: Summary, catalogs: list[Catalog], reviewers: set[str], signed: list[str]
-) -> Proof:
-    """Each catalog's rules must be met, by the keys that it lists itself."""
-    approvers = set(reviewers)
-    lacks: list[str] = []
-    for catalog in catalogs:
-        proven = reviewers | signed_by(witnesses.source.repository, signed, catalog)
-        approvers |= proven
-        lacks += unmet(quorums(catalog, run, witnesses.filed.request), proven)
-    return Proof(sorted(approvers), list(dict.fromkeys(lacks)))
-
-
-def catalog_at(source: Link, commit: str) -> Catalog:
-    source.fetch({"base": commit})
-    return read_blueprint(Committed(Tree(source, commit))).catalog
+def objection(world: World, state: RunState, request: Request) -> str | None:
+    """Why an approval that was journalled, and is about to be used, no longer stands."""
+    filed = read_filed(world.specs, world.blueprint.root, state.id, request.asked)
+    if not (request.decided and isinstance(filed, Filed) and filed.approval.decision == "approved"):
+        return "Its file was taken back."
+    lacks = unmet(quorums(world.catalog, state.started, request.asked), request.decided.approvers)
+    return next((f"A Policy now asks for {each}." for each in lacks), None)
 
 
 class _Judge:
     def __init__(self, world: World, source: Callable[[], Link], forge: Forge | None) -> None:
         self._world, self._source, self._forge = world, source, forge
         self._holdups: dict[str, str] = {}
-        self._catalogs = {world.specs.commit: world.catalog}
 
     def ruling(self) -> World:
         world, pulls, decisions = self._world, self._pulls(), {}
         for id, (run, request) in world.requests.items():
             if decided := self._decided(run, request, pulls.get(id)):
+                if request.type == "question" and decided.decision == "rejected":
+                    # Anyone may decline, but the reason would be an answer in all but name.
+                    lists = (rule.from_ for rule in quorums(world.catalog, run, request) if rule.from_)
+                    who = (decided.principal or "").lower()
+                    decided.reason = decided.reason if all(who in map(str.lower, each) for each in lists) else None
                 decisions[id] = Decision(request, decided)
         return replace(world, decisions=decisions, holdups=self._holdups, pulls=pulls)
 
@@ -89,52 +77,46 @@ class _Judge:
     def _decided(self, run: Summary, request: Requested, pull: Pull | None) -> Decided | None:
         world, filed = self._world, self._world.filed.get(request.id)
         ends = min(filter(None, [request.expires_at, expiry([world.catalog], run, request)]), default=None)
-        if filed and (decided := self._counted(run, filed, ends)):
-            return decided
+        has_ended = ends if ends and ends <= clock.later(0) else None
+        if filed and isinstance(counted := self._counted(run, filed, has_ended), Decided):
+            return counted
+        if filed:
+            self._holdups[request.id] = f"Its file has landed, but {counted}."
         if self._forge and pull and pull.state == "closed":
             closing = self._forge.closing(pull)
             return Decided(request.id, "rejected", closing.by, "forge", pull.url, reason=closing.comment)
         # It may have been merged in time, where this runner cannot see that.
         is_unseen = pull and pull.state == "merged" and not (filed or request.id in world.refusals)
-        if ends and ends <= clock.later(0) and not (is_unseen or (filed and world.forge_fault)):
+        if has_ended and not (is_unseen or (filed and world.forge_fault)):
             return Decided(request.id, "expired", source="clock", evidence=ends)
         return None
 
-    def _counted(self, run: Summary, filed: Filed, ends: str | None) -> Decided | None:
+    def _counted(self, run: Summary, filed: Filed, ended: str | None) -> Decided | str:
+        """The decision, or why the file is none."""
         world, request, source = self._world, filed.request, self._source()
-        tip = world.specs.commit
+        tip, root = world.specs.commit, world.blueprint.root
         source.fetch({"base": tip})
         landings = history.landings(source.repository, request.revision, tip, *filed.paths)
-        pulls = [self._forge.pull_of(each.commit) if self._forge else None for each in landings]
-        if not landings:
-            self._holdups[request.id] = "Its file is older than the request."
-            return None
-        landing, pull, decided = landings[0], pulls[0], filed.decided(tip)
+        witnesses = Witnesses(source, root, run.run, filed)
+        # What stood behind an earlier file was taken back with it.
+        standing = list(takewhile(lambda each: witnesses.shows_the_same(each.commit), landings))
+        if not standing:
+            return "it is older than the request"
+        pulls = [self._forge.pull_of(each.commit) if self._forge else None for each in standing]
+        landing, pull, decided = standing[0], pulls[0], filed.decided(tip)
         decided.principal, decided.evidence = (pull and pull.merged_by) or landing.author, landing.commit
         if decided.decision == "rejected":
             return decided
-        # The specs that the run began with, those before the file landed, and those in force.
-        catalogs = [self._catalog(each) for each in (request.revision, landing.before, tip) if each]
-        # Only a forge's clock can show that a file came in time.
-        seen_at = clock.stamp(pull.merged_at if pull and pull.merged_at else clock.now())
-        rules = (rule for catalog in catalogs for rule in approvers_of(catalog, run, request))
-        if ends and ends <= seen_at and any(rule.expires for rule in rules):
-            return None
-        if any(catalog.halted for catalog in catalogs):
-            self._holdups[request.id] = "Its file landed while a Policy or Settings was broken."
-            return None
-        witnesses = Witnesses(source, world.blueprint.root, run.run, filed)
+        if world.catalog.halted or (landing.before and policies_at(Tree(source, landing.before)).halted):
+            return "a Policy or Settings was broken"
+        catalogs = [world.catalog, *policies_since(source, request.revision, tip)]
+        if ended and any(rule.expires for each in catalogs for rule in approvers_of(each, run, request)):
+            # Only a forge's clock can show that something came in time.
+            if not (pull and pull.merged_at and clock.stamp(pull.merged_at) < ended):
+                return "too late"
+            tip = landing.commit
+        since = landings[len(standing)].commit if landings[len(standing) :] else request.revision
         reviewers = witnesses.reviewers(self._forge, set(filter(None, pulls))) if self._forge else set()
-        has_signers = any(policy.signers for catalog in catalogs for policy in catalog.policies.values())
-        found = proof(witnesses, run, catalogs, reviewers, witnesses.signed(tip) if has_signers else [])
-        if found.lacks:
-            self._holdups[request.id] = f"Its file has landed, but it needs {'; and '.join(found.lacks)}."
-            return None
-        return replace(
-            decided, approvers=found.approvers, principal=", ".join(found.approvers) or decided.principal
-        )
-
-    def _catalog(self, commit: str) -> Catalog:
-        if commit not in self._catalogs:
-            self._catalogs[commit] = catalog_at(self._source(), commit)
-        return self._catalogs[commit]
+        approvers, lacks = proof(witnesses, run, catalogs, reviewers, since, tip)
+        principal = ", ".join(approvers) or decided.principal
+        return lacks or replace(decided, approvers=approvers, principal=principal)

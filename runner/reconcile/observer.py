@@ -13,6 +13,7 @@ from runner.reconcile.files import Committed
 from runner.reconcile.judging import judged
 from runner.reconcile.site import Site
 from runner.reconcile.world import World, assemble, with_memory
+from runner.run.layout import INBOX
 from runner.state.branch import GUARD, PATTERNS
 from runner.state.store import Store
 
@@ -50,6 +51,14 @@ class Observer:
         if self._store.link is not origin:
             refs = origin.refs(*PATTERNS)
         return self.world(refs, state)
+
+    def has_news(self, world: World) -> bool:
+        """Whether specs or notes have changed since. This is much cheaper than to observe."""
+        refs, state = self.store.refresh()
+        if self.store.link is not self.site.origin:
+            refs = self.site.origin.refs(world.branch)
+        is_same = refs.tips.get(world.branch) == world.specs.commit
+        return not is_same or state.entry(INBOX) not in (None, world.state.entry(INBOX))
 
     def world(self, refs: Refs, state: Tree) -> World:
         branch = self.spec_branch(refs)

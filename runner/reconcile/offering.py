@@ -1,19 +1,22 @@
 """Gives each pending request a branch and a pull request, and takes away those that have served."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
 
 from runner.core.errors import RunnerError
 from runner.forge.base import Forge
+from runner.forge.finding import NoToken
+from runner.git import history
 from runner.git.link import Link, Update
 from runner.git.repository import Commit
-from runner.git.tree import Tree
 from runner.reconcile import proposals
 from runner.reconcile.decisions import approval_file
+from runner.reconcile.observer import Observer
+from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run import layout
 from runner.run.state import Request
-from runner.spec.catalog import Catalog
 from runner.spec.layout import approval_branch, approval_path
 from runner.state import records
 
@@ -32,18 +35,21 @@ _ADVICE = {
 }
 
 
-def offer(
-    origin: Link, world: World, forge: Callable[[], Forge | None], pinned: Callable[[str], Catalog]
-) -> None:
+def offer(observer: Observer, world: World) -> None:
     """The pull requests that it opens are added to `world.pulls`."""
+    origin = observer.site.origin
     offered = {ref.removeprefix(PREFIX): tip for ref, tip in world.tips.items() if ref.startswith(PREFIX)}
     pending = {request.id for run in world.active.values() for request in run.requests}
     # A request that this state does not know of may be newer than it.
     served = [id for id in offered.keys() - pending if world.state.entry(layout.request(id))]
     undecided = [id for id in world.requests if id not in world.decisions and _can_judge(origin, world, id)]
-    drafts = {id: _draft(world, id) for id in undecided if _is_spent(origin, world, id, offered.get(id))}
+    drafts = {
+        id: _draft(world, id) for id in undecided if is_spent(observer.site, world, id, offered.get(id))
+    }
     unopened = [id for id in undecided if id not in world.pulls or world.pulls[id].state == "merged"]
-    found = forge() if (served or unopened) and not world.forge_fault else None
+    found = None
+    with suppress(NoToken):
+        found = observer.forge(world) if (served or unopened) and not world.forge_fault else None
     if found and served:
         _close(found, world, served)
     if drafts or served:
@@ -51,7 +57,8 @@ def offer(
         _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
     for id in unopened if found else ():
         assert found
-        title, body = proposals.of_request(world, id, pinned(world.requests[id][1].revision))
+        pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog
+        title, body = proposals.of_request(world, id, pinned)
         world.pulls[id] = found.open(approval_branch(id), world.branch_name, title, body)
 
 
@@ -63,15 +70,18 @@ def _can_judge(origin: Link, world: World, id: str) -> bool:
     return not is_merged or origin.refs(world.branch).tips.get(world.branch) == world.specs.commit
 
 
-def _is_spent(origin: Link, world: World, id: str, tip: str | None) -> bool:
+def is_spent(site: Site, world: World, id: str, tip: str | None) -> bool:
     """Whether merging the branch as it is could no longer decide the request."""
     path, pull = approval_path(world.blueprint.root, id), world.pulls.get(id)
     if tip is None or (pull and pull.state == "merged" and pull.head == tip):
         return True
-    if landed := world.specs.oid(path):
-        origin.fetch({"offer": tip})
-        return landed[:12].encode() not in Tree(origin, tip).read([path]).get(path, b"")
-    return False
+    if not world.specs.entry(path):
+        return False
+    site.source.fetch({"base": world.specs.commit, "review": tip})
+    repository, revision = site.source.repository, world.requests[id][1].revision
+    landings = history.landings(repository, revision, world.specs.commit, path)
+    is_behind = landings and not history.contains(repository, tip, landings[0].commit)
+    return bool(is_behind) or history.contains(repository, world.specs.commit, tip)
 
 
 def _draft(world: World, id: str) -> Commit:

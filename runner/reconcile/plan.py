@@ -9,7 +9,7 @@ from runner.core.clock import stamp
 from runner.mission.brief import intent_of
 from runner.reconcile.world import World
 from runner.run import raising
-from runner.run.events import RunFinished, RunPaused
+from runner.run.events import Requested, RunFinished, RunPaused
 from runner.run.inbox import SUSPENDED_BY_ORDER
 from runner.run.spending import Account, Books, shared_budgets
 from runner.run.summary import Summary
@@ -71,12 +71,24 @@ def is_held(run: Summary, now: datetime, dead_holders: Collection[str]) -> bool:
     return bool(run.lease and run.lease.until > stamp(now) and run.lease.holder not in dead_holders)
 
 
+def is_urgent(request: Requested) -> bool:
+    """Other runs may wait on it, so its decision is recorded even while its own run rests."""
+    return request.type == "effect" or "shared" in request.subject
+
+
 def _step(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str] | None:
     world = moment.world
     is_stuck = run.finished_at or world.catalog.halted or Ref("Mission", run.mission) in world.catalog.stalled
     verdict = None if is_stuck else _verdict(world, run)
     if run.run in world.notes:
         return verdict or ("update", "a note waits in its inbox")
+    is_resting = is_stuck or run.phase == "Suspended"
+    if (
+        is_resting
+        and not verdict
+        and any(is_urgent(each) and each.id in world.decisions for each in run.requests)
+    ):
+        return "update", "a decision waits to be recorded"
     if is_stuck:
         return None
     if verdict and verdict[0] == "supersede" and run.effects and run.phase == "Waiting":

@@ -23,7 +23,9 @@ _TITLES = {
     "effect": "Did {tool} happen in {run}?",
 }
 # A squash can make a commit message of the body, where a code block protects nothing.
-_CLOSES_ISSUE = re.compile(r"(?i)\b[cfri](?=(los|ix|esolv|mplement|eopen)\w*\W+(issues?\s+)?\S*[#!/-]\d)")
+_CLOSES_ISSUE = re.compile(
+    r"(?i)\b[cfri](?=(los|ix|esolv|mplement|eopen)\w{0,5}\W{1,20}(issues?\s+)?\S{0,300}[#!/-]\d)"
+)
 _WORD_JOINER = "\u2060"
 
 
@@ -37,6 +39,7 @@ def of_request(world: World, id: str, pinned: Catalog) -> tuple[str, str]:
         "goal": pinned.missions[run.mission].goal if run.mission in pinned.missions else "",
         "quorums": list(dict.fromkeys(map(spelled, rules))),
         "holdup": world.holdup(id),
+        "added": world.filed[id].added if id in world.filed else {},
         "file": approval_path(root, id),
         "folder": supplies_folder(root, id),
         "amount": amounts.spelled,

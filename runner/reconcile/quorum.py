@@ -15,8 +15,11 @@ from runner.git.tree import Tree
 from runner.reconcile.decisions import Filed, read_filed
 from runner.run.events import Requested
 from runner.run.matching import Owner, approvers_of
-from runner.spec.catalog import Catalog
+from runner.spec.catalog import Catalog, load
 from runner.spec.kinds import Approvers
+from runner.spec.layout import FOLDERS, OWN_ROOT, is_approval_file, is_spec_file, spec_root
+
+EARLIER = ", under a Policy that was in force since the run began; a new `rerun` starts under today's"
 
 
 @dataclass(frozen=True)
@@ -32,13 +35,13 @@ class Witnesses:
         reviews = (review for pull in pulls for review in forge.reviews(pull))
         return {review.login for review in reviews if self.shows_the_same(review.commit)}
 
-    def signed(self, tip: str) -> list[str]:
+    def signed(self, since: str, tip: str) -> list[str]:
         """The commits that make their signer an approver, which merging the spec branch does not."""
         repository, request = self.source.repository, self.filed.request
         says_so = re.compile(rf"(Approve |Answer |Merge [\w -]*branch '[^']*/){re.escape(request.id)}\b")
-        subjects = history.titled(repository, request.revision, tip, request.id)
+        subjects = history.titled(repository, since, tip, request.id)
         commits = {commit for commit, subject in subjects.items() if says_so.match(subject)}
-        commits.update(history.edits(repository, request.revision, tip, *self.filed.paths))
+        commits.update(history.edits(repository, since, tip, *self.filed.paths))
         return [commit for commit in sorted(commits) if self.shows_the_same(commit)]
 
     def shows_the_same(self, commit: str) -> bool:
@@ -48,6 +51,38 @@ class Witnesses:
             seen = read_filed(Tree(self.source, commit), self.root, self.run, self.filed.request)
             return isinstance(seen, Filed) and seen.meaning == self.filed.meaning
         return False
+
+
+def proof(
+    witnesses: Witnesses, run: Owner, catalogs: list[Catalog], reviewers: set[str], since: str, tip: str
+) -> tuple[list[str], str]:
+    """The approvers, and what is lacking. Each catalog's rules must be met by its own keys."""
+    has_signers = any(policy.signers for catalog in catalogs for policy in catalog.policies.values())
+    signed, approvers = witnesses.signed(since, tip) if has_signers else [], set(reviewers)
+    for catalog in catalogs:
+        proven = reviewers | signed_by(witnesses.source.repository, signed, catalog)
+        approvers |= proven
+        for lack in unmet(quorums(catalog, run, witnesses.filed.request), proven):
+            return [], f"it needs {lack}" + ("" if catalog is catalogs[0] else EARLIER)
+    return sorted(approvers), ""
+
+
+def policies_since(source: Link, revision: str, tip: str) -> list[Catalog]:
+    """Each set of policies that has been in force, so that no commit or run of commits can lift its own."""
+    source.fetch({"pinned": revision})
+    folders = [*FOLDERS, OWN_ROOT, *(f":(exclude){root}specs/approvals" for root in ("", OWN_ROOT))]
+    commits = [each.commit for each in history.landings(source.repository, revision, tip, *folders)]
+    catalogs = (policies_at(Tree(source, commit)) for commit in [*commits, revision])
+    return list({repr(catalog.policies): catalog for catalog in catalogs if catalog.policies}.values())
+
+
+def policies_at(specs: Tree) -> Catalog:
+    """Of only the files that may hold one."""
+    root = spec_root(specs.entries())
+    paths = (path for folder in FOLDERS for path in specs.walk(root + folder) if is_spec_file(path))
+    files = specs.read(path for path in paths if not is_approval_file(root, path))
+    # The file may be in UTF-16.
+    return load({path: data for path, data in files.items() if b"Policy" in data.replace(b"\0", b"")})
 
 
 def signed_by(repository: Repository, commits: Collection[str], catalog: Catalog) -> set[str]:

@@ -1,16 +1,16 @@
 """One pass: observe, plan and act, until everything is done or waiting."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from runner.core import clock
+from runner.core.batch import Batcher
 from runner.core.errors import RunnerError
-from runner.forge.base import Forge
 from runner.forge.finding import NoToken
 from runner.mission.advance import INTERRUPTED
+from runner.reconcile.alarm import Alarm
 from runner.reconcile.executor import Executor
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import offer
@@ -30,6 +30,7 @@ from runner.spec.catalog import Ref
 PUSH_INTERVAL_SECONDS = 30
 # How soon a request is shown while the rest of its run goes on, and how soon a successor starts.
 SOON_SECONDS = 1
+MAX_IDLE_TURNS = 10  # of one run, after which it is left to the next pass
 
 
 @dataclass
@@ -42,37 +43,39 @@ class Outcome:
 
 class Reconciler:
     def __init__(
-        self,
-        observer: Observer,
-        world: World,
-        progress: Progress,
-        *,
-        retry_now: bool,
-        shift: Shift | None = None,
+        self, observer: Observer, world: World, progress: Progress, *, retry_now: bool, shift: Shift | None = None
     ) -> None:
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)
         self._executor = Executor(observer, world, self, self._look_now, shift)
         self._queue: deque[Action] = deque()
         self._turns: dict[Turn, asyncio.Task[None]] = {}
+        self._working = 0
         self._set_aside: set[str] = set()  # runs that this pass does not try again
+        self._endings: Counter[object] = Counter()
         self._stopping = False
-        self._wake = asyncio.Event()
-        self._look_at = self._renew_at = float("inf")
+        self._next_look, self._next_renewal = Alarm(), Alarm()
         self._lookers: list[asyncio.Future[None]] = []
+        self._peeks: Batcher[None, bool] = Batcher(
+            lambda askers: [observer.has_news(self._executor.world)] * len(askers)
+        )
+        self._publishing = asyncio.Lock()
         self._notices: set[str] = set()
 
     async def converge(self) -> Outcome:
         store, first_tip = self._observer.store, self._observer.store.tip
         try:
-            self._renew_within(self._interval)
-            await self._act_on(self._outcome.world, busy=[])
-            while self._turns:
-                await self._work_until_next_look()
-                await self._look()
+            async with asyncio.TaskGroup() as self._tasks:
+                # Apart from the rest, so that a slow forge costs no lease.
+                renewing = self._tasks.create_task(self._keep_leases())
+                self._act_on(self._outcome.world)
+                while self._turns:
+                    await self._next_look.rung()
+                    await self._look()
+                renewing.cancel()
+        except* (OSError, RunnerError) as faults:
+            raise faults.exceptions[0] from None
         finally:
-            self.stop()
-            await asyncio.gather(*self._turns.values(), return_exceptions=True)
             await self._executor.close()
             if store.tip != first_tip:
                 store.link.remember("state", store.tip)
@@ -89,38 +92,30 @@ class Reconciler:
     def event(self, state: RunState, event: events.Event) -> None:
         self._progress.event(state, event)
         if isinstance(event.data, events.Requested):
-            self._renew_within(SOON_SECONDS)
+            self._next_renewal.within(SOON_SECONDS)
 
     def notice(self, text: str) -> None:
         if text not in self._notices:
             self._notices.add(text)
             self._progress.notice(text)
 
+    async def _keep_leases(self) -> None:
+        while True:
+            self._next_renewal.within(min(PUSH_INTERVAL_SECONDS, self._executor.holder.lease_seconds / 3))
+            await self._next_renewal.rung()
+            await asyncio.gather(*(turn.renew() for turn in self._turns))
+            self._next_look.within(0)
+
     async def _look_now(self) -> None:
-        if not self._stopping:
+        if await self._peeks.submit(None) and not self._stopping:
             self._lookers.append(looker := asyncio.get_running_loop().create_future())
-            self._look_within(0)
+            self._next_look.within(0)
             await looker
 
-    async def _work_until_next_look(self) -> None:
-        loop = asyncio.get_running_loop()
-        while self._turns and loop.time() < self._look_at:
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(self._look_at):
-                    await self._wake.wait()
-            self._wake.clear()
-            for turn in [turn for turn, task in self._turns.items() if task.done()]:
-                self._turns.pop(turn).result()
-            self._launch()
-
     async def _look(self) -> None:
-        busy, lookers = list(self._turns), list(self._lookers)
-        self._look_at = float("inf")
+        self._turns = {turn: task for turn, task in self._turns.items() if not task.done()}
+        lookers = list(self._lookers)
         try:
-            if self._renew_at <= asyncio.get_running_loop().time():
-                self._renew_at = float("inf")
-                await asyncio.gather(*(turn.renew() for turn in busy))
-                self._renew_within(self._interval)
             world = await asyncio.to_thread(self._observer.observe)
         except RunnerError as error:
             _release(lookers, error)
@@ -129,76 +124,60 @@ class Reconciler:
             else:
                 self._outcome.errors["observing"] = error
         else:
-            await self._act_on(world, busy, lookers)
+            self._act_on(world)
+            _release(lookers)
         self._lookers = [looker for looker in self._lookers if not looker.done()]
-        self._look_at = min(self._look_at, self._renew_at)
 
-    async def _act_on(
-        self, world: World, busy: list[Turn], lookers: Iterable[asyncio.Future[None]] = ()
-    ) -> None:
-        """What the world shows of a `busy` run may be out of date already."""
+    def _act_on(self, world: World) -> None:
+        """What the world shows of a run with a turn may be out of date already."""
         self._outcome.world = self._executor.world = world
-        actions = plan(
-            world,
-            clock.now(),
-            self._observer.site.live.dead(),
-            self._executor.holder.books,
-            retry_now=self._retry_now,
-        )
+        dead, books = self._observer.site.live.dead(), self._executor.holder.books
+        actions = plan(world, clock.now(), dead, books, retry_now=self._retry_now)
         endings = {action.run: action.ending for action in actions}
-        for turn in busy:
+        for turn in self._turns:
             if world.catalog.halted or Ref("Mission", turn.action.mission) in world.catalog.stalled:
                 turn.stop(INTERRUPTED)
             elif ending := endings.get(turn.action.run):
                 turn.stop(ending)
-                self._look_within(SOON_SECONDS)
+                self._next_look.within(SOON_SECONDS)
             turn.follow()
-        _release(lookers)
-        blocked = self._set_aside | {turn.action.run for turn in busy}
+        blocked = self._set_aside | {turn.action.run for turn in self._turns}
         due = [a for a in actions if a.verb != "wait" and not (a.held or a.after or a.run in blocked)]
         self._queue = deque(() if self._stopping else due)
         self._launch()
-        await self._publish(world, but={action.mission for action in [*due, *(turn.action for turn in busy)]})
+        but = {action.mission for action in [*due, *(turn.action for turn in self._turns)]}
+        self._tasks.create_task(self._publish(world, but))
 
     async def _publish(self, world: World, but: set[str]) -> None:
         """A failure here holds up no run."""
-        wires = self._executor.facilities.models.wires
-        jobs = {
-            "statuses": asyncio.create_task(publish_statuses(self._observer.store, world, wires, but)),
-            "requests": asyncio.create_task(self._offer(world)),
-        }
-        for name, job in jobs.items():
-            self._outcome.errors.pop(name, None)
-            try:
-                await job
-            except RunnerError as error:
-                self._outcome.errors[name] = error
+        async with self._publishing:
+            if world is not self._outcome.world:
+                return
+            wires = self._executor.facilities.models.wires
+            jobs = {
+                "statuses": asyncio.create_task(publish_statuses(self._observer.store, world, wires, but)),
+                "requests": asyncio.create_task(self._offer(world)),
+            }
+            for name, job in jobs.items():
+                self._outcome.errors.pop(name, None)
+                try:
+                    await job
+                except RunnerError as error:
+                    self._outcome.errors[name] = error
 
     async def _offer(self, world: World) -> None:
-        observer = self._observer
-
-        def forge() -> Forge | None:
-            with suppress(NoToken):
-                return observer.forge(world)
-            return None
-
-        await asyncio.to_thread(
-            offer,
-            observer.site.origin,
-            world,
-            forge,
-            lambda commit: observer.revision(commit).blueprint.catalog,
-        )
+        await asyncio.to_thread(offer, self._observer, world)
         if isinstance(fault := world.forge_fault, NoToken):
             self.notice(f"Pull requests are left to another runner. {fault.cause} {fault.suggestion}")
         elif fault:
             raise fault
 
     def _launch(self) -> None:
-        while self._queue and len(self._turns) < self._outcome.world.catalog.settings.max_runs:
+        """A turn that has ended stays listed until the next look, whose world is newer than its last push."""
+        while self._queue and self._working < self._outcome.world.catalog.settings.max_runs:
             turn = Turn(self._executor, self._queue.popleft())
-            self._turns[turn] = asyncio.create_task(self._carry_out(turn))
-            self._turns[turn].add_done_callback(lambda _: self._wake.set())
+            self._turns[turn] = self._tasks.create_task(self._carry_out(turn))
+            self._working += 1
 
     async def _carry_out(self, turn: Turn) -> None:
         run, summary = turn.action.run, None
@@ -211,22 +190,19 @@ class Reconciler:
             self._outcome.errors[run] = error
         if summary:
             self._outcome.advanced[run] = summary
-        if summary is None or summary.retry_at:
+        if summary is None or summary.retry_at or self._goes_in_circles(summary):
             self._set_aside.add(run)
-        if turn.action.verb in ("supersede", "update"):
-            self._look_within(SOON_SECONDS)
+        self._working -= 1
+        self._launch()
+        if not self._working:
+            self._next_look.within(0)
+        elif turn.action.verb in ("supersede", "update"):
+            self._next_look.within(SOON_SECONDS)
 
-    @property
-    def _interval(self) -> float:
-        return min(PUSH_INTERVAL_SECONDS, self._executor.holder.lease_seconds / 3)
-
-    def _renew_within(self, seconds: float) -> None:
-        self._renew_at = min(self._renew_at, asyncio.get_running_loop().time() + seconds)
-        self._look_within(seconds)
-
-    def _look_within(self, seconds: float) -> None:
-        self._look_at = min(self._look_at, asyncio.get_running_loop().time() + seconds)
-        self._wake.set()
+    def _goes_in_circles(self, summary: Summary) -> bool:
+        ending = (summary.run, summary.reason, summary.input_tokens, *(each.id for each in summary.requests))
+        self._endings[ending] += 1
+        return self._endings[ending] >= MAX_IDLE_TURNS
 
 
 def _release(lookers: Iterable[asyncio.Future[None]], error: RunnerError | None = None) -> None:

@@ -11,7 +11,8 @@ from runner.mission.brief import Brief, intent_of
 from runner.mission.ending import Ending, end
 from runner.mission.job import Job
 from runner.reconcile.executor import Executor
-from runner.reconcile.plan import Action
+from runner.reconcile.judging import objection
+from runner.reconcile.plan import Action, is_urgent
 from runner.reconcile.status import path_of
 from runner.run import effects, events, inbox, opening, requests
 from runner.run.budget import Purse
@@ -76,14 +77,16 @@ class Turn:
         if (mission := catalog.missions.get(self.action.mission)) and not catalog.halted:
             purse.follow(mission.budget, shared_budgets(catalog, run.state.started))
             self._take_decisions(run, run.state.open_requests)
-        if ending := inbox.ordered_ending(run.state):
-            self.stop(ending)
+        if inbox.ordered_ending(run.state):
+            # The order itself is read again at the end, since another may undo it.
+            self.stop(INTERRUPTED)
 
     async def _hold(self, brief: Brief | None, *, adopt: bool = True) -> Summary | None:
         run = await self._take(adopt)
         try:
+            inbox.drop_repeated(run, self._world.notes.get(run.id, ()))
             inbox.take_in(run, [*self._world.notes.get(run.id, ()), *self._notes])
-            self._take_decisions(run, [each for each in run.state.open_requests if each.type == "effect"])
+            self._take_decisions(run, [each for each in run.state.open_requests if is_urgent(each)])
             # A process may have finished the run, and died before it could push that.
             if not run.state.finished:
                 is_free = brief and not inbox.ordered_ending(run.state)
@@ -130,6 +133,7 @@ class Turn:
         """None if it was told to stop."""
         executor = self._executor
         run.catalogs = lambda: [brief.pinned.catalog, executor.world.catalog]
+        run.objection = lambda request: objection(executor.world, run.state, request)
         run.emit(events.RunClaimed(run.holder.id))
         self._purse = purse = Purse(run, brief.mission.budget, brief.is_priced)
         self.follow()

@@ -26,6 +26,7 @@ class Purse:
     run: Run
     budget: Budget
     is_priced: bool  # whether any of the run's models has a price
+    _busy_until: str = ""
 
     def follow(self, budget: Budget, shared: list[SharedBudget]) -> None:
         """A changed budget applies at once, and ends a request to raise the old one."""
@@ -50,7 +51,8 @@ class Purse:
         """Sets the allowance to cover this, and a margin. It counts once it is pushed."""
         ledger, ceiling = self.run.state.ledger, self.ceiling
         free = least(UNLIMITED, *(account.free for account in self._accounts()))
-        wanted = self._with_commitments(more)
+        promised = clock.seconds_between(clock.later(0), self._busy_until) if self.run.performing else 0
+        wanted = self._with_commitments(replace(more, seconds=max(more.seconds or 0, promised)))
         margin = least(share(ceiling, SHARE_OF_CEILING), share(left(free, wanted), SHARE_OF_FREE))
         room = least(left(ceiling, ledger.spent), free)
         self.run.emit(AllowanceSet(widened(least(widened(margin, wanted), room), ledger.spent), self._day()))
@@ -86,10 +88,10 @@ class Purse:
         allowed = least(ledger.allowance, self.run.allowance.total).seconds
         return None if allowed is None else allowed - ledger.seconds - self._seconds()
 
-    async def buy_time(self) -> bool:
-        """Says whether there was any left."""
-        while (seconds := self.seconds_allowed()) is not None and seconds <= 0:
-            ledger, more = self.run.state.ledger, Spend(seconds=LEAST_SECONDS)
+    async def buy_time(self, least_seconds: float = 0) -> bool:
+        """Says whether there was that much left."""
+        while (seconds := self.seconds_allowed()) is not None and seconds <= least_seconds:
+            ledger, more = self.run.state.ledger, Spend(seconds=least_seconds + LEAST_SECONDS)
             room = least(left(self.ceiling, ledger.spent), *(account.free for account in self._accounts()))
             if not fits(replace(self._with_commitments(more), tokens=0, usd=0), room):
                 return False
@@ -97,9 +99,15 @@ class Purse:
             await self.run.sync()
         return True
 
-    def ask_for_time(self) -> None:
+    async def reserve_time(self, seconds: float) -> None:
+        """For what cannot be cut off."""
+        while not await self.buy_time(seconds):
+            self.ask_for_time(seconds)
+        self._busy_until = max(self._busy_until, clock.later(seconds))
+
+    def ask_for_time(self, seconds: float = 0) -> None:
         self.allow(Spend())
-        wanted = Spend(seconds=2 * LEAST_SECONDS)
+        wanted = Spend(seconds=seconds + 2 * LEAST_SECONDS)
         raising.ask(self.run, self.budget, self.ceiling, self._accounts(), wanted)
 
     async def _renew(self, more: Spend) -> None:

@@ -13,6 +13,7 @@ from runner.run.halts import LeaseLost, Stopping
 from runner.run.holder import Holder
 from runner.run.journal import PayloadT, redacted
 from runner.run.segments import Stored, Tail
+from runner.run.state import Request
 from runner.run.summary import Lease, Seal, summarize
 from runner.spec.catalog import Catalog
 from runner.spec.kinds import SharedBudget
@@ -42,6 +43,7 @@ class Run:
         self.has_pushed = False
         self.allowance = AllowanceSet(Spend())  # as pushed
         self.catalogs: Callable[[], list[Catalog]] = list  # the pinned specs, and then those in force now
+        self.objection: Callable[[Request], str | None] = lambda approved: None
         self.shared: list[SharedBudget] = []
         self.performing: set[asyncio.Task[None]] = set()  # effects, which nothing may cut short
         self.stopping = asyncio.Event()
@@ -79,6 +81,13 @@ class Run:
             await self.sync()
         if self.stopping.is_set():
             raise Stopping
+
+    async def before_effect(self) -> None:
+        """What was merged, ordered or taken over a moment ago must count."""
+        await self.holder.look()
+        if not self.holder.store.holds(self._expected):
+            await self.sync()
+        await self.before_step()
 
     async def sync(self) -> None:
         """Also renews the lease, or gives it up if the run has paused or finished."""

@@ -10,12 +10,15 @@ from runner.core import clock
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
 from runner.run import events, inbox, layout, requests
+from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.events import EffectIntended, EffectSettled, RunPaused
 from runner.run.halts import Outage, Parked, Postponed, Stopping
 from runner.run.state import Effect
 
-CUT_OFF = "The runner stopped while it ran, and no receipt came."
+CUT_OFF = "Its runner fell silent, and no receipt came. By that runner's clock it had until {}."
+MOST_SECONDS_TO_START = 30
+SHORT_WAIT_SECONDS = 30
 
 
 class NotStarted(Exception):
@@ -38,14 +41,15 @@ class Wish:
     start: Callable[[EffectIntended, datetime], Awaitable[EffectSettled]]
 
 
-async def perform(run: Run, wish: Wish) -> EffectSettled:
+async def perform(purse: Purse, wish: Wish) -> EffectSettled:
     """The step's receipt, whether the call is made now or was made before."""
+    run = purse.run
     while not (receipt := _receipt(run, wish.step)):
         _approval(run, wish)
         _keep_within_shift(run, wish)
-        # What was merged or ordered a moment ago must count.
-        await run.holder.look()
-        await run.before_step()
+        await _outwait_earlier(run, wish)
+        await purse.reserve_time(wish.timeout)
+        await run.before_effect()
         if not _receipt(run, wish.step):
             intent = _intent(run, wish, _approval(run, wish))
             run.emit(intent, wish.task)
@@ -59,14 +63,15 @@ async def perform(run: Run, wish: Wish) -> EffectSettled:
 def settle(run: Run, effect: Effect) -> None:
     """Has a person say what became of an effect with no receipt. Raises for as long as that is open."""
     intent = effect.intent
-    ask_at = clock.later(run.holder.lease_seconds / 2, intent.deadline)
+    ask_at = clock.later(run.holder.lease_seconds - _time_to_start(run), intent.deadline)
     if not effect.receipt and clock.later(0) < ask_at and _step(effect) not in run.state.steps:
         message = (
             f"{intent.tool} may still be running elsewhere. With no receipt by {ask_at}, a person is asked."
         )
         raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=ask_at))
     subject = {"tool": intent.tool, "arguments": intent.arguments, "intent": intent.id, "key": intent.key}
-    why = effect.receipt.output if effect.receipt else CUT_OFF
+    # What the tool printed stays with the state, which may be more private than a pull request.
+    why = effect.receipt.output.partition("\n")[0] if effect.receipt else CUT_OFF.format(intent.deadline)
     # Who may approve the call may also say what became of it.
     approval = run.state.requests.get(intent.approval or "")
     paths = approval.asked.paths if approval else []
@@ -129,6 +134,21 @@ def _approval(run: Run, wish: Wish) -> str | None:
     return next(filter(None, reversed(decisions)), approval)
 
 
+def _time_to_start(run: Run) -> float:
+    return min(run.holder.lease_seconds / 2, MOST_SECONDS_TO_START)
+
+
+async def _outwait_earlier(run: Run, wish: Wish) -> None:
+    """With a clock that is ahead, a person is asked too soon. So a repeat waits by this side's clock."""
+    for effect in _attempts(run, wish.step):
+        if effect.orphaned_at and effect.receipt and effect.receipt.decision:
+            quiet_at = clock.later(2 * _time_to_start(run) + wish.timeout, effect.orphaned_at)
+            if (seconds := clock.seconds_between(clock.later(0), quiet_at)) > SHORT_WAIT_SECONDS:
+                message = f"{wish.tool} runs again at {quiet_at}, when its first call must be over."
+                raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=quiet_at))
+            await asyncio.sleep(seconds)
+
+
 def _keep_within_shift(run: Run, wish: Wish) -> None:
     """A job that is killed at its time limit would leave the outcome unknown."""
     shift = run.holder.shift
@@ -152,8 +172,7 @@ def _intent(run: Run, wish: Wish, approval: str | None) -> EffectIntended:
         definition=wish.definition,
         key=earlier[0] if earlier else digest([run.id, state.started_at, call, successes])[-32:],
         holder=run.holder.id,
-        # Half a lease to push the intent and start; `settle` adds the other half for the receipt.
-        deadline=clock.later(run.holder.lease_seconds / 2 + wish.timeout),
+        deadline=clock.later(_time_to_start(run) + wish.timeout),
         approval=approval,
     )
 

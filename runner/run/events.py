@@ -63,6 +63,13 @@ class Ordered:
 
 
 @dataclass(slots=True)
+class NoteRepeated:
+    """Its sender could not tell that it had arrived, and left it again."""
+
+    note: str
+
+
+@dataclass(slots=True)
 class RunFinished:
     phase: Literal["Succeeded", "Failed", "Cancelled"]
     reason: str
@@ -261,6 +268,14 @@ class Decided:
 
 
 @dataclass(slots=True)
+class Lapsed:
+    """An approval no longer stood when it came to be used, so the step asks again."""
+
+    id: str
+    reason: str
+
+
+@dataclass(slots=True)
 class Planned:
     subtasks: list[Json]
 
@@ -328,7 +343,7 @@ Payload = (
     | PrefixStored | TaskStarted | PrefixChanged | TaskNudged | TaskContinued | TaskFinished
     | ModelRequested | ModelReplied | ModelFailed | ToolStarted | ToolFinished | Requested | Decided
     | Planned | Merged | SubtaskFailed | SetupRan | Checked | Verified | Reviewed | Delivered
-    | RunRecovered | Ordered | CostResolved | EffectIntended | EffectStarted | EffectSettled
+    | RunRecovered | NoteRepeated | Lapsed | Ordered | CostResolved | EffectIntended | EffectStarted | EffectSettled
 )  # fmt: skip
 
 Note = Ordered | CostResolved | EffectSettled  # what others can send to a run's holder

@@ -25,17 +25,23 @@ class Letter:
 
 def read_notes(state: Tree) -> dict[str, list[Note]]:
     """By run, oldest first."""
-    files = state.read(state.walk(layout.INBOX))
-    letters = [(path.split("/")[1], records.decode(Letter, path, data)) for path, data in files.items()]
     notes: dict[str, list[Note]] = {}
-    for run, letter in sorted(letters, key=lambda each: each[1].at):
+    for run, letter in _letters(state, layout.INBOX):
         notes.setdefault(run, []).append(letter.note)
     return notes
 
 
+def _letters(state: Tree, folder: str) -> list[tuple[str, Letter]]:
+    files = state.read(state.walk(folder))
+    letters = ((path.split("/")[1], records.decode(Letter, path, data)) for path, data in files.items())
+    return sorted(letters, key=lambda each: each[1].at)
+
+
 async def post(store: Store, run: str, note: Note) -> None:
     path = layout.note(run, note.note or "")
-    content = records.encode(Letter(clock.later(0), note))
+    # After those that are there, whatever their senders' clocks said.
+    earlier = (clock.later(0.001, letter.at) for _, letter in _letters(store.view.tree, layout.inbox(run)))
+    content = records.encode(Letter(max([clock.later(0), *earlier]), note))
     await store.commit(Transaction(f"{run}: a note for its holder", {path: None}, {path: content}))
 
 
@@ -57,6 +63,12 @@ def has_unread(run: Run) -> bool:
     return any(name.removesuffix(".yaml") not in run.state.notes for name in names)
 
 
+def drop_repeated(run: Run, notes: Iterable[Note]) -> None:
+    for note in notes:
+        if note.note and note.note in run.state.notes:
+            run.emit(events.NoteRepeated(note.note))
+
+
 def take_in(run: Run, notes: Iterable[Note]) -> None:
     for note in notes:
         if note.note in run.state.notes:
@@ -73,10 +85,7 @@ def take_in(run: Run, notes: Iterable[Note]) -> None:
 def ordered_ending(state: RunState) -> RunFinished | RunPaused | None:
     for request in state.requests.values():
         if request.asked.type == "effect" and request.decided and request.decided.decision == "rejected":
-            message = f"Cancelled, with the outcome of {request.asked.subject['tool']} unknown."
-            return RunFinished(
-                "Cancelled", "EffectUnknown", f"{message} {request.decided.reason or ''}".strip()
-            )
+            return RunFinished("Cancelled", "EffectUnknown", f"Cancelled by rejecting {request.asked.id}.")
     if not (order := state.order):
         return None
     why = f"by {order.principal}" + (f": {order.reason}" if order.reason else ".")

@@ -1,7 +1,7 @@
 """Whether a Policy's `match` covers a run, a call or a request."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Protocol
 
@@ -12,6 +12,9 @@ from runner.run.events import Requested
 from runner.spec.catalog import Catalog
 from runner.spec.kinds.policy import Approvers, CallMatch, RunMatch
 from runner.workspace.changes import matcher
+
+# A rule about reading or writing a file holds for whichever tool does it.
+_ALSO = {"search": ("read",), "edit": ("read", "write"), "request_file": ("write",)}
 
 
 class Owner(Protocol):
@@ -38,19 +41,24 @@ class Call:
     arguments: Mapping[str, object] = field(default_factory=dict)
     paths: Sequence[str] = ()
 
+    @property
+    def guises(self) -> list["Call"]:
+        return [self, *(replace(self, tool=tool) for tool in _ALSO.get(self.tool or "", ()))]
+
 
 def covers_run(match: RunMatch, owner: Owner) -> bool:
     return _allows(match.team, owner.team) and _allows_each(match.labels, owner.labels)
 
 
+def may_cover(match: CallMatch, call: Call) -> bool:
+    """Whatever the call's paths, and the values of its arguments."""
+    is_caller = _allows(match.agent, call.agent) and covers_run(match, call.owner)
+    return _allows(match.tool, call.tool) and is_caller and match.arguments.keys() <= call.arguments.keys()
+
+
 def covers_call(match: CallMatch, call: Call) -> bool:
-    return (
-        _allows(match.tool, call.tool)
-        and _allows(match.agent, call.agent)
-        and _allows_each(match.arguments, call.arguments)
-        and covers_run(match, call.owner)
-        and (match.path is None or any(map(matcher(match.path), call.paths)))
-    )
+    is_on_path = match.path is None or any(map(matcher(match.path), call.paths))
+    return may_cover(match, call) and is_on_path and _allows_each(match.arguments, call.arguments)
 
 
 def approvers_of(catalog: Catalog, owner: Owner, request: Requested) -> list[Approvers]:
@@ -60,7 +68,8 @@ def approvers_of(catalog: Catalog, owner: Owner, request: Requested) -> list[App
         rule
         for policy in catalog.policies.values()
         for rule in policy.approvals
-        if (rule.match.type is None or request.type in rule.match.type) and covers_call(rule.match, call)
+        if (rule.match.type is None or request.type in rule.match.type)
+        and any(covers_call(rule.match, guise) for guise in call.guises)
     ]
 
 

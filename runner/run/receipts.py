@@ -36,6 +36,6 @@ def files_for(
         effect = state.effects[data.id]
         if effect.intent.effect == "external":
             small[f"{layout.effects(effect.call)}/{state.id}"] = b"" if state.attempts(effect.call) else None
-    if isinstance(data, Note) and data.note:
+    if isinstance(data, Note | events.NoteRepeated) and data.note:
         small[layout.note(state.id, data.note)] = None
     return small, large

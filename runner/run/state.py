@@ -51,6 +51,7 @@ class Effect:
     at: str
     agent: str | None
     has_started: bool = False
+    orphaned_at: str | None = None  # when another took the run, by that one's clock
     receipt: events.EffectSettled | None = None
 
     @property
@@ -80,6 +81,7 @@ class RunState:
         self.requests: dict[str, Request] = {}
         self.steps: dict[str, Request] = {}  # the request that binds each step
         self.effects: dict[str, Effect] = {}
+        self.tool_calls: dict[tuple[str, str], str] = {}  # the last outcome of each call of a Tool, in order
         self.notes: set[str] = set()  # the ids of those that were taken in
         self.order: events.Ordered | None = None  # the one in force
         self.retried_round = 0  # the rounds that came before the latest retry
@@ -135,6 +137,11 @@ class RunState:
                 request.decided, request.decided_at = data, event.time
                 if data.decision == "withdrawn":
                     del self.steps[request.asked.step]
+            case events.Lapsed():
+                del self.steps[self.requests[data.id].asked.step]
+            case events.RunRecovered():
+                for effect in self.open_effects:
+                    effect.orphaned_at = effect.orphaned_at or (None if effect.receipt else event.time)
             case events.EffectIntended():
                 self.effects[data.id] = Effect(
                     data, self.fingerprint(data.tool, data.arguments), event.time, event.agent
@@ -191,6 +198,10 @@ class RunState:
                 self.outages = 0
             case events.TaskStarted() | events.PrefixChanged():
                 task.use(data.prefix, self.prefixes[data.prefix])
+            case events.ToolFinished(source="tool") if data.effect != "read":
+                call = dict(task.open_calls)[data.call]
+                self.tool_calls.pop((call.tool, call.text), None)
+                self.tool_calls[call.tool, call.text] = data.outcome
             case events.TaskContinued():
                 task.start, task.round = dict(self.files), len(self.rounds)
         task.apply(data)

@@ -7,6 +7,7 @@ closes, by choice or by death, it kills the command's processes. Its own end clo
 
 import asyncio
 import os
+import select
 import shutil
 import socket
 import subprocess
@@ -50,9 +51,10 @@ async def supervise(command: Command, start: Start) -> Outcome:
         except OSError as error:
             raise _failure(str(error), NeverStarted) from error
         try:
-            in_time, _ = await asyncio.wait(
+            await asyncio.wait(
                 [process.ended, process.flooded], timeout=command.timeout, return_when=asyncio.FIRST_COMPLETED
             )
+            in_time = process.has_ended()
         finally:
             await process.stop()
     output = process.output.text()
@@ -92,6 +94,14 @@ class _Supervised:
         for source, read in (self._pipe, self._read_output), (self._lifeline.fileno(), self._read_report):
             self._loop.add_reader(source, read)
             resources.callback(self._loop.remove_reader, source)
+
+    def has_ended(self) -> bool:
+        """A runner that was paused wakes to its timer before it has read what came meanwhile."""
+        waiting = select.poll()
+        waiting.register(self._lifeline, select.POLLIN)
+        while not self.ended.done() and waiting.poll(0):
+            self._read_report()
+        return self.ended.done()
 
     async def stop(self) -> None:
         """Returns when every process is gone, however often it is cancelled meanwhile."""

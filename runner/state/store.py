@@ -80,6 +80,10 @@ class Store:
         """Raises if this runner lacks what it takes to write."""
         keys.require(self.link, self.tip)
 
+    def holds(self, expected: BlobIds) -> bool:
+        """As of the last read or push."""
+        return self._holds(expected, self.view.written)
+
     def attachment(self, ref: str) -> Tree | None:
         commit = self._tips.get(ref)
         if commit is None:

@@ -11,7 +11,8 @@ from runner.core.text import one_line
 from runner.models.messages import Part, Reply
 from runner.run import events
 from runner.tools.declared import Declared
-from runner.tools.desk import Refused, TaskDesk
+from runner.tools.desk import TaskDesk
+from runner.tools.gate import Refused
 from runner.tools.tool import Tool, ToolError
 from runner.workspace.errors import FileError
 

@@ -58,12 +58,13 @@ class Declared:
         run, spec, definition = desk.shell.run, self.spec, definition_of(self.spec)
 
         def admit(is_repeat: bool) -> str | None:
-            return desk.admit(self.name, arguments, definition=definition, is_repeat=is_repeat)
+            return desk.gate.admit_declared(self.name, arguments, definition, is_repeat=is_repeat)
 
         async def start(intent: EffectIntended, deadline: datetime) -> EffectSettled:
             return await self._launch(desk, arguments, intent.id, intent.key, deadline)
 
         if spec.effect == "read":
+            await run.before_effect()
             admit(False)
             try:
                 deadline = clock.now() + timedelta(seconds=spec.timeout + run.holder.lease_seconds)
@@ -71,12 +72,12 @@ class Declared:
             except effects.NotStarted as error:
                 raise Outage("ToolNotStarted", f"{self.name} was not started. {error}") from error
         if self.is_rehearsal:
-            desk.verdict(self.name, arguments)
+            desk.gate.judge_declared(self.name, arguments)
             return REHEARSED
         wish = effects.Wish(
             desk.task.id, desk.step, self.name, spec.effect, arguments, definition, spec.timeout, admit, start
         )
-        return self._told(await effects.perform(run, wish))
+        return self._told(await effects.perform(desk.purse, wish))
 
     async def _launch(
         self, desk: TaskDesk, arguments: Json, id: str, key: str | None, deadline: datetime

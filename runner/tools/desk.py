@@ -1,7 +1,7 @@
 """What one tool call can reach: its task's copy of the workspace, the sandbox and a person."""
 
 import posixpath
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,10 +13,11 @@ from runner.git.repository import Entry
 from runner.models.messages import Json, Reply
 from runner.run import events, requests
 from runner.run.matching import Call
+from runner.run.budget import Purse
 from runner.run.shell import Shell
 from runner.run.task import Task
 from runner.sandbox.command import Outcome
-from runner.tools import policy
+from runner.tools.gate import Gate, Refused
 from runner.tools.tool import ToolError
 from runner.workspace.changes import Changes
 from runner.workspace.copy import Copy
@@ -24,12 +25,6 @@ from runner.workspace.errors import FileError
 from runner.workspace.ignore import OUTPUT_FOLDER
 
 NOTE_CHARS = 1000
-WHY_CHARS = 2000
-REPEAT = "This same call was made before under this mission, and may have taken effect."
-
-
-class Refused(ToolError):
-    """A person or a policy said no."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +32,7 @@ class TaskDesk:
     task: Task
     copy: Copy
     shell: Shell
+    purse: Purse
     command_timeout: float
     is_protected: Callable[[str, Entry | None], bool]
     call: int = 0
@@ -52,10 +48,7 @@ class TaskDesk:
         await self.copy.write(await self._relative(path), content)
 
     async def paths(self, under: str = ".") -> list[str]:
-        paths = await self.copy.paths(await self._relative(under))
-        if not policy.guards_paths(self.shell.run.catalogs()):
-            return paths
-        return [path for path in paths if self._ruling("read", path) == "allow"]
+        return self.gate.visible(await self.copy.paths(await self._relative(under)))
 
     async def root(self) -> Path:
         return await self.copy.view()
@@ -65,7 +58,7 @@ class TaskDesk:
             raise Refused(refusal)
         outcome = None
         try:
-            async with self.copy.lent(self._vet) as loan:
+            async with self.copy.lent(self.gate.vet) as loan:
                 self.shell.run.emit(events.ToolStarted(self.call), self.task.id)
                 if self.is_approved:
                     # An approval is used once, so every machine must know that this one was.
@@ -103,78 +96,19 @@ class TaskDesk:
 
     async def admitted(self, tool: str, arguments: BaseModel) -> "TaskDesk":
         """The desk for a built-in tool's call, once the policies allow that."""
-        if not any(catalog.policies for catalog in self.shell.run.catalogs()):
+        if self.gate.is_open:
             return self
         given = arguments.model_dump(by_alias=True, exclude_unset=True)
         paths = [await self._located(given["path"])] if given.get("path") else []
-        return replace(self, is_approved=self.admit(tool, given, paths) is not None)
+        return replace(self, is_approved=self.gate.admit_built_in(tool, given, paths) is not None)
 
-    def admit(
-        self,
-        tool: str,
-        arguments: Json,
-        paths: Sequence[str] = (),
-        *,
-        definition: Json | None = None,
-        is_repeat: bool = False,
-    ) -> str | None:
-        """The id of the approval, if the call needs one. Parks the step while a person decides."""
-        run = self.shell.run
-        if definition and isinstance(path := arguments.get("path"), str):
-            paths = [posixpath.normpath(path)]
-        verdict = self.verdict(tool, arguments, paths, is_declared=definition is not None)
-        is_asked = requests.action_step(self.step, tool, arguments) in run.state.steps
-        if verdict.decision == "allow" and not (is_repeat or is_asked):
-            return None
-        reply = self.task.messages[-1]
-        said = clip(reply.text, WHY_CHARS) if isinstance(reply, Reply) else ""
-        reasons = [REPEAT if is_repeat else "", verdict.reason, said and f"The agent says: {said}"]
-        why = "\n".join(filter(None, reasons))
-        decided = requests.permission(
-            run,
-            self.step,
-            tool,
-            arguments,
-            agent=self.task.agent,
-            why=why,
-            paths=paths,
-            definition=definition,
-        )
-        if refusal := requests.refusal(decided, "this call"):
-            raise Refused(f"Not run. {refusal}")
-        return decided.id
-
-    def verdict(
-        self, tool: str, arguments: Json, paths: Sequence[str] = (), *, is_declared: bool = True
-    ) -> policy.Verdict:
-        run = self.shell.run
-        call = Call(run.state.started, self.task.agent, tool, arguments, paths)
-        verdict = policy.verdict(run.catalogs(), call, is_declared=is_declared)
-        if verdict.decision == "deny":
-            raise Refused(
-                f"Not run: a policy forbids it, so do not seek another way. {verdict.reason}".strip()
-            )
-        return verdict
+    @property
+    def gate(self) -> Gate:
+        return Gate(self.shell.run, self.task, self.step)
 
     @property
     def step(self) -> str:
         return f"{self.task.id}/{len(self.task.messages)}/{self.call}"
-
-    def _vet(self, changes: Changes) -> None:
-        """A command names no path, so it is judged by what it changed."""
-        if not policy.guards_paths(self.shell.run.catalogs()):
-            return
-        allowed = ("allow", "requireApproval") if self.is_approved else ("allow",)
-        if barred := [path for path in changes if self._ruling("run", path) not in allowed]:
-            raise FileError(
-                f"A policy guards {one_line(', '.join(barred), 300)}. Where a person may allow a change, "
-                "`write` or `edit` asks them."
-            )
-
-    def _ruling(self, tool: str, path: str) -> policy.Decision:
-        run = self.shell.run
-        verdict = policy.verdict(run.catalogs(), Call(run.state.started, self.task.agent, tool, paths=[path]))
-        return verdict.decision if verdict.is_for_path else "allow"
 
     async def _located(self, path: str) -> str:
         return await self.copy.locate(await self._relative(path))

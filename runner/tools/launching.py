@@ -63,5 +63,6 @@ async def launch(
 
 def _end_of(file: Path) -> str:
     with file.open("rb") as stream:
-        stream.seek(max(0, os.fstat(stream.fileno()).st_size - KEPT_BYTES))
+        if stream.seek(max(0, os.fstat(stream.fileno()).st_size - KEPT_BYTES)):
+            stream.readline()  # which may begin with half of a secret
         return stream.read().decode(errors="replace")

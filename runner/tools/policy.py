@@ -1,23 +1,22 @@
 """What the specs say of a call: allow it, deny it, or ask a person."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from runner.run.matching import Call, covers_call
+from runner.run.matching import Call, covers_call, may_cover
 from runner.spec.catalog import Catalog
+from runner.spec.kinds.policy import Rule
 
 Decision = Literal["allow", "requireApproval", "deny"]
 _STRICTNESS = {"allow": 0, "requireApproval": 1, "deny": 2}
-# A rule about reading or writing a path holds for whichever tool does it.
-_AKIN = {"search": "read", "edit": "write", "request_file": "write", "run": "write"}
+READS_ALL = "Some files are kept from this agent, a command could read them, and no rule allows `run`."
 
 
 @dataclass(frozen=True)
 class Verdict:
     decision: Decision = "allow"
     reason: str = ""
-    is_for_path: bool = False
 
 
 def verdict(catalogs: Iterable[Catalog], call: Call, *, is_declared: bool = False) -> Verdict:
@@ -25,16 +24,20 @@ def verdict(catalogs: Iterable[Catalog], call: Call, *, is_declared: bool = Fals
     return _strictest(_verdict(catalog, call, is_declared) for catalog in catalogs)
 
 
-def guards_paths(catalogs: Iterable[Catalog]) -> bool:
-    return any(
-        rule.match.path for each in catalogs for policy in each.policies.values() for rule in policy.rules
-    )
+def barred(catalogs: Sequence[Catalog], call: Call, paths: Iterable[str]) -> set[str]:
+    """The paths on which such a call would not simply be allowed."""
+    guises = replace(call, arguments={"path": ""}).guises
+    if not any(_restrictions(catalog, guise) for catalog in catalogs for guise in guises):
+        return set()
+    calls = (replace(call, arguments={"path": path}, paths=[path]) for path in paths)
+    return {each.paths[0] for each in calls if verdict(catalogs, each).decision != "allow"}
 
 
 def _verdict(catalog: Catalog, call: Call, is_declared: bool) -> Verdict:
-    ruled = _ruled(catalog, call)
-    if call.paths and call.tool in _AKIN:
-        ruled += [each for each in _ruled(catalog, replace(call, tool=_AKIN[call.tool])) if each.is_for_path]
+    ruled = [each for guise in call.guises for each in _ruled(catalog, guise)]
+    if call.tool == "run" and not ruled:
+        kept = _restrictions(catalog, replace(call, tool="read", arguments={"path": ""}))
+        return _strictest(Verdict(rule.decision, READS_ALL) for rule in kept)
     if not is_declared:
         return _strictest(ruled)
     tool, agent = catalog.tools.get(call.tool or ""), catalog.agents.get(call.agent or "")
@@ -43,11 +46,16 @@ def _verdict(catalog: Catalog, call: Call, is_declared: bool) -> Verdict:
     return _strictest(ruled or [Verdict("requireApproval" if tool.approval == "required" else "allow")])
 
 
-def _ruled(catalog: Catalog, call: Call) -> list[Verdict]:
-    policies = catalog.policies.values()
-    firsts = (next((rule for rule in each.rules if covers_call(rule.match, call)), None) for each in policies)
-    return [Verdict(rule.decision, rule.reason, rule.match.path is not None) for rule in firsts if rule]
+def _ruled(catalog: Catalog, call: Call) -> Iterator[Verdict]:
+    for policy in catalog.policies.values():
+        if rule := next((rule for rule in policy.rules if covers_call(rule.match, call)), None):
+            yield Verdict(rule.decision, rule.reason)
+
+
+def _restrictions(catalog: Catalog, call: Call) -> list[Rule]:
+    rules = (rule for policy in catalog.policies.values() for rule in policy.rules)
+    return [rule for rule in rules if rule.decision != "allow" and may_cover(rule.match, call)]
 
 
 def _strictest(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=lambda each: (_STRICTNESS[each.decision], each.is_for_path), default=Verdict())
+    return max(verdicts, key=lambda each: _STRICTNESS[each.decision], default=Verdict())

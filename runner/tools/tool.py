@@ -17,6 +17,7 @@ from runner.tools.parameters import describe_fault, forgive, parameters_of, sign
 Effect = Literal["read", "workspace"]
 ArgumentsT = TypeVar("ArgumentsT", bound=BaseModel)
 MAX_FAULTS = 10
+MAX_DEPTH = 50  # so that an Approval file can show them
 
 
 class ToolError(Exception):
@@ -86,7 +87,7 @@ class Tool(Generic[ArgumentsT]):
 
 def decoded(arguments: str, usage: str) -> Any:
     try:
-        return orjson.loads(arguments.strip() or "{}")
+        value = orjson.loads(arguments.strip() or "{}")
     except orjson.JSONDecodeError as error:
         near = error.doc[max(error.pos - 30, 0) : error.pos + 30]
         faults = [
@@ -94,3 +95,9 @@ def decoded(arguments: str, usage: str) -> Any:
             'Send one complete object. In a string, write a newline as \\n, " as \\" and \\ as \\\\.',
         ]
         raise ToolError("\n".join([*faults, usage])) from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        if not (level := [part for parts in nested for part in parts]):
+            return value
+    raise ToolError(f"The arguments are nested more than {MAX_DEPTH} deep.\n{usage}")

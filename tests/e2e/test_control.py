@@ -62,6 +62,20 @@ def test_an_order_that_lands_just_before_the_intent_stops_the_effect(project, re
     assert len(project.events("job-1", "effect_intended")) == 1
 
 
+def test_a_cancelled_run_delivers_nothing(project, ready):
+    gate = Gate(writes(), step=1)
+    ready(gate, mission())
+    with project.start("reconcile") as process:
+        gate.reached()
+        project.another().runner("cancel", "job")
+        gate.open()
+        process.communicate()
+    assert (project.status("job")[0], "refs/heads/runner/result/job-1" in project.refs()) == (
+        "Cancelled",
+        False,
+    )
+
+
 def test_resume_does_not_overrule_the_specs(project, ready):
     ready(ASKS, mission())
     project.runner("reconcile")

@@ -68,7 +68,7 @@ def test_an_approval_is_used_once_and_a_refusal_reaches_the_agent_and_the_result
 
     project.runner("reject", second["id"], "--reason", "Once is enough.")
 
-    assert "deploy was refused or did not succeed" in project.runner("reconcile").stdout
+    assert "Succeeded (EffectNotDone)" in project.runner("reconcile").stdout
     assert (outside.versions, "Once is enough." in told(server)) == (["1.4"], True)
 
 

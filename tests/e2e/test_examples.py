@@ -3,7 +3,10 @@ import pytest
 from tests.support.following import ROOT, follow
 
 EXAMPLES = sorted(path.name for path in (ROOT / "examples").iterdir() if path.is_dir())
-DELIVERED = {"lone-agent": ["runner/result/leap-1"], "team": ["runner/result/units-1"], }
+DELIVERED = {
+    "lone-agent": ["runner/result/leap-1"],
+    "team": ["runner/result/units-1"],
+}
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

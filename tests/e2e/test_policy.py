@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.deploying import DEPLOYS, WITH_DEPLOY, only_request, policy
 from tests.support.model_server import call, calls
-from tests.support.models import Gate, in_order
+from tests.support.models import Gate, in_order, plan_of, team
 from tests.support.needs import need
 from tests.support.project import mission, spec
 
@@ -60,7 +60,11 @@ def test_the_first_rule_that_matches_decides_and_the_strictest_policy_wins(proje
 
 
 def test_a_rule_for_a_path_holds_for_every_way_to_it(project, ready):
-    rules = [rule("deny", tool="write", path="locked/**"), rule("deny", path="*.key")]
+    rules = [
+        rule("deny", tool="write", path="locked/**"),
+        rule("deny", path="*.key"),
+        rule("allow", tool="run"),
+    ]
     ways = [
         call("write", path="free/../locked/a", content="changed"),
         call("edit", path="locked/a", old="kept", new="changed"),
@@ -76,6 +80,66 @@ def test_a_rule_for_a_path_holds_for_every_way_to_it(project, ready):
     *_, by_link, searched, allowed = server.requests[-1].results
     assert (project.changed("job-1"), "kept" in allowed) == (["link", "peek"], True)
     assert ("forbids" in by_link, searched.startswith("No matches")) == (True, True)
+
+
+def test_a_list_of_what_may_be_written_or_read_holds_for_edits_and_commands(project, ready):
+    rules = [rule("allow", tool="write", path="docs/"), rule("deny", tool="write")]
+    model = in_order(
+        call("edit", path="a", old="kept", new="changed"),
+        call("run", command="echo 1 >b"),
+        call("run", command="echo 1 >docs/c"),
+    )
+    server = ready(model, mission() | policy(rules=rules) | {"a": "kept", "docs/a": ""})
+    project.runner("reconcile")
+    assert project.changed("job-1") == ["docs/c"]
+
+    project.commit(mission(rerun="2") | policy(rules=[rule("deny", tool="read", path="a")]))
+    project.runner("reconcile")
+
+    assert [result[:26] for result in server.requests[-1].results] == ["Not run: a policy forbids "] * 3
+
+
+def test_the_approvers_of_a_write_are_those_of_an_edit(project, ready):
+    match = {"tool": "write", "path": "infra/"}
+    guarded = policy(rules=[rule("requireApproval", **match)], approvals=[{"match": match, "from": ["ana"]}])
+    ready(in_order(call("edit", path="./infra/a", old="1", new="2")), mission() | guarded | {"infra/a": "1"})
+    project.runner("reconcile")
+    assert "1 of ana" in project.runner("approve", only_request(project)["id"], exits=2).stderr
+
+
+def test_an_approver_never_backs_an_addition_unseen(project, ready):
+    ready(in_order(call("ask_user", question="Which?")), {})
+    project.commit(
+        mission() | policy(approvals=[{"from": ["ana"]}], signers={"ana": [signing(project, "ana")]})
+    )
+    project.runner("reconcile")
+    request, other = only_request(project), project.another()
+    path = f"specs/approvals/{request['id']}.yaml"
+    edited = project.on_remote("show", f"{request['branch']}:{path}").replace('answer: ""', "answer: Mine.")
+    other.commit({path: edited})
+
+    assert "also gives `answer`" in project.runner("approve", request["id"], exits=2).stderr
+    assert "answer: Mine." in project.runner("approvals").stdout
+
+
+def test_an_approval_that_is_taken_back_before_its_use_allows_nothing(project, ready, outside):
+    slow = Gate(in_order(call("ask_user", question="Which?")), step=1)
+    ready(
+        team(plan_of("a", "b"), a=slow, b=DEPLOYS),
+        mission(team="dev") | outside.tool(),
+        agent=WITH_DEPLOY,
+        maxParallel=1,
+    )
+    project.runner("reconcile")
+    ids = {request["type"]: request["id"] for request in project.json("approvals")}
+    for id in ids.values():
+        project.runner("approve", id)
+    with project.start("reconcile") as process:
+        slow.reached()
+        project.commit({f"specs/approvals/{ids['action']}.yaml": None})
+        slow.open()
+        process.communicate()
+    assert (only_request(project)["id"] != ids["action"], outside.keys) == (True, [])
 
 
 def test_a_built_in_tool_can_need_approval(project, ready):
@@ -157,8 +221,9 @@ def test_a_change_of_policy_cannot_approve_itself(project, ready, outside, is_ol
     project.runner("reconcile")
     request = only_request(project)
     own = policy(approvals=[{"from": ["ana"]}], signers={"ana": [signing(project, "other")]})
-    # A run is held to the policy that it began with, so there even an earlier commit is no help.
-    project.commit(own if is_older_than_the_run else strict)
+    project.commit(strict)
+    # Not even in a commit of its own, as a rebase would land it.
+    project.commit(own)
 
     land_by_hand(project, request, own, "--gpg-sign")
 

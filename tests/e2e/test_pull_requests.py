@@ -162,6 +162,15 @@ def test_a_readers_pull_request_from_a_requests_branch_decides_nothing(hosted, s
     assert (next_pull(hosted).author.startswith("bot"), len(server.requests)) == (True, 1)
 
 
+def test_a_command_reviews_nothing_that_was_slipped_onto_the_branch(hosted, start):
+    start(ASKS, mission())
+    hosted.protect(approvals=1)
+    pull = next_pull(hosted)
+    hosted.edit("bo", pull.branch, {"deploy.sh": "Something else."})
+    refused = hosted.machine("ana").runner("approve", pull.branch.rpartition("/")[2], exits=2)
+    assert ("also changes deploy.sh" in refused.stderr, len(hosted.pulls())) == (True, 1)
+
+
 def test_a_stale_request_is_closed_and_its_branch_removed(hosted, start):
     start(ASKS, mission())
     stale = next_pull(hosted)
@@ -183,7 +192,7 @@ def test_a_models_text_mentions_nobody_closes_nothing_and_forges_no_markup(hoste
     for _ in ("action", "result"):
         pull = next_pull(hosted)
         signed = {"Authorization": f"token {hosted.site.tokens['ana']}"}
-        asked = {"Text": pull.body, "Mode": "comment", "Context": hosted.name}
+        asked = {"Text": pull.body, "Mode": "comment", "Context": f"/{hosted.name}/src/branch/main"}
         html = httpx2.post(
             f"{hosted.site.url}/api/v1/markup", json=asked, headers=signed, trust_env=False
         ).text

@@ -34,7 +34,11 @@ def test_one_request_raises_a_shared_budget_for_all_and_other_runs_are_not_held_
         {"usd": 0.8},
     )
 
+    project.runner("suspend", request["run"])
     project.runner("approve", request["id"])
+    project.runner("reconcile")
+    assert sorted(phases(project).values()) == ["Succeeded"] * 3 + ["Suspended"]
+    project.runner("resume", request["run"])
     project.runner("reconcile")
 
     assert (set(phases(project).values()), web.usd() <= 0.8) == ({"Succeeded"}, True)

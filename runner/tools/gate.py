@@ -1,0 +1,93 @@
+"""Stands between an agent's call and its tool: lets it through, refuses it, or parks it for a person."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from runner.core.text import clip, one_line
+from runner.git.repository import LINK, mode_of
+from runner.models.messages import Json, Reply
+from runner.run import events, requests
+from runner.run.context import Run
+from runner.run.matching import Call
+from runner.run.task import Task
+from runner.tools import policy
+from runner.tools.tool import ToolError
+from runner.workspace.changes import Changes
+from runner.workspace.errors import FileError
+
+WHY_CHARS = 2000
+REPEAT = "This same call was made before under this mission, and may have taken effect."
+
+
+class Refused(ToolError):
+    """A person or a policy said no."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    run: Run
+    task: Task
+    step: str
+
+    @property
+    def is_open(self) -> bool:
+        """Whether a built-in tool has nothing to pass."""
+        return not (self.run.state.steps or any(catalog.policies for catalog in self.run.catalogs()))
+
+    def admit_built_in(self, tool: str, arguments: Json, paths: Sequence[str]) -> str | None:
+        """The id of the approval, if the call needs one."""
+        call = self._call(tool, arguments, paths)
+        return self._admit(tool, call, self._unless_denied(policy.verdict(self.run.catalogs(), call)), None)
+
+    def admit_declared(self, tool: str, arguments: Json, definition: Json, *, is_repeat: bool) -> str | None:
+        call, verdict = self.judge_declared(tool, arguments)
+        if is_repeat:
+            verdict = policy.Verdict("requireApproval", f"{REPEAT} {verdict.reason}".strip())
+        return self._admit(tool, call, verdict, definition)
+
+    def judge_declared(self, tool: str, arguments: Json) -> tuple[Call, policy.Verdict]:
+        path = arguments.get("path")
+        call = self._call(tool, arguments, [posixpath.normpath(path)] if isinstance(path, str) else [])
+        return call, self._unless_denied(policy.verdict(self.run.catalogs(), call, is_declared=True))
+
+    def visible(self, paths: list[str]) -> list[str]:
+        hidden = self._barred("search", paths)
+        return [path for path in paths if path not in hidden] if hidden else paths
+
+    def vet(self, changes: Changes) -> None:
+        """A command names no path, so it is judged by what it changed. A link can stand in for a folder."""
+        links = (f"{path}/*" for path, entry in changes.items() if entry and mode_of(entry) == LINK)
+        if barred := sorted(self._barred("write", [*changes, *links])):
+            raise FileError(
+                f"A policy guards {one_line(', '.join(barred), 300)}. Where a person may allow a change, "
+                "`write` or `edit` asks them."
+            )
+
+    def _admit(self, tool: str, call: Call, verdict: policy.Verdict, definition: Json | None) -> str | None:
+        run, arguments = self.run, dict(call.arguments)
+        earlier = run.state.steps.get(requests.action_step(self.step, tool, arguments))
+        if verdict.decision == "allow" and not earlier:
+            return None
+        if earlier and earlier.is_approved and (objection := run.objection(earlier)):
+            run.emit(events.Lapsed(earlier.asked.id, objection))
+        reply = self.task.messages[-1]
+        said = clip(reply.text, WHY_CHARS) if isinstance(reply, Reply) else ""
+        why = "\n".join(filter(None, [verdict.reason, said and f"The agent says: {said}"]))
+        decided = requests.permission(
+            run, self.step, tool, arguments, agent=call.agent, why=why, paths=call.paths, definition=definition
+        )
+        if refusal := requests.refusal(decided, "this call"):
+            raise Refused(f"Not run. {refusal}")
+        return decided.id
+
+    def _unless_denied(self, verdict: policy.Verdict) -> policy.Verdict:
+        if verdict.decision == "deny":
+            raise Refused(f"Not run: a policy forbids it, so do not seek another way. {verdict.reason}".strip())
+        return verdict
+
+    def _barred(self, tool: str, paths: Iterable[str]) -> set[str]:
+        return policy.barred(self.run.catalogs(), self._call(tool, {}, ()), paths)
+
+    def _call(self, tool: str, arguments: Json, paths: Sequence[str]) -> Call:
+        return Call(self.run.state.started, self.task.agent, tool, arguments, paths)
