@@ -60,7 +60,9 @@ async def _attempt(purse: Purse, task: Task, chats: Chats, agent: Agent, pricing
     try:
         reply = await chats(most_output).reply(task.messages)
     except Exception as error:
-        run.emit(events.ModelFailed(str(error), not isinstance(error, ModelError) or error.maybe_billed), task.id)
+        run.emit(
+            events.ModelFailed(str(error), not isinstance(error, ModelError) or error.maybe_billed), task.id
+        )
         raise
     else:
         usd = pricing.cost(reply.usage, sent_at) if pricing and reply.usage else None

@@ -10,7 +10,6 @@ from runner.models.client import Chat, Models, Target
 from runner.models.messages import Prefix
 from runner.models.pricing import Pricing
 from runner.run import events
-from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.tools.calls import AnyTool, perform_next
 from runner.tools.desk import TaskDesk

@@ -93,7 +93,9 @@ def _by_pull_request(
     observer: Observer, forge: Forge, world: World, ballot: Ballot, catalogs: list[Catalog]
 ) -> Landed:
     site, (run, request) = observer.site, world.requests[ballot.id]
-    needs_review = ballot.said["decision"] == "approved" and any(quorums(each, run, request) for each in catalogs)
+    needs_review = ballot.said["decision"] == "approved" and any(
+        quorums(each, run, request) for each in catalogs
+    )
     if needs_review and not (ballot.id in world.pulls and world.pulls[ballot.id].state == "open"):
         raise UsageError(
             f"{ballot.id} has no open pull request yet, and you could not review one of your own.",

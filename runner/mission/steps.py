@@ -99,7 +99,11 @@ def _undone(state: RunState) -> list[str]:
     last = {tool: outcome for (tool, _), outcome in state.tool_calls.items()}
     return sorted(
         {each.intent.tool for each in outcomes.values() if each.outcome != "done"}
-        | {tool for (tool, _), outcome in state.tool_calls.items() if outcome == "rejected" or last[tool] != "ok"}
+        | {
+            tool
+            for (tool, _), outcome in state.tool_calls.items()
+            if outcome == "rejected" or last[tool] != "ok"
+        }
     )
 
 

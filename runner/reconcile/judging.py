@@ -62,7 +62,9 @@ class _Judge:
                     # Anyone may decline, but the reason would be an answer in all but name.
                     lists = (rule.from_ for rule in quorums(world.catalog, run, request) if rule.from_)
                     who = (decided.principal or "").lower()
-                    decided.reason = decided.reason if all(who in map(str.lower, each) for each in lists) else None
+                    decided.reason = (
+                        decided.reason if all(who in map(str.lower, each) for each in lists) else None
+                    )
                 decisions[id] = Decision(request, decided)
         return replace(world, decisions=decisions, holdups=self._holdups, pulls=pulls)
 

@@ -43,7 +43,13 @@ class Outcome:
 
 class Reconciler:
     def __init__(
-        self, observer: Observer, world: World, progress: Progress, *, retry_now: bool, shift: Shift | None = None
+        self,
+        observer: Observer,
+        world: World,
+        progress: Progress,
+        *,
+        retry_now: bool,
+        shift: Shift | None = None,
     ) -> None:
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)

@@ -343,7 +343,8 @@ Payload = (
     | PrefixStored | TaskStarted | PrefixChanged | TaskNudged | TaskContinued | TaskFinished
     | ModelRequested | ModelReplied | ModelFailed | ToolStarted | ToolFinished | Requested | Decided
     | Planned | Merged | SubtaskFailed | SetupRan | Checked | Verified | Reviewed | Delivered
-    | RunRecovered | NoteRepeated | Lapsed | Ordered | CostResolved | EffectIntended | EffectStarted | EffectSettled
+    | RunRecovered | NoteRepeated | Lapsed | Ordered | CostResolved
+    | EffectIntended | EffectStarted | EffectSettled
 )  # fmt: skip
 
 Note = Ordered | CostResolved | EffectSettled  # what others can send to a run's holder

@@ -1,25 +1,21 @@
 """What one tool call can reach: its task's copy of the workspace, the sandbox and a person."""
 
-import posixpath
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from runner.core.ids import nonce
-from runner.core.text import clip, one_line
+from runner.core.text import clip
 from runner.git.repository import Entry
-from runner.models.messages import Json, Reply
+from runner.models.messages import Json
 from runner.run import events, requests
-from runner.run.matching import Call
 from runner.run.budget import Purse
 from runner.run.shell import Shell
 from runner.run.task import Task
 from runner.sandbox.command import Outcome
 from runner.tools.gate import Gate, Refused
-from runner.tools.tool import ToolError
-from runner.workspace.changes import Changes
 from runner.workspace.copy import Copy
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import OUTPUT_FOLDER

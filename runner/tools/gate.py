@@ -75,7 +75,14 @@ class Gate:
         said = clip(reply.text, WHY_CHARS) if isinstance(reply, Reply) else ""
         why = "\n".join(filter(None, [verdict.reason, said and f"The agent says: {said}"]))
         decided = requests.permission(
-            run, self.step, tool, arguments, agent=call.agent, why=why, paths=call.paths, definition=definition
+            run,
+            self.step,
+            tool,
+            arguments,
+            agent=call.agent,
+            why=why,
+            paths=call.paths,
+            definition=definition,
         )
         if refusal := requests.refusal(decided, "this call"):
             raise Refused(f"Not run. {refusal}")
@@ -83,7 +90,9 @@ class Gate:
 
     def _unless_denied(self, verdict: policy.Verdict) -> policy.Verdict:
         if verdict.decision == "deny":
-            raise Refused(f"Not run: a policy forbids it, so do not seek another way. {verdict.reason}".strip())
+            raise Refused(
+                f"Not run: a policy forbids it, so do not seek another way. {verdict.reason}".strip()
+            )
         return verdict
 
     def _barred(self, tool: str, paths: Iterable[str]) -> set[str]:

@@ -97,7 +97,11 @@ def decoded(arguments: str, usage: str) -> Any:
         raise ToolError("\n".join([*faults, usage])) from None
     level = [value]
     for _ in range(MAX_DEPTH):
-        nested = (each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list))
+        nested = (
+            each.values() if isinstance(each, dict) else each
+            for each in level
+            if isinstance(each, dict | list)
+        )
         if not (level := [part for parts in nested for part in parts]):
             return value
     raise ToolError(f"The arguments are nested more than {MAX_DEPTH} deep.\n{usage}")
