@@ -17,6 +17,7 @@ from tests.support.project import new_project
 CALL_SECONDS = 0.03
 # Longer than a lease, a tool's deadline and a first back-off.
 STUCK_SECONDS = 75
+IDLE_SECONDS = 0.5
 MOST_UNFINISHED = 12
 COVERED = """
     select case type
@@ -85,7 +86,7 @@ class Campaign:
                 progress(self.killer.kills)
             elif time.monotonic() > last_hit + STUCK_SECONDS:
                 return self.faults.append(f"Passes find no more to do, after {self.killer.kills} kills.")
-            elif self._unfinished() < MOST_UNFINISHED:
+            elif self._unfinished() < min(MOST_UNFINISHED, kills - self.killer.kills):
                 self.desk.commit(self.work.more_files())
         return None
 
@@ -98,6 +99,8 @@ class Campaign:
                 return
             if deeds != (deeds := len(self.till.bills) + len(self.ledger.entries())):
                 last_deed = time.monotonic()
+            else:
+                time.sleep(IDLE_SECONDS)
 
     @contextmanager
     def _pass(self):
