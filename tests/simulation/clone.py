@@ -198,3 +198,7 @@ def landings(repository, since, tip, *paths):
         each for each in commits if any(each.files.get(path) != each.parent.files.get(path) for path in paths)
     )
     return [Landing(each.id, each.parent.id, each.author) for each in changing]
+
+
+def contains(repository, tip, commit):
+    return any(each.id == commit for each in repository.snapshot(tip).history())

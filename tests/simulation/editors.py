@@ -7,10 +7,6 @@ from tests.simulation.record import JOB, MAIN
 from tests.simulation.scenario import BUDGETS, SHARED_LIMITS, draw_goal, draw_mission, spec_file, spec_path
 
 AUTHOR = "Editor <editor@example.com>"
-EDITS = [
-    *["same goal anew", "suspend", "policy"] * 2,
-    *["goal", "budget", "cancel", "shared budget", "deletion", "unmerged mission", "broken policy"],
-]
 
 
 class Editors:
@@ -22,9 +18,9 @@ class Editors:
     def begin(self):
         self._world.remote.commit(MAIN, None, self._world.scenario.files(), "Add the specs", AUTHOR)
 
-    def edit(self):
+    def edit(self, edit):
         self._version += 1
-        edit = self._random.choice(EDITS if self._missions else ["policy"])
+        edit = edit if self._missions else "policy"
         self._world.fault(f"spec edit: {edit}")
         name = self._random.choice([*self._missions] or [""])
         job, mission = f"{name}.{self._version}", self._missions.get(name)

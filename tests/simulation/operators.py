@@ -18,7 +18,7 @@ ANY = ["cancel", "suspend", "resume", "retry"]
 class Operators:
     def __init__(self, world):
         self._world, self._random = world, world.kernel.random
-        self._left = world.scenario.orders
+        self._left = list(world.scenario.orders)
 
     def look(self):
         """Says whether they have more in mind."""
@@ -28,9 +28,8 @@ class Operators:
         runs = [yaml.load(world.record.objects.read(state, path), yaml.CSafeLoader) for path in paths]
         runs = [run for run in runs if run["phase"] not in ("Succeeded", "Cancelled")]
         if runs and self._random.random() < 0.4:
-            self._left -= 1
             run = self._random.choice(runs)
-            verb = self._random.choice(VERBS.get(run["phase"], []) + ANY)
+            verb = self._left.pop(0) or self._random.choice(VERBS.get(run["phase"], []) + ANY)
             self._give(Order(run["run"], verb, world.kernel.now))
         return bool(runs)
 

@@ -17,10 +17,10 @@ class Approvers:
         self._used = []  # the approvals so far
 
     def look(self, whims):
-        """Goes through the requests that are new to them."""
+        """Goes through the requests that are new to them, or offered anew."""
         for ref, offer in sorted(self._world.remote.refs.items()):
-            if ref.startswith(OFFERS) and ref not in self._seen and not self._is_too_early(ref):
-                self._seen.add(ref)
+            if ref.startswith(OFFERS) and offer not in self._seen and not self._is_too_early(ref):
+                self._seen.add(offer)
                 whim = self._random.choice(self._WHIMS) if self._random.random() < whims else None
                 if whim:
                     self._world.fault(f"a person: {whim.__name__[1:].replace('_', ' ')}")
@@ -30,17 +30,17 @@ class Approvers:
         """Clocks may differ by a lease. By as much as they differ more, the runner may ask too soon."""
         scenario, now = self._world.scenario, self._world.kernel.now
         excess = max(scenario.skews) - min(scenario.skews) - scenario.lease
-        return "-effect-" in ref and now < self._noticed.setdefault(ref, now) + excess
+        return "-effect-" in ref and not scenario.hasty and now < self._noticed.setdefault(ref, now) + excess
 
     def _decide(self, ref, offer, way):
         remote, [path] = self._world.remote, offer.changes()
         document = yaml.load(self._world.record.objects.read(offer, path), yaml.CSafeLoader)
-        if spec := way(self, ref, document["spec"]):
-            content = json.dumps(document | {"spec": spec}).encode()
+        if spec := way(self, offer, document["spec"]):
+            content = f"# From {offer.id}\n{json.dumps(document | {'spec': spec})}".encode()
             message = f"{spec['decision']} {ref.removeprefix(OFFERS)}"
             remote.commit(MAIN, remote.refs[MAIN], {path: content}, message, AUTHOR)
 
-    def _approve(self, ref, spec):
+    def _approve(self, offer, spec):
         spec = spec | {"decision": "approved"}
         if spec["type"] == "question":
             return spec | {"answer": self._random.choice(["Left.", ""])}
@@ -49,26 +49,26 @@ class Approvers:
         self._used.append(spec)
         return spec
 
-    def _reject(self, ref, spec):
+    def _reject(self, offer, spec):
         return spec | {"decision": "rejected", "reason": "No."}
 
-    def _ignore(self, ref, spec):
+    def _ignore(self, offer, spec):
         return None
 
-    def _hesitate(self, ref, spec):
-        self._seen.remove(ref)
+    def _hesitate(self, offer, spec):
+        self._seen.remove(offer)
 
-    def _tamper(self, ref, spec):
+    def _tamper(self, offer, spec):
         """They come back to it later, and decide it properly."""
-        self._seen.remove(ref)
+        self._seen.remove(offer)
         other = {"arguments": {"target": "elsewhere"}} if spec["type"] == "action" else {"note": "Added."}
         changes = [{"subject": spec["subject"] | other}, {"digest": "sha256:0"}, {"revision": "f" * 40}]
         return spec | {"decision": "approved"} | self._random.choice([*changes, *self._used[-2:]])
 
-    def _raise_budget_in_spec(self, ref, spec):
+    def _raise_budget_in_spec(self, offer, spec):
         if spec["type"] == "budget" and self._editors.raise_budget(spec["run"].rpartition("-")[0]):
             return None
-        return self._approve(ref, spec)
+        return self._approve(offer, spec)
 
     def _find_out(self, subject):
         """They look at the outside world as it is now, and tell the truth."""

@@ -12,6 +12,7 @@ from runner.run.journal import Chain
 from runner.run.segments import Tail
 from runner.tools.desk import TaskDesk
 from tests.simulation.scenario import Scenario
+from tests.simulation.scenes import TWO_MACHINES, scene
 
 
 @dataclass
@@ -29,11 +30,6 @@ class Plant:
             for target, bug in self.patches.items():
                 stack.enter_context(patch(f"runner.{target}", bug))
             yield
-
-
-def scene(script, missions="a", checks=(), budget=None, **more):
-    mission = {"agent": "worker", "checks": list(checks), "budget": budget or {}}
-    return Scenario({name: mission | {"goal": f"[{name}.1: {script}]"} for name in missions}, **more)
 
 
 def nothing(*arguments):
@@ -68,7 +64,6 @@ def without_earlier_lines(tail, run, lines, right=Tail.extended):
     return right(Tail(tail.path), run, lines)
 
 
-TWO_MACHINES = {"skews": [0, 0], "runners": [0, 1]}
 SHARED = {"budgets": [{"per": "day", "tokens": 12_000}]}
 PLANTS = [
     Plant(
@@ -76,7 +71,7 @@ PLANTS = [
         "only merged specs",
         "never merged",
         {"reconcile.observer.Observer.spec_branch": any_branch},
-        scene("write", edits=4),
+        scene("write", edits=["unmerged mission"]),
         {},
     ),
     Plant(

@@ -22,6 +22,10 @@ BUDGETS = [
     {"usd": 0.2},
     {"time": "20s"},
 ]
+EDITS = [
+    *["same goal anew", "suspend", "policy"] * 2,
+    *["goal", "budget", "cancel", "shared budget", "deletion", "unmerged mission", "broken policy"],
+]
 SHARED_LIMITS = [{"tokens": 30_000}, {"tokens": 70_000}, {"usd": 0.15}, {"usd": 0.4}]
 
 
@@ -40,8 +44,9 @@ class Scenario:
     thinking: float = 2  # the model's longest
     verbosity: int = 200  # its usual output tokens
     midnight: float = 40_000  # when it comes
-    edits: int = 0
-    orders: int = 0
+    edits: list[str] = field(default_factory=list)
+    orders: list[str | None] = field(default_factory=list)  # None: whatever suits the run
+    hasty: bool = False  # whether people look into an effect at once, however far the clocks are apart
     whims: float = 0  # how often people do something other than approve
 
     def files(self):
@@ -95,8 +100,8 @@ def draw(random):
         thinking=random.choice([0.5, 5, 30]),
         verbosity=random.choice([200, MAX_OUTPUT_TOKENS]),
         midnight=random.choice([40_000, random.uniform(0, 60), random.uniform(0, 400)]),
-        edits=random.choice([0, 0, 1, 2, 4]),
-        orders=random.choice([0, 0, 2, 6]),
+        edits=random.choices(EDITS, k=random.choice([0, 0, 1, 2, 4])),
+        orders=[None] * random.choice([0, 0, 2, 6]),
         whims=random.choice([0, 0.2, 0.5]),
     )
 

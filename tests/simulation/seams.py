@@ -29,6 +29,7 @@ def installed(world):
         "runner.reconcile.site.Repository": partial(clone.Repository, world),
         "runner.reconcile.site.Link": partial(clone.Link, world),
         "runner.git.text.diff": workplace.diff,
+        "runner.git.history.contains": clone.contains,
         "runner.git.history.landings": clone.landings,
         "runner.reconcile.observer.find": lambda *remote: None,
         "runner.api.controlling.asyncio": SimpleNamespace(run=lambda main: Loop(kernel).run(main)),

@@ -5,6 +5,7 @@ import traceback
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from runner.state import branch
 from tests.simulation import scenario as scenarios
@@ -95,8 +96,12 @@ class Story:
         """Runners start on a timer and on each change to the specs, as in CI, and so they race."""
         world, kernel, scenario = self._world, self._kernel, self._scenario
         busy_for = self._random.choice([3 * scenario.thinking + 10 * scenario.latency, 2 * scenario.lease])
-        for _ in range(scenario.edits):
-            kernel.at(kernel.now + self._random.uniform(0, busy_for), world.outside, self._editors.edit)
+        for edit in scenario.edits:
+            kernel.at(
+                kernel.now + self._random.uniform(0, busy_for),
+                world.outside,
+                partial(self._editors.edit, edit),
+            )
         passes, due, specs, judged = {}, {}, {}, 0
         while kernel.now < STORM_LEASES * scenario.lease:
             for runner, machine in enumerate(self._machines):

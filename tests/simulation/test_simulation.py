@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 from tests.simulation.faults import CHANCES
-from tests.simulation.planted import PLANTS, scene
+from tests.simulation.planted import PLANTS
+from tests.simulation.scenes import HARD_CASES, ONE_DEPLOY
 from tests.simulation.story import simulate
 
-SEEDS = 300
-ONE_DEPLOY = scene("write deploy", checks=["test -f done.txt"])
+SEEDS = 200
 
 
 def command(*arguments, **env):
@@ -41,6 +41,13 @@ def test_no_seed_breaks_a_promise_and_together_they_meet_every_fault():
         "order taken in: retry",
     }
     assert hard_cases - situations.keys() == set()
+
+
+@pytest.mark.parametrize("case", HARD_CASES)
+def test_a_hard_case_breaks_no_promise(case):
+    for seed in range(20):
+        result = simulate(seed, *HARD_CASES[case])
+        assert result.violations == {}, result.trace()
 
 
 @pytest.mark.parametrize("cache", ["kept", "lost"])

@@ -6,6 +6,7 @@ from functools import cached_property
 from tests.simulation.checker.runs import parsed, read_runs
 from tests.simulation.record import MAIN, OFFERS
 
+BROKEN_POLICY = "specs/policy-broken.yaml"
 SHOWN = ("run", "revision", "type", "subject", "digest")
 # A pass looks at the specs every 30 s. The rest allows for a slow remote, and for races.
 LOOK_SECONDS, LOOK_ROUND_TRIPS = 45, 60
@@ -18,6 +19,7 @@ class Decision:
     id: str
     time: float
     spec: dict
+    may_be_void: bool  # it landed while a Policy was broken, so the runner may ask again
 
 
 class Evidence:
@@ -76,7 +78,7 @@ class Evidence:
             for path in (path for path in merge.changes if path.startswith("specs/approvals/")):
                 id, spec = path.rpartition("/")[2].removesuffix(".yaml"), self._approval(merge.new, path)
                 if all(spec[key] == self.offers[id][key] for key in SHOWN):
-                    decisions.append(Decision(id, merge.time, spec))
+                    decisions.append(Decision(id, merge.time, spec, BROKEN_POLICY in merge.old.files))
         return decisions
 
     def approvals(self, type, before, **fields):

@@ -1,5 +1,6 @@
 """Promises 6 and 8: success is proven, and history is whole."""
 
+import json
 import re
 from hashlib import sha256
 from itertools import pairwise
@@ -14,7 +15,7 @@ def success_is_proven(seen):
     record = seen.record
     for run in (run for run in seen.runs.values() if run.summary["phase"] == "Succeeded"):
         checks = seen.pinned(run, "mission", run.start["mission"])["checks"]
-        if run.summary["reason"] != ("ChecksPassed" if checks else "Unchecked"):
+        if run.summary["reason"] not in _reasons(record, run, checks):
             yield f"{run.id} has {len(checks)} checks, and the reason {run.summary['reason']}"
         branch = record.refs.get(f"refs/heads/runner/result/{run.id}")
         if run.summary.get("commit") != (branch and branch.id):
@@ -29,6 +30,17 @@ def success_is_proven(seen):
         written = {path for event in run.all("tool_finished") for path in event["data"]["files"]}
         if lost := sorted(written - result.files.keys()):
             yield f"{run.id} succeeded without {lost[0]}, which its agent wrote"
+
+
+def _reasons(record, run, checks):
+    """Those that are true. A call that the agents made and that never took effect must not pass in silence."""
+    parts = (part for event in run.all("model_replied") for part in event["data"]["reply"]["parts"])
+    wanted = {(part["tool"], part["text"]) for part in parts if part["text"].startswith('{"target"')}
+    done = (each for each in record.performances if each.job == run.job and each.took_effect is not None)
+    if wanted - {(each.tool, json.dumps(each.arguments)) for each in done}:
+        return ["EffectNotDone"]
+    has_setback = any(event["data"]["outcome"] in ("error", "rejected") for event in run.all("tool_finished"))
+    return ["ChecksPassed" if checks else "Unchecked", *["EffectNotDone"] * has_setback]
 
 
 def history_is_whole(seen):
