@@ -10,7 +10,7 @@ from runner.reconcile.world import World
 from runner.run.events import EffectSettled
 from runner.run.journal import Chain
 from runner.run.segments import Tail
-from runner.tools.desk import TaskDesk
+from runner.tools.gate import Gate
 from tests.simulation.scenario import Scenario
 from tests.simulation.scenes import TWO_MACHINES, scene
 
@@ -52,8 +52,8 @@ def presume_not_done(run, effect):
     run.emit(EffectSettled(effect.intent.id, "not_done"))
 
 
-def never_a_repeat(desk, *call, right=TaskDesk.admit, **options):
-    return right(desk, *call, **options | {"is_repeat": False})
+def never_a_repeat(gate, *call, is_repeat, right=Gate.admit_declared):
+    return right(gate, *call, is_repeat=False)
 
 
 def unchained(chain, *line, right=Chain._seal):
@@ -102,7 +102,7 @@ PLANTS = [
         "a repeated call needs no approval",
         "approval is exact",
         "needed approval",
-        {"tools.desk.TaskDesk.admit": never_a_repeat},
+        {"tools.gate.Gate.admit_declared": never_a_repeat},
         scene("notify again"),
         {},
     ),

@@ -33,7 +33,7 @@ def success_is_proven(seen):
 
 
 def _reasons(record, run, checks):
-    """Those that are true. A call that the agents made and that never took effect must not pass in silence."""
+    """Those that are true. A call that never took effect must not pass in silence."""
     parts = (part for event in run.all("model_replied") for part in event["data"]["reply"]["parts"])
     wanted = {(part["tool"], part["text"]) for part in parts if part["text"].startswith('{"target"')}
     done = (each for each in record.performances if each.job == run.job and each.took_effect is not None)
