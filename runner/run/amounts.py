@@ -36,6 +36,11 @@ def widened(limit: Spend, amount: Spend) -> Spend:
     return _each(limit, amount, lambda most, more: most + more)
 
 
+def stretched(limit: Spend, amount: Spend) -> Spend:
+    """Just enough to hold the amount."""
+    return _each(limit, amount, max)
+
+
 def share(limit: Spend, part: float) -> Spend:
     return _each(limit, limit, lambda most, _: most * part)
 

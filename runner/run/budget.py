@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from runner.core import clock
 from runner.run import events, raising, requests, spending
-from runner.run.amounts import UNLIMITED, fits, least, left, limit_of, share, total, widened
+from runner.run.amounts import UNLIMITED, fits, least, left, limit_of, share, stretched, total, widened
 from runner.run.context import Run
 from runner.run.events import AllowanceSet, Spend
 from runner.run.halts import Outage
@@ -55,7 +55,11 @@ class Purse:
         wanted = self._with_commitments(replace(more, seconds=max(more.seconds or 0, promised)))
         margin = least(share(ceiling, SHARE_OF_CEILING), share(left(free, wanted), SHARE_OF_FREE))
         room = least(left(ceiling, ledger.spent), free)
-        self.run.emit(AllowanceSet(widened(least(widened(margin, wanted), room), ledger.spent), self._day()))
+        # Calls in flight stay covered, even by a budget that has shrunk since.
+        beyond = stretched(
+            least(widened(margin, wanted), room), self._with_commitments(Spend(), with_time=False)
+        )
+        self.run.emit(AllowanceSet(widened(beyond, ledger.spent), self._day()))
 
     async def reserve(self, task: str, choices: Iterator[events.ModelRequested]) -> events.ModelRequested:
         """Takes the first choice. The smaller ones after it serve to use up the last of a budget."""

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from runner.core import clock
 from runner.run import checkpoint, layout, receipts, spending
-from runner.run.amounts import fits, least, total
+from runner.run.amounts import fits, least, left, total
 from runner.run.events import AllowanceSet, Event, Payload, Spend
 from runner.run.halts import LeaseLost, Stopping
 from runner.run.holder import Holder
@@ -173,4 +173,5 @@ class Run:
         before = granted.total if wanted.day == granted.day else self.state.ledger.spent
         if not budgets or fits(wanted.total, total(before)):
             return None
-        return lambda view: self.holder.books.have_room(view, budgets, self.id, wanted.day)
+        had = left(before, self.state.ledger.spent)
+        return lambda view: self.holder.books.have_room(view, budgets, self.id, wanted.day, had)

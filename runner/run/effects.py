@@ -18,7 +18,7 @@ from runner.run.state import Effect
 
 CUT_OFF = "Its runner fell silent, and no receipt came. By that runner's clock it had until {}."
 MOST_SECONDS_TO_START = 30
-SHORT_WAIT_SECONDS = 30
+SHORT_WAIT_SECONDS = 60
 
 
 class NotStarted(Exception):
@@ -44,10 +44,10 @@ class Wish:
 async def perform(purse: Purse, wish: Wish) -> EffectSettled:
     """The step's receipt, whether the call is made now or was made before."""
     run = purse.run
+    await _sit_out_doubt(run, wish.step)
     while not (receipt := _receipt(run, wish.step)):
         _approval(run, wish)
         _keep_within_shift(run, wish)
-        await _outwait_earlier(run, wish)
         await purse.reserve_time(wish.timeout)
         await run.before_effect()
         if not _receipt(run, wish.step):
@@ -63,12 +63,11 @@ async def perform(purse: Purse, wish: Wish) -> EffectSettled:
 def settle(run: Run, effect: Effect) -> None:
     """Has a person say what became of an effect with no receipt. Raises for as long as that is open."""
     intent = effect.intent
-    ask_at = clock.later(run.holder.lease_seconds - _time_to_start(run), intent.deadline)
-    if not effect.receipt and clock.later(0) < ask_at and _step(effect) not in run.state.steps:
-        message = (
-            f"{intent.tool} may still be running elsewhere. With no receipt by {ask_at}, a person is asked."
-        )
-        raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=ask_at))
+    wake_at = next((time for time in _not_before(run, effect) if clock.later(0) < time), None)
+    if wake_at and not effect.receipt and _step(effect) not in run.state.steps:
+        ask_at = max(_not_before(run, effect))
+        message = f"{intent.tool} may still be running. With no receipt by {ask_at}, a person is asked."
+        raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=wake_at))
     subject = {"tool": intent.tool, "arguments": intent.arguments, "intent": intent.id, "key": intent.key}
     # What the tool printed stays with the state, which may be more private than a pull request.
     why = effect.receipt.output.partition("\n")[0] if effect.receipt else CUT_OFF.format(intent.deadline)
@@ -138,15 +137,21 @@ def _time_to_start(run: Run) -> float:
     return min(run.holder.lease_seconds / 2, MOST_SECONDS_TO_START)
 
 
-async def _outwait_earlier(run: Run, wish: Wish) -> None:
-    """With a clock that is ahead, a person is asked too soon. So a repeat waits by this side's clock."""
-    for effect in _attempts(run, wish.step):
-        if effect.orphaned_at and effect.receipt and effect.receipt.decision:
-            quiet_at = clock.later(2 * _time_to_start(run) + wish.timeout, effect.orphaned_at)
-            if (seconds := clock.seconds_between(clock.later(0), quiet_at)) > SHORT_WAIT_SECONDS:
-                message = f"{wish.tool} runs again at {quiet_at}, when its first call must be over."
-                raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=quiet_at))
-            await asyncio.sleep(seconds)
+def _not_before(run: Run, effect: Effect) -> tuple[str, str]:
+    """When the tool must be over and its receipt due: by its holder's clock, and by that of who took over."""
+    intent = effect.intent
+    due = clock.later(run.holder.lease_seconds - _time_to_start(run), intent.deadline)
+    took = clock.seconds_between(effect.at, intent.deadline)
+    return due, clock.later(took, effect.orphaned_at) if effect.orphaned_at else due
+
+
+async def _sit_out_doubt(run: Run, step: str) -> None:
+    """Where only the doubt about clocks is left, and it is short, that is not worth another pass."""
+    for effect in _attempts(run, step):
+        due, surely_due = _not_before(run, effect)
+        seconds = clock.seconds_between(clock.later(0), surely_due)
+        if effect.is_open and not effect.receipt and due <= clock.later(0) and seconds < SHORT_WAIT_SECONDS:
+            await asyncio.sleep(seconds + 0.001)
 
 
 def _keep_within_shift(run: Run, wish: Wish) -> None:

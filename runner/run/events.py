@@ -51,6 +51,8 @@ class RunPaused:
 class RunRecovered:
     """The last holder vanished. Its time ends with its last event."""
 
+    is_elsewhere: bool = True  # so its clock may differ, and its tool may still be running
+
 
 @dataclass(slots=True)
 class Ordered:

@@ -45,7 +45,7 @@ async def reopen(holder: Holder, state: Tree, summary: Summary, expected: BlobId
     run = Run(holder, stored, {**expected, path: state.oid(path)})
     is_whole = bool(local_lines) and _adopt(run, stored, local_lines)
     if run.state.is_held:
-        run.emit(events.RunRecovered())
+        run.emit(events.RunRecovered(is_elsewhere=not died_here))
         if is_whole:
             abandon_calls(run, "The runner died during this call.")
             _settle_unstarted(run, last)

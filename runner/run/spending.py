@@ -11,7 +11,7 @@ from runner.git.repository import Entry
 from runner.git.tree import Tree
 from runner.models.messages import Json
 from runner.run import layout
-from runner.run.amounts import ANY_TOKENS, fits, left, limit_of, total
+from runner.run.amounts import ANY_TOKENS, fits, left, limit_of, stretched, total
 from runner.run.events import Spend
 from runner.run.matching import Owner, covers_run
 from runner.run.state import RunState
@@ -92,10 +92,12 @@ class Books:
     def accounts(self, view: View, budgets: Sequence[SharedBudget], run: str, day: str) -> list[Account]:
         return [self._account(view, budget, run, day) for budget in budgets]
 
-    def have_room(self, view: View, budgets: Sequence[SharedBudget], run: str, day: str) -> bool:
-        """Whether what the run holds fits beside all the others."""
+    def have_room(self, view: View, budgets: Sequence[SharedBudget], run: str, day: str, had: Spend) -> bool:
+        """Whether what the run holds fits beside all the others, as far as it is more than it had."""
         held = _decoded(view.written[layout.spending(day, run)] or b"").held
-        return all(fits(held, account.free) for account in self.accounts(view, budgets, run, day))
+        return all(
+            fits(held, stretched(account.free, had)) for account in self.accounts(view, budgets, run, day)
+        )
 
     def _account(self, view: View, budget: SharedBudget, run: str, day: str) -> Account:
         period = day if budget.per == "day" else day[:7]

@@ -139,9 +139,9 @@ class RunState:
                     del self.steps[request.asked.step]
             case events.Lapsed():
                 del self.steps[self.requests[data.id].asked.step]
-            case events.RunRecovered():
+            case events.RunRecovered(is_elsewhere=True):
                 for effect in self.open_effects:
-                    effect.orphaned_at = effect.orphaned_at or (None if effect.receipt else event.time)
+                    effect.orphaned_at = effect.orphaned_at or event.time
             case events.EffectIntended():
                 self.effects[data.id] = Effect(
                     data, self.fingerprint(data.tool, data.arguments), event.time, event.agent

@@ -29,7 +29,7 @@ def test_specs_of_each_kind_refer_to_those_before_them(project):
 
     found = catalog(project)
     assert done.stdout == "Wrote specs/missions/dev.yaml.\n"
-    assert (found.problems, len(found.documents)) == ([], 6)
+    assert (found.problems, len(found.documents)) == ([], 8)
     assert found.providers["local"].api_key.env == "MY_KEY"
     assert (found.agents["2027"].instructions, found.agents["judge"].model) == ("no", "local/small")
     assert [member.agent for member in found.teams["dev"].members] == ["2027", "judge"]

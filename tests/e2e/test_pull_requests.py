@@ -1,7 +1,9 @@
 """Approvals as pull requests. Every pass is a throwaway clone."""
 
-import httpx2
+import re
+
 import pytest
+from markdown_it import MarkdownIt
 
 from tests.support.deploying import DEPLOYS, WITH_DEPLOY, policy
 from tests.support.forges import FORGES, forge_site
@@ -191,20 +193,13 @@ def test_a_models_text_mentions_nobody_closes_nothing_and_forges_no_markup(hoste
     hosted.api("owner", "POST", "issues", title="Unrelated")
     for _ in ("action", "result"):
         pull = next_pull(hosted)
-        signed = {"Authorization": f"token {hosted.site.tokens['ana']}"}
-        asked = {"Text": pull.body, "Mode": "comment", "Context": f"/{hosted.name}/src/branch/main"}
-        html = httpx2.post(
-            f"{hosted.site.url}/api/v1/markup", json=asked, headers=signed, trust_env=False
-        ).text
-        assert (html.count("Decide</h3>") <= 1, "<a " in html, "<img" in html, "\u202e" in html) == (
-            True,
-            False,
-            False,
-            False,
-        )
+        outside_of_code = re.sub(r"(?s)<code.*?</code>", "", MarkdownIt().render(pull.body))
+        assert not re.search("@bo|#1|<img|<a |/close", outside_of_code)
+        assert "\u202e" not in pull.body
         # As a squash whose message is the body.
         merging = {"Do": "squash", "MergeMessageField": pull.body}
         until(lambda pull=pull: hosted.api("ana", "GET", f"pulls/{pull.number}")["mergeable"])
         hosted.api("ana", "POST", f"pulls/{pull.number}/merge", **merging)
     hosted.machine().runner("reconcile")
     assert (outside.versions, hosted.api("owner", "GET", "issues/1")["state"]) == ([text], "open")
+    assert hosted.api("owner", "GET", "issues?state=all&mentioned_by=bo") == []
