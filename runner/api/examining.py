@@ -24,7 +24,7 @@ from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from runner.sandbox.choice import BACK_ENDS, survey
 from runner.spec.catalog import Catalog, load
-from runner.state import branch
+from runner.state import branch, keys
 
 OLDEST_GIT = (2, 31)
 TRIAL_REF = "refs/heads/runner/doctor"
@@ -99,6 +99,10 @@ def _state(site: Site, catalog: Catalog) -> str:
     link = site.state_link(catalog.settings)
     tip = branch.settled(link, link.refs(*branch.PATTERNS)).tips[branch.BRANCH]
     branch.checked_tree(link, tip)
+    try:
+        keys.require(link, tip)
+    except RunnerError as error:
+        raise Caution(error.cause, error.suggestion) from error
     return f"runner/state is at {tip[:7]}" + ("" if link is site.origin else f" on {link.remote.url}")
 
 

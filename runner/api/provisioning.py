@@ -1,10 +1,8 @@
 """What the specs need of a CI job: its secrets, its time and the way to the state."""
 
 import math
-import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from unittest.mock import patch
 
 from pydantic import BaseModel
 
@@ -39,8 +37,7 @@ class Needs:
     def variables(self) -> list[str]:
         catalog = self.catalog
         # Which key a vendor takes must not depend on what is set on the machine that writes the workflow.
-        with patch.dict(os.environ, clear=True):
-            keys = [provider.secrets() for provider in self.providers.values()]
+        keys = [provider.secrets({}) for provider in self.providers.values()]
         state = [STATE_TOKEN] if catalog.settings.state_remote else []
         named = _named([keys, catalog.tools, catalog.missions, catalog.settings])
         return sorted({*named, *state, self.token})

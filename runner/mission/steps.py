@@ -95,10 +95,11 @@ def caveats_of(state: RunState, delivered: Delivered) -> str:
 
 def _undone(state: RunState) -> list[str]:
     """An agent can end as if all were well, whatever its tools said."""
-    outcomes = {each.call: each for each in state.effects.values() if each.outcome != "not_done"}
+    done = {each.intent.step for each in state.effects.values() if each.outcome == "done"}
+    latest = {each.call: each.intent for each in state.effects.values() if each.outcome != "not_done"}
     last = {tool: outcome for (tool, _), outcome in state.tool_calls.items()}
     return sorted(
-        {each.intent.tool for each in outcomes.values() if each.outcome != "done"}
+        {intent.tool for intent in latest.values() if intent.step not in done}
         | {
             tool
             for (tool, _), outcome in state.tool_calls.items()

@@ -20,7 +20,9 @@ class Outside:
 
     def tool(self, then="echo deployed", **fields):
         """The files of the tool `deploy`, whose script goes on with `then` once it has taken effect."""
-        script = f'read -r given\nprintf "%s %s\\n" $RUNNER_IDEMPOTENCY_KEY "$given" >>{self.ledger}\n{then}\n'
+        script = (
+            f'read -r given\nprintf "%s %s\\n" $RUNNER_IDEMPOTENCY_KEY "$given" >>{self.ledger}\n{then}\n'
+        )
         usual = {"description": "Deploy a version.", "parameters": VERSION, "command": ["sh", "deploy.sh"]}
         return {"deploy.sh": script, "specs/deploy.yaml": spec("Tool", "deploy", **usual | fields)}
 

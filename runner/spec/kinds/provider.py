@@ -1,5 +1,6 @@
 import os
 import re
+from collections.abc import Mapping
 from typing import Annotated, Literal, NamedTuple, Self
 from urllib.parse import urlsplit
 
@@ -108,23 +109,25 @@ class Provider(Fields):
                 raise ValueError(message)
         return self
 
-    def url(self) -> str | None:
+    def url(self, environment: Mapping[str, str] = os.environ) -> str | None:
         """Where requests go. None is the vendor's or the cloud's own address."""
         usual = self._usual_variables()
-        return (os.environ.get(usual.url) or None) if usual else self.base_url
+        return (environment.get(usual.url) or None) if usual else self.base_url
 
-    def key(self) -> Secret | None:
+    def key(self, environment: Mapping[str, str] = os.environ) -> Secret | None:
         usual = self._usual_variables()
         if not usual:
             return self.api_key
-        present = [name for name in usual.keys if os.environ.get(name)]
-        if not present and self.url():
+        present = [name for name in usual.keys if environment.get(name)]
+        if not present and self.url(environment):
             return None  # a local server needs none
         return Secret(env=(present or usual.keys)[0])
 
-    def secrets(self) -> list[Secret]:
+    def secrets(self, environment: Mapping[str, str] = os.environ) -> list[Secret]:
         """What must be set in the environment to use this provider."""
-        return [value for value in (self.key(), *self.headers.values()) if isinstance(value, Secret)]
+        return [
+            value for value in (self.key(environment), *self.headers.values()) if isinstance(value, Secret)
+        ]
 
     def _usual_variables(self) -> _Variables | None:
         # The environment's address and key are a pair: neither is combined with one from a spec.
