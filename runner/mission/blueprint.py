@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from runner.agent.prompts import Prompts, is_prompt
-from runner.mission.toolkit import naming_faults
 from runner.models.options import option_problems
 from runner.models.pricing import price_of
 from runner.models.scripted import script_problems
@@ -61,8 +60,11 @@ def read_blueprint(
     blueprint = Blueprint(root, catalog, Prompts(root, contents), _read_scripts(files, catalog), doubtful)
     _check_options(catalog)
     _check_budgets(catalog)
-    for fault in list(naming_faults(catalog)):
-        _refuse(catalog, *fault)
+    if catalog.tools or catalog.policies:
+        from runner.mission.toolkit import naming_faults
+
+        for fault in list(naming_faults(catalog)):
+            _refuse(catalog, *fault)
     for problem in blueprint.prompts.problems():
         for name in catalog.missions or [""]:
             catalog.refuse(Ref("Mission", name), problem)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel, JsonValue, RootModel
 
-from runner.spec.kinds.base import Secret, VendorValue
+from runner.spec.kinds.base import Filled, Secret, VendorValue
 
 
 @dataclass
@@ -23,6 +23,7 @@ class Shape:
     text: bool = False
     nullable: bool = False
     secret: bool = False
+    keeps_blanks: bool = False
 
     @cached_property
     def _children(self) -> "tuple[dict[str, Shape], Shape]":
@@ -63,6 +64,7 @@ def _add_class(shape: Shape, type_: type) -> None:
     shape.text |= type_ is str
     shape.nullable |= type_ is NoneType
     shape.secret |= type_ is Secret
+    shape.keeps_blanks |= issubclass(type_, Filled)
     if issubclass(type_, RootModel):
         _add(shape, type_.model_fields["root"].annotation)
     elif issubclass(type_, BaseModel):

@@ -26,7 +26,7 @@ def value_of(node: Node, shape: Shape) -> Any:
         return {
             key: value_of(child, shape.child(key))
             for key, child in node.value.items()
-            if not (child.is_blank and key in shape.fields)
+            if shape.keeps_blanks or not (child.is_blank and key in shape.fields)
         }
     if isinstance(node.value, list):
         item_shape = shape.child(0)

@@ -11,7 +11,7 @@ from tests.support.models import Gate, in_order, plan_of, team
 from tests.support.needs import need
 from tests.support.project import mission, spec
 
-TWO_OF = [{"match": {"tool": "deploy"}, "from": ["ana", "Bo"], "count": 2}]
+TWO_OF = [{"match": {"tool": "deploy"}, "from": ["@ana", "Bo"], "count": 2}]
 
 
 def rule(decision, **match):
@@ -179,6 +179,9 @@ def test_a_policy_that_is_loosened_frees_no_run_that_has_begun(project, ready, o
     [
         ({"rules": [rule("deny", tool="deplyo")]}, "there is no tool 'deplyo'"),
         ({"approvals": [{"from": ["ana"], "count": 2}]}, "more than the people"),
+        ({"rules": [rule("deny", tool="deploy", arguments={"verison": "2"})]}, "Did you mean 'version'"),
+        ({"approvals": [{"from": None}]}, "empty"),
+        ({"rules": [rule("allow", tool=None)]}, "empty"),
         ({"signers": {"ana": ["not a key"]}}, "not an SSH public key"),
         ({"budgets": [{"per": "day"}]}, "limits nothing"),
     ],

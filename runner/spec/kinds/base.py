@@ -3,7 +3,15 @@
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, WithJsonSchema
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    field_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from runner.core.clock import parse_duration
@@ -107,6 +115,17 @@ class Fields(BaseModel):
     model_config = ConfigDict(
         alias_generator=to_camel, extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False
     )
+
+
+class Filled(Fields):
+    """Where a key that is left blank would widen what is allowed, if it were taken for absent."""
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _is_not_blank(cls, value: object) -> object:
+        if value in (None, ""):
+            raise ValueError("it is empty; give it a value, or remove the key")
+        return value
 
 
 class Secret(Fields):

@@ -1,8 +1,14 @@
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from runner.spec.kinds.base import Fields, PublicKey, RequestType, Seconds, Text, Verbatim
+from runner.spec.kinds.base import Fields, Filled, PublicKey, RequestType, Seconds, Text, Verbatim
+
+
+def _login(text: str) -> str:
+    if "," in text:
+        raise ValueError("it holds a comma; write several people as a list, as in [ana, bo]")
+    return text.removeprefix("@")
 
 
 def _one_or_more(item: Any) -> BeforeValidator:
@@ -11,11 +17,12 @@ def _one_or_more(item: Any) -> BeforeValidator:
     )
 
 
+Login = Annotated[Text, AfterValidator(_login)]
 Patterns = Annotated[list[Verbatim], Field(min_length=1), _one_or_more(str)]
 """One pattern, or a list of which any may match."""
 
 
-class RunMatch(Fields):
+class RunMatch(Filled):
     """Which runs. All that is given must match, and `*` stands for any text."""
 
     team: Patterns | None = Field(default=None, description="The mission's team.")
@@ -41,7 +48,7 @@ class RequestMatch(CallMatch):
     )
 
 
-class Rule(Fields):
+class Rule(Filled):
     """What happens to the calls that match."""
 
     match: CallMatch = Field(default=CallMatch(), description="Every call, if unset.")
@@ -51,11 +58,11 @@ class Rule(Fields):
     reason: str = Field(default="", description="Told to the agent, or to whoever approves.")
 
 
-class Approvers(Fields):
+class Approvers(Filled):
     """Who decides the requests that match. With `from` or `count`, each must prove who they are."""
 
     match: RequestMatch = Field(default=RequestMatch(), description="Every request, if unset.")
-    from_: list[Text] | None = Field(
+    from_: Annotated[list[Login], _one_or_more(str)] | None = Field(
         default=None, alias="from", min_length=1, description="Forge logins, or names under `signers`."
     )
     count: int | None = Field(default=None, ge=1, description="How many of them; 1 if only `from` is given.")
@@ -72,7 +79,7 @@ class Approvers(Fields):
         return self
 
 
-class SharedBudget(Fields):
+class SharedBudget(Filled):
     """The ceiling on what the runs that match spend together."""
 
     match: RunMatch = Field(default=RunMatch(), description="The whole repository, if unset.")
@@ -93,7 +100,7 @@ class Policy(Fields):
 
     rules: list[Rule] = Field(default=[], description="The first that matches a call decides.")
     approvals: list[Approvers] = Field(default=[], description="Each that matches a request must be met.")
-    signers: dict[Text, list[PublicKey]] = Field(
+    signers: dict[Login, Annotated[list[PublicKey], _one_or_more(str)]] = Field(
         default={}, description="The SSH public keys of approvers, by name."
     )
     budgets: list[SharedBudget] = Field(default=[], description="Each that matches a run applies to it.")
