@@ -40,10 +40,8 @@ def _is_suspended(seen, run):
 
 def _asks(seen, run, type=None):
     """A person has something to decide, and nothing that was decided is left lying."""
-    requests, decided = (
-        run.summary.get("requests", []),
-        {each.id for each in seen.decisions if not each.may_be_void},
-    )
+    requests, latest = run.summary.get("requests", []), {each.id: each for each in seen.decisions}
+    decided = {id for id, decision in latest.items() if not decision.may_be_void}
     are_open = all(OFFERS + each["id"] in seen.record.refs and each["id"] not in decided for each in requests)
     is_idle = run.summary["phase"] in ("Waiting", "Suspended") and not run.summary.get("retry_at")
     ends_by_itself = any(each.get("expires_at") for each in requests) or run.summary.get("wake_at")
