@@ -20,6 +20,10 @@ HARD_CASES = {
         scene("notify", skews=[-120, 120], runners=[0, 1, 1], tool_timeout=100, hasty=True),
         {},
     ),
+    "a late receipt comes while the next attempt is open": (
+        scene("notify", skews=[0, 0], runners=[0, 1, 1], lease=300, tool_timeout=10),
+        {"tool fails": 0.9, "pause after a tool takes effect": 0.8, "death before a tool starts": 0.4},
+    ),
     "an order is sent again after it was obeyed": (
         scene("note note note note", thinking=30, orders=["suspend", "resume"] * 2),
         {"push lands but reports failure": 0.7, "pause after a push lands": 0.15},
