@@ -11,11 +11,12 @@ from runner.models.messages import Json
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run import events, segments
-from runner.run.ledger import ESTIMATED
+from runner.run.ledger import ESTIMATED, RESOLVED
 from runner.run.summary import Summary
 
 _PENDING = f"""
-    SELECT run || ':' || seq AS id, run, time, provider, model, input_tokens AS tokens, cost_usd
+    SELECT run || ':' || seq AS id, run, strftime(time, '%Y-%m-%dT%H:%M:%SZ') AS time,
+        provider, model, input_tokens AS tokens, cost_usd
     FROM model_calls WHERE cost_source = '{ESTIMATED}' ORDER BY time, id
 """
 
@@ -57,7 +58,7 @@ def resolve(
 
     def note(world: World, run: Summary) -> events.CostResolved:
         charge = segments.load(world.state, run).state.ledger.charges.get(int(seq))
-        if run.run != name or charge is None or charge.source != ESTIMATED:
+        if run.run != name or charge is None or charge.source not in (ESTIMATED, RESOLVED):
             raise unknown
         estimated = 0 if usd == 0 else max(0, charge.usage.input_tokens - output_tokens)
         return events.CostResolved(

@@ -11,6 +11,7 @@ from runner.core.errors import UsageError
 from runner.models.messages import Json
 from runner.reconcile.decisions import approval_file, content_faults
 from runner.reconcile.observer import Observer
+from runner.reconcile.quorum import quorums, spelled
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run import requests
@@ -32,6 +33,7 @@ class Pending:
     url: str | None  # of its pull request
     why: str
     expires_at: str | None
+    quorums: list[str]  # who must approve, under the policies in force
     holdup: str | None  # why a file that has landed does not count
     added: Json  # what that file says beyond yes or no
     # Of the run so far:
@@ -50,6 +52,7 @@ def pending(world: World) -> list[Pending]:
             pull.url if (pull := world.pulls.get(request.id)) and pull.state == "open" else None,
             request.why,
             request.expires_at,
+            [spelled(rule) for rule in quorums(world.catalog, run, request)],
             world.holdup(request.id),
             world.filed[request.id].added if request.id in world.filed else {},
             run.input_tokens + run.output_tokens,
@@ -123,7 +126,11 @@ def _check(said: Json, run: str, request: Requested) -> None:
 
 
 def _plan(file: Path) -> list[Json]:
-    subtasks, problems = read_as(list[Subtask], str(file), file.read_bytes())
+    content = file.read_bytes()
+    subtasks, problems = read_as(list[Subtask], str(file), content)
+    # As it is copied out of a request.
+    keyed, _ = read_as(dict[Literal["plan", "subtasks"], list[Subtask]], str(file), content)
+    subtasks = subtasks or next(iter((keyed or {}).values()), None)
     if not subtasks:
         advice = "Write a YAML or JSON list of subtasks, as `runner approvals --json` shows them."
         raise UsageError("\n".join(map(str, problems)) or f"{file} has no subtask.", advice)

@@ -103,7 +103,9 @@ def _by_pull_request(
         )
     head = _offered(observer, world, ballot)
     pull = forge.open(
-        approval_branch(ballot.id), world.branch_name, *proposals.of_request(world, ballot.id, catalogs[0])
+        approval_branch(ballot.id),
+        world.branch_name,
+        *proposals.of_request(forge, world, ballot.id, catalogs[0]),
     )
     if ballot.said["decision"] == "rejected":
         forge.close(pull, ballot.said.get("reason", ""))

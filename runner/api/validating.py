@@ -30,7 +30,10 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     # Files that people supplied lie in folders beside them.
     folder = PurePosixPath(layout.approval_path(blueprint.root, "any")).parent
     approvals = [path for path in files.below([str(folder)]) if PurePosixPath(path).parent == folder]
-    catalogs = [blueprint.catalog, load(files.read(approvals))]
+    decided = load(files.read(approvals))
+    stale = "If its request no longer waits, delete the file."
+    decided.problems = [replace(each, suggestion=f"{each.suggestion} {stale}") for each in decided.problems]
+    catalogs = [blueprint.catalog, decided]
     result = Validation(
         sum(not paths or each.file in named for catalog in catalogs for each in catalog.documents.values()),
         [problem for catalog in catalogs for problem in catalog.problems],

@@ -8,6 +8,7 @@ import typer
 from runner.cli import output
 from runner.cli.options import AsJson, Offline, here, look
 from runner.core.text import dollars
+from runner.run.waits import WAITS
 
 commands = typer.Typer()
 RequestId = Annotated[str, typer.Argument(metavar="ID", help="As `runner approvals` lists it.")]
@@ -15,11 +16,6 @@ Reason = Annotated[
     str | None, typer.Option(help="Why. It is recorded, and after a rejection the agent is told.")
 ]
 _FILE: dict[str, Any] = {"exists": True, "dir_okay": False, "metavar": "PATH"}
-HOW = {
-    "question": ["answer {} TEXT"],
-    "file": ["approve {} --file PATH"],
-    "effect": ["approve {} --output JSON --receipt TEXT --reason TEXT", "approve {} --not-happened"],
-}
 
 
 @commands.command()
@@ -41,13 +37,13 @@ def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
         parts = [
             narration.request(each.type, each.subject),
             each.why,
+            *(f"It needs {quorum}." for quorum in each.quorums),
             each.holdup,
             narration.exactly("That file adds:", each.added) if each.added else None,
             expiry,
         ]
         output.result(narration.indented("\n".join(filter(None, parts))))
-        ways = [*HOW.get(each.type, ["approve {}"]), "reject {} --reason TEXT"]
-        lines = [*filter(None, [each.url]), *(f"runner {way.format(each.id)}" for way in ways)]
+        lines = [*filter(None, [each.url]), *WAITS[each.type].commands(each.id)] if each.type in WAITS else []
         output.result("".join(f"\n  {line}" for line in lines) + "\n")
     if world.forge_fault:
         output.note(f"Pull requests are not shown. {world.forge_fault.cause} {world.forge_fault.suggestion}")

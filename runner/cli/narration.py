@@ -96,11 +96,12 @@ def request(type: str, subject: Json) -> str:
             return f"Supply {subject['path']}?\n{subject['description']}"
         case "effect":
             return exactly(
-                f"Did `{subject['tool']}` take effect? Its key was {subject['key']}.", subject["arguments"]
+                "Did `{tool}` take effect at {calledAt}? Its key was {key}.".format_map(subject),
+                subject["arguments"],
             )
         case "budget":
             keys = ("spent", "needed", "ceiling", "newCeiling")
-            spent, needed, old, new = (amounts.spelled(subject[key]) for key in keys)
+            spent, needed, old, new = (amounts.spelled(subject, key) for key in keys)
             whose = f" by all runs under {_json(subject['budget'])}" if "shared" in subject else ""
             facts = f"Spent{whose}: {spent}\nWith the next step, at most: {needed}"
             return f"{facts}\nRaise the ceiling of {old} to {new}?"
@@ -143,6 +144,6 @@ def full_text(event: Event) -> str:
             events.TaskStarted(prompt=text) | events.TaskContinued(prompt=text) | events.TaskNudged(text=text)
         ):
             return indented(text)
-        case events.ToolFinished() | events.CommandRan():
+        case events.ToolFinished() | events.CommandRan() | events.EffectSettled(outcome="unknown"):
             return indented(data.output)
     return ""

@@ -73,7 +73,8 @@ class Forge(Protocol):
 
     def close(self, pull: Pull, comment: str) -> None: ...
 
-    def closing(self, pull: Pull) -> Closing: ...
+    def closing(self, pull: Pull) -> Closing:
+        """Who closed or merged it, and what they wrote."""
 
     def reviews(self, pull: Pull) -> list[Review]:
         """At most one for each person. Never a bot's, or the author's."""
@@ -83,6 +84,9 @@ class Forge(Protocol):
 
     def merge(self, pull: Pull) -> str | None:
         """Merges `pull.head` in a way that the repository allows. Gives the reason if its rules forbid it."""
+
+    def page(self, action: Literal["edit", "upload"], branch: str, path: str) -> str | None:
+        """Where a person edits that file, or uploads into that folder, if the forge has such a page."""
 
     def comment(self, number: int, marker: str, body: str) -> None:
         """Writes a comment, or rewrites this token's earlier one with the same hidden marker."""

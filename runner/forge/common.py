@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import ClassVar, Literal
 from urllib.parse import quote
 
 from runner.forge.base import MAX_BODY_CHARS, Closing, ForgeError, ForgeType, Pull
@@ -33,6 +34,7 @@ def segment(text: str) -> str:
 
 class CommonForge(ABC):
     type: ForgeType
+    PAGES: ClassVar[dict[str, str]]
 
     def __init__(self, client: Client, path: str) -> None:
         self.client, self.path = client, path
@@ -78,7 +80,8 @@ class CommonForge(ABC):
                 raise
 
     def closing(self, pull: Pull) -> Closing:
-        if not (closed := self._closed(pull.number)):
+        merged = (pull.merged_by or "", pull.merged_at) if pull.merged_at else None
+        if not (closed := merged or self._closed(pull.number)):
             return Closing(None, None)
         by, time = closed
         comments = (each for each in self._comments(pull.number) if each.author == by)
@@ -102,6 +105,14 @@ class CommonForge(ABC):
             else:
                 return None
         return reasons[0] if reasons else "The repository allows no way to merge."
+
+    def page(self, action: Literal["edit", "upload"], branch: str, path: str) -> str | None:
+        home = self.repository.get("html_url") or self.repository.get("web_url")
+        return (
+            f"{home}/{self.PAGES[action]}/{quote(branch)}/{quote(path)}"
+            if home and action in self.PAGES
+            else None
+        )
 
     def comment(self, number: int, marker: str, body: str) -> None:
         hidden = f"<!-- runner {segment(marker).replace('--', '-%2D')} -->"

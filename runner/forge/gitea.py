@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import takewhile
+from typing import ClassVar
 
 from runner.forge import obstacles
 from runner.forge.base import ForgeType, Obstacle, Pull, Review
@@ -26,6 +27,7 @@ _WAYS = {
 
 class Gitea(HubLike):
     type: ForgeType = "gitea"
+    PAGES: ClassVar = {"edit": "_edit", "upload": "_upload"}
     APPROVAL = "APPROVED"
 
     def latest_pull(self, branch: str, base: str) -> Pull | None:

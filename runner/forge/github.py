@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cached_property
+from typing import ClassVar
 
 from runner.forge import obstacles
 from runner.forge.base import ForgeType, Obstacle, Pull, Review
@@ -15,6 +16,7 @@ _WAYS = {"merge": "allow_merge_commit", "squash": "allow_squash_merge", "rebase"
 
 class GitHub(HubLike):
     type: ForgeType = "github"
+    PAGES: ClassVar = {"edit": "edit", "upload": "upload"}
     APPROVAL = "APPROVE"
 
     def latest_pull(self, branch: str, base: str) -> Pull | None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import cached_property
+from typing import ClassVar
 
 from runner.forge import obstacles
 from runner.forge.base import ForgeType, Obstacle, Pull, Review
@@ -19,6 +20,7 @@ _UNSETTLED = ("unchecked", "checking", "preparing", "approvals_syncing")
 
 class GitLab(CommonForge):
     type: ForgeType = "gitlab"
+    PAGES: ClassVar = {"edit": "-/edit"}
 
     def __init__(self, client: Client) -> None:
         super().__init__(client, f"projects/{segment(client.site.repository)}")

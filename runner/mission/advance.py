@@ -13,13 +13,13 @@ from runner.run.events import RunFinished, RunPaused
 from runner.run.halts import Failure, LeaseLost, Outage, Parked, Postponed, Stopping
 from runner.run.opening import abandon_calls
 from runner.run.state import RESUMED, RunState
+from runner.run.waits import WAITS
 
 # Time for calls in flight, which are paid for anyway. GitHub Actions kills a job 7.5 s after SIGINT.
 GRACE_SECONDS = 3
 FIRST_BACK_OFF_SECONDS = 60
 LONGEST_BACK_OFF_SECONDS = 3600
 INTERRUPTED = RunPaused("Pending", "Interrupted", "The runner stopped; the next pass goes on from here.")
-REASONS = {"budget": "BudgetSpent", "question": "NeedsAnswer", "file": "NeedsFile", "effect": "EffectUnknown"}
 
 Halt = Parked | Postponed | Outage | Stopping
 
@@ -142,7 +142,7 @@ def pause(state: RunState, halts: Collection[Halt]) -> RunPaused:
         return backing_off(state, outage)
     later = [halt.pause for halt in halts if isinstance(halt, Postponed)]
     if waits := state.open_requests:
-        reason = REASONS.get(waits[0].type, "NeedsApproval")
+        reason = WAITS[waits[0].type].reason
         later.insert(0, RunPaused("Waiting", reason, f"Waits for {', '.join(each.id for each in waits)}."))
     wake_at = min((each.wake_at for each in later if each.wake_at), default=None)
     needs = min((each.needs for each in later if each.needs), key=lambda each: each.tokens, default=None)

@@ -39,9 +39,11 @@ def _names(catalog: Catalog, match: RunMatch, section: str) -> Iterator[tuple[st
         known = [each.name for each in defined if each.kind.lower() == field]
         known += [*BUILT_IN, *(OWN_ACTIONS if section == "approvals" else ())] * (field == "tool")
         yield from ((field, name, known) for name in getattr(match, field, None) or ())
-    if isinstance(match, CallMatch) and match.tool and match.arguments:
+    if isinstance(match, CallMatch) and match.tool:
         arguments = [_arguments(catalog, tool) for tool in match.tool]
         if all(arguments):
+            if match.path:
+                yield "arguments", "path", [name for each in arguments for name in each]
             yield from (
                 ("arguments", name, [a for each in arguments for a in each]) for name in match.arguments
             )

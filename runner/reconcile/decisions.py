@@ -1,7 +1,6 @@
 """Approval files: what they say, and whether that answers the request."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import orjson
@@ -12,12 +11,14 @@ from runner.git.tree import Tree
 from runner.models.messages import Json
 from runner.run import requests
 from runner.run.events import Decided, Requested
+from runner.run.waits import WAITS
 from runner.spec.catalog import Ref, load
 from runner.spec.documents import API_VERSION
 from runner.spec.kinds import Approval
 from runner.spec.layout import approval_path, supplies_folder
 from runner.spec.plans import MAX_SUBTASKS, plan_faults
 from runner.spec.problems import Problem
+from runner.spec.reading import read_as
 from runner.spec.writing import dump
 
 # The type of request that each of a person's own fields is for.
@@ -26,6 +27,10 @@ OWN_FIELDS = {
     "plan": "plan",
     "file": "file",
     **dict.fromkeys(("happened", "output", "receipt"), "effect"),
+}
+_INSTEAD = {
+    "plan": "; a changed plan goes under `plan`",
+    "budget": "; another amount goes in the budget's spec",
 }
 
 
@@ -87,7 +92,7 @@ def read_filed(specs: Tree, root: str, run: str, request: Requested) -> Filed | 
         return []
     catalog = load({path: content})
     document = catalog.documents.get(Ref("Approval", request.id))
-    again = f"The request is still pending; decide it again with `runner approve {request.id}` or `reject`."
+    again = f"It still waits. Correct the file, or run `{WAITS[request.type].commands(request.id)[0]}`."
     if document is None or not isinstance(approval := document.spec, Approval):
         return catalog.problems or [Problem(path, 1, f"this is not the Approval {request.id}", again)]
     faults = [*_differences(approval, run, request), *content_faults(approval, request)]
@@ -116,7 +121,10 @@ def content_faults(approval: Approval, request: Requested) -> Iterator[tuple[str
         yield from (("plan", f"`plan` cannot be done: {each}") for each in plan_faults(approval.plan, roles))
     if _has_answer(approval) and (schema := request.subject.get("schema")):
         for fault in schemas.faults(_answer(approval, request), schema):
-            yield "answer", f"`answer` does not fit the question's schema: {fault}"
+            yield "answer", f"`answer` does not fit the question's schema, read as JSON: {fault}"
+    said = (approval.happened, approval.output, approval.receipt or None, approval.reason or None)
+    if request.type == "effect" and all(each is None for each in said):
+        yield "happened", "it does not say whether the effect `happened`, and gives no `receipt`"
     if request.type == "effect" and approval.happened is False and approval.output is not None:
         yield "output", "there is an `output`, but `happened` is false"
     schema = (request.definition or {}).get("output")
@@ -129,7 +137,7 @@ def _differences(approval: Approval, run: str, request: Requested) -> Iterator[t
     for field, value in requests.shown(run, request).items():
         # By digest, since Python takes `true` for 1.
         if digest(getattr(approval, field)) != digest(value):
-            yield field, f"`{field}` differs from what was requested"
+            yield field, f"`{field}` differs from what was requested{_INSTEAD.get(request.type, '')}"
 
 
 def _has_answer(approval: Approval) -> bool:
@@ -137,11 +145,11 @@ def _has_answer(approval: Approval) -> bool:
 
 
 def _answer(approval: Approval, request: Requested) -> object:
-    """Text stays text, unless the schema wants what it spells in JSON."""
+    """Text stays text, unless the schema wants what it spells in JSON or YAML."""
     answer, schema = approval.answer, request.subject.get("schema")
     if schema and isinstance(answer, str) and schemas.faults(answer, schema):
-        with suppress(orjson.JSONDecodeError):
-            return orjson.loads(answer)
+        value, problems = read_as(object, "answer", answer.encode())
+        return answer if problems else value
     return answer
 
 

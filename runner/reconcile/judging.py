@@ -58,15 +58,27 @@ class _Judge:
         world, pulls, decisions = self._world, self._pulls(), {}
         for id, (run, request) in world.requests.items():
             if decided := self._decided(run, request, pulls.get(id)):
-                if request.type == "question" and decided.decision == "rejected":
-                    # Anyone may decline, but the reason would be an answer in all but name.
-                    lists = (rule.from_ for rule in quorums(world.catalog, run, request) if rule.from_)
-                    who = (decided.principal or "").lower()
-                    decided.reason = (
-                        decided.reason if all(who in map(str.lower, each) for each in lists) else None
-                    )
+                if request.type == "question" and not decided.answer:
+                    self._hear(decided, run, request, pulls.get(id))
                 decisions[id] = Decision(request, decided)
         return replace(world, decisions=decisions, holdups=self._holdups, pulls=pulls)
+
+    def _hear(self, decided: Decided, run: Summary, request: Requested, pull: Pull | None) -> None:
+        """What a person wrote beside an empty answer is one in all but name, and needs the same right."""
+        rules, who = quorums(self._world.catalog, run, request), decided.principal
+        if (
+            self._forge
+            and pull
+            and pull.state == "merged"
+            and decided.source == "file"
+            and not decided.reason
+        ):
+            closing = self._forge.closing(pull)
+            who, decided.reason = closing.by, closing.comment
+            if decided.decision == "approved" and not (rules or "schema" in request.subject):
+                decided.answer, decided.reason = decided.reason, None
+        if any(rule.from_ and (who or "").lower() not in map(str.lower, rule.from_) for rule in rules):
+            decided.reason = None
 
     def _pulls(self) -> dict[str, Pull]:
         if not (forge := self._forge):

@@ -17,22 +17,11 @@ from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run import layout
 from runner.run.state import Request
+from runner.run.waits import WAITS
 from runner.spec.layout import approval_branch, approval_path
 from runner.state import records
 
 PREFIX = f"refs/heads/{approval_branch('')}"
-_BLANKS: dict[str, dict[str, object]] = {
-    "question": {"answer": ""},
-    "effect": {"happened": True, "output": None, "receipt": "", "reason": ""},
-}
-_ADVICE = {
-    "question": "Write your reply after `answer:`, then merge. Without one, the agent decides.",
-    "budget": "Merging this allows spending up to `newCeiling`.",
-    "plan": "Merging this approves the plan. To change it, add an edited copy of `subtasks` as `plan:`.",
-    "action": "Merging this allows it, once.",
-    "file": "Add the file in a folder named like this one, without `.yaml`, then merge.",
-    "effect": "Find out whether it happened, say so below, then merge. `happened: false` runs it again.",
-}
 
 
 def offer(observer: Observer, world: World) -> None:
@@ -58,13 +47,13 @@ def offer(observer: Observer, world: World) -> None:
     for id in unopened if found else ():
         assert found
         pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog
-        title, body = proposals.of_request(world, id, pinned)
+        title, body = proposals.of_request(found, world, id, pinned)
         world.pulls[id] = found.open(approval_branch(id), world.branch_name, title, body)
 
 
 def _can_judge(origin: Link, world: World, id: str) -> bool:
     """A file may count for a runner that can ask the forge, or have landed since the specs were read."""
-    if id in world.filed and world.forge_fault:
+    if id in world.filed and (world.forge_fault or world.catalog.halted):
         return False
     is_merged = id in world.pulls and world.pulls[id].state == "merged"
     return not is_merged or origin.refs(world.branch).tips.get(world.branch) == world.specs.commit
@@ -87,16 +76,19 @@ def is_spent(site: Site, world: World, id: str, tip: str | None) -> bool:
 def _draft(world: World, id: str) -> Commit:
     (run, request), path = world.requests[id], approval_path(world.blueprint.root, id)
     filed = world.filed.get(id)
-    said = filed.said if filed else {"decision": "approved", **_BLANKS.get(request.type, {})}
+    said = filed.said if filed else {"decision": "approved"}
     comments = "".join(f"# {line}\n" for line in _comments(request.type, world.specs.oid(path)))
-    files = {path: comments.encode() + approval_file(run.run, request, said)}
+    # Bare, since people type after quotes and not between them.
+    blanks = "".join(f"  {field}: \n" for field in WAITS[request.type].blanks if field not in said)
+    files = {path: comments.encode() + approval_file(run.run, request, said) + blanks.encode()}
     return Commit(
         world.specs.commit, files, f"Approve {id}\n", datetime.fromisoformat(request.at or run.started_at)
     )
 
 
 def _comments(type: str, landed: str | None) -> Iterator[str]:
-    yield _ADVICE[type]
+    yield WAITS[type].advice
+    yield "Change nothing above `decision`."
     yield "To refuse, close the pull request, or write `decision: rejected` and a `reason`."
     if landed:
         yield f"This is asked again, since the file {landed[:12]} did not count."

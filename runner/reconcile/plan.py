@@ -145,7 +145,7 @@ def _reasons_to_go_on(moment: _Moment, run: Summary) -> Iterator[str]:
             request, world.catalog.missions[run.mission].budget, accounts()
         ):
             yield "its budget changed"
-    if run.needs and raising.is_due(accounts(), run.needs):
+    if run.needs and raising.is_due(accounts(), run.needs, run.reason):
         yield "a shared budget changed"
     if run.wake_at and run.wake_at <= now:
         yield "its wait is over"

@@ -1,27 +1,21 @@
 """What pull requests say. A model's text goes in only as code, and never in a title."""
 
 import re
+import shlex
 
 from runner.core.text import one_line, spelled_out
-from runner.forge.base import MAX_BODY_CHARS
+from runner.forge.base import MAX_BODY_CHARS, Forge
 from runner.mission.steps import answer_of, caveats_of
 from runner.reconcile.quorum import quorums, spelled
 from runner.reconcile.world import World
 from runner.run import amounts
 from runner.run.events import Delivered
 from runner.run.state import Request, RunState
+from runner.run.waits import WAITS
 from runner.spec.catalog import Catalog
-from runner.spec.layout import approval_path, supplies_folder
+from runner.spec.layout import approval_branch, approval_path, supplies_folder
 from runner.spec.writing import dump
 
-_TITLES = {
-    "plan": "Approve the plan of {run}",
-    "action": "Allow {tool} for {run}",
-    "question": "Answer a question from {run}",
-    "file": "Supply a file for {run}",
-    "budget": "Raise the budget for {run}",
-    "effect": "Did {tool} happen in {run}?",
-}
 # A squash can make a commit message of the body, where a code block protects nothing.
 _CLOSES_ISSUE = re.compile(
     r"(?i)\b[cfri](?=(los|ix|esolv|mplement|eopen)\w{0,5}\W{1,20}(issues?\s+)?\S{0,300}[#!/-]\d)"
@@ -29,7 +23,7 @@ _CLOSES_ISSUE = re.compile(
 _WORD_JOINER = "\u2060"
 
 
-def of_request(world: World, id: str, pinned: Catalog) -> tuple[str, str]:
+def of_request(forge: Forge, world: World, id: str, pinned: Catalog) -> tuple[str, str]:
     (run, request), root = world.requests[id], world.blueprint.root
     rules = (rule for catalog in (pinned, world.catalog) for rule in quorums(catalog, run, request))
     facts = {
@@ -42,11 +36,15 @@ def of_request(world: World, id: str, pinned: Catalog) -> tuple[str, str]:
         "added": world.filed[id].added if id in world.filed else {},
         "file": approval_path(root, id),
         "folder": supplies_folder(root, id),
+        "edit_url": forge.page("edit", approval_branch(id), approval_path(root, id)),
+        "upload_url": forge.page("upload", approval_branch(id), supplies_folder(root, id)),
+        "command": shlex.join((request.definition or {}).get("command", ())),
+        "commands": WAITS[request.type].commands(id),
         "amount": amounts.spelled,
         "exactly": lambda value: spelled_out(dump(value).decode()),
     }
     body = _render("request", facts, is_whole=True)
-    title = _TITLES[request.type].format(run=run.run, tool=request.subject.get("tool"))
+    title = WAITS[request.type].title.format(run=run.run, tool=request.subject.get("tool"))
     return title, body if len(body) <= MAX_BODY_CHARS else _render("request", facts, is_whole=False)
 
 

@@ -72,7 +72,10 @@ def shown(amount: Spend, limit: Spend) -> Json:
     return {name: part for name, part in parts.items() if part is not None}
 
 
-def spelled(parts: Json) -> str:
+def spelled(request: Json, amount: str) -> str:
+    """One of the amounts in a request to raise a budget, in only the parts that would be raised."""
+    raised = {name for name, new in request["newCeiling"].items() if new != request["ceiling"].get(name)}
+    parts = {name: part for name, part in request[amount].items() if name in raised}
     spellers: dict[str, Callable[[float], str]] = {
         "tokens": "{:,} tokens".format,
         "usd": dollars,

@@ -68,7 +68,14 @@ def settle(run: Run, effect: Effect) -> None:
         ask_at = max(_not_before(run, effect))
         message = f"{intent.tool} may still be running. With no receipt by {ask_at}, a person is asked."
         raise Postponed(RunPaused("Waiting", "EffectInFlight", message, wake_at=wake_at))
-    subject = {"tool": intent.tool, "arguments": intent.arguments, "intent": intent.id, "key": intent.key}
+    attempts = [each for each in _attempts(run, intent.step) if not each.receipt or each.receipt.is_receipt]
+    subject: Json = {
+        "tool": intent.tool,
+        "arguments": intent.arguments,
+        "intent": intent.id,
+        "key": intent.key,
+    }
+    subject |= {"calledAt": effect.at, "attempt": attempts.index(effect) + 1}
     # What the tool printed stays with the state, which may be more private than a pull request.
     why = effect.receipt.output.partition("\n")[0] if effect.receipt else CUT_OFF.format(intent.deadline)
     # Who may approve the call may also say what became of it.
@@ -116,12 +123,10 @@ def _attempts(run: Run, step: str) -> list[Effect]:
 
 
 def _receipt(run: Run, step: str) -> EffectSettled | None:
-    for effect in _attempts(run, step):
-        if effect.is_open:
-            settle(run, effect)
-        if effect.receipt and effect.outcome != "not_done":
-            return effect.receipt
-    return None
+    for effect in (effect for effect in _attempts(run, step) if effect.is_open):
+        settle(run, effect)
+    made = (effect.receipt for effect in _attempts(run, step) if effect.outcome != "not_done")
+    return next(filter(None, made), None)
 
 
 def _approval(run: Run, wish: Wish) -> str | None:

@@ -8,7 +8,7 @@ from runner.run import events
 from runner.run.amounts import left, total
 from runner.run.events import Event, Spend
 
-ESTIMATED = "estimated"
+ESTIMATED, RESOLVED = "estimated", "resolved"
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +101,7 @@ class Ledger:
         estimate = self.charges[billed.charge]
         usage = Usage(billed.input_tokens, output_tokens=billed.output_tokens)
         self._book(estimate, sign=-1)
-        self._book(replace(estimate, usage=usage, usd=billed.usd, source="resolved"))
+        self._book(replace(estimate, usage=usage, usd=billed.usd, source=RESOLVED))
         # What this frees may be another day's, so it is not the holder's to spend until it asks again.
         self.allowance = left(self.allowance, left(total(estimate.spend), self.charges[billed.charge].spend))
 

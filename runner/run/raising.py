@@ -13,6 +13,8 @@ from runner.run.spending import Account
 from runner.run.state import RunState
 from runner.spec.kinds import Budget
 
+HELD = "SharedBudgetHeld"
+
 
 def ask(run: Run, budget: Budget, ceiling: Spend, accounts: Sequence[Account], wanted: Spend) -> None:
     """Halts the step, if any budget lacks room for what is wanted."""
@@ -32,7 +34,7 @@ def ask(run: Run, budget: Budget, ceiling: Spend, accounts: Sequence[Account], w
             raise Postponed(RunPaused("Waiting", "SharedBudgetSpent", message, needs=wanted))
     if not all(fits(wanted, account.free) for account in accounts):
         message = "Other runs hold the rest of a shared budget. It goes on when they let go."
-        raise Postponed(RunPaused("Waiting", "SharedBudgetHeld", message, needs=wanted))
+        raise Postponed(RunPaused("Waiting", HELD, message, needs=wanted))
 
 
 def granted(state: RunState, budget: Budget) -> Json | None:
@@ -52,10 +54,12 @@ def is_outdated(request: events.Requested, budget: Budget, accounts: Sequence[Ac
     return all(each.key != subject["shared"] or fits(wanted, each.unspent) for each in accounts)
 
 
-def is_due(accounts: Sequence[Account], needs: Spend) -> bool:
-    """Whether a run that waits for shared budgets can go on, or must be the one to ask."""
+def is_due(accounts: Sequence[Account], needs: Spend, reason: str) -> bool:
+    """Whether a run that waits for shared budgets can go on, must ask, or now waits for something else."""
     short = [account for account in accounts if not fits(needs, account.unspent)]
-    return not short[0].is_asked_for if short else all(fits(needs, account.free) for account in accounts)
+    if short:
+        return reason == HELD or not short[0].is_asked_for
+    return all(fits(needs, account.free) for account in accounts)
 
 
 def _ask_for_all(run: Run, account: Account, wanted: Spend) -> None:

@@ -58,6 +58,7 @@ class Declared:
         run, spec, definition = desk.shell.run, self.spec, definition_of(self.spec)
 
         def admit(is_repeat: bool) -> str | None:
+            launching.require_program(desk.shell.base, self.name, spec)
             return desk.gate.admit_declared(self.name, arguments, definition, is_repeat=is_repeat)
 
         async def start(intent: EffectIntended, deadline: datetime) -> EffectSettled:
@@ -97,7 +98,10 @@ class Declared:
         if ran.exit_code == 0 and not faults:
             return EffectSettled(id, "done", output, 0, elapsed())
         if ran.exit_code is None:
-            verdict = "It was killed, or ran out of time, before it ended."
+            is_late = elapsed() >= spec.timeout * 1000
+            verdict = (
+                f"It was killed{f' at its timeout of {spec.timeout:g} s' if is_late else ' by a signal'}."
+            )
         elif faults:
             verdict = "It exited with 0, so it may have done its work, but its output breaks its schema."
         else:

@@ -16,6 +16,7 @@ from runner.run.shell import Shell
 from runner.run.task import Task
 from runner.sandbox.command import Outcome
 from runner.tools.gate import Gate, Refused
+from runner.tools.tool import ToolError
 from runner.workspace.copy import Copy
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import OUTPUT_FOLDER
@@ -62,7 +63,10 @@ class TaskDesk:
                 outcome = await self.shell.execute(script, loan.root, self.command_timeout)
         except FileError as error:
             undone = f"The command's changes were undone, and ignored files are gone. {error}"
-            return Outcome(None, f"{outcome.output if outcome else ''}\n{undone}")
+            ended = (
+                f"Exit code {outcome.exit_code}.\n{clip(outcome.output, NOTE_CHARS * 5)}\n" if outcome else ""
+            )
+            raise ToolError(ended + undone) from error
         if not loan.not_kept:
             return outcome
         listed = clip("\n".join(loan.not_kept), NOTE_CHARS)

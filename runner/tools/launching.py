@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import posixpath
 import shlex
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,12 +13,15 @@ from pathlib import Path
 import orjson
 
 from runner.core.errors import RunnerError
+from runner.git.repository import FILE, mode_of
 from runner.models.messages import Json
 from runner.run.effects import NotStarted
+from runner.run.halts import Failure, Outage
 from runner.sandbox.command import Command
 from runner.sandbox.output import KEPT_BYTES
 from runner.spec import kinds
 from runner.workspace import disk
+from runner.workspace.changes import parents
 from runner.workspace.scratch import Scratch
 from runner.workspace.source import Base
 
@@ -28,6 +33,20 @@ class Ran:
     exit_code: int | None  # None if it was killed
     output: str
     errors: str = ""
+
+
+def require_program(base: Base, name: str, spec: kinds.Tool) -> None:
+    """So that nobody approves a call that cannot start, and no approval is used up by one."""
+    program, path = spec.command[0], spec.env.get("PATH")
+    if "/" in program and not program.startswith("/"):
+        # A link above it may lead anywhere.
+        file = posixpath.normpath(program)
+        entry = next(filter(None, map(base.entries.get, [file, *parents(file)])), FILE)
+        if mode_of(entry) == FILE:
+            advice = "Commit it, after `chmod +x`, and give the mission a new `rerun`."
+            raise Failure("ToolMissing", f"{name} runs {program}, which is no executable file. {advice}")
+    elif not (isinstance(path, kinds.Secret) or shutil.which(program, path=path)):
+        raise Outage("ToolNotStarted", f"{name} runs {program}, which is not installed on this machine.")
 
 
 async def launch(

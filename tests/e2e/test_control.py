@@ -129,18 +129,15 @@ def test_an_estimate_is_corrected_by_appending(project, ready):
     why = ["--reason", "The invoice is in.", "--receipt", "Line 7"]
     assert "No estimate" in project.runner("costs", "resolve", "job-1:1", "--usd", "0", *why, exits=2).stderr
 
+    project.runner("costs", "resolve", estimate["id"], "--usd", "10", *why)
     project.runner("costs", "resolve", estimate["id"], "--usd", "0.01", "--input-tokens", "900", *why)
 
-    assert project.events("job-1")[:-1] == before
+    assert project.events("job-1")[:-2] == before
     assert project.sql("select cost_usd, input_tokens, phase from runs where run = 'job-1'") == [
         {"cost_usd": 0.01, "input_tokens": 900, "phase": "Succeeded"}
     ]
     assert ([each["run"] for each in project.json("costs", "pending")], project.status("job")[2]) == (
         ["job-2"],
         "job-2",
-    )
-    assert (
-        "No estimate"
-        in project.runner("costs", "resolve", estimate["id"], "--usd", "0", *why, exits=2).stderr
     )
     project.runner("verify")

@@ -115,6 +115,7 @@ def test_the_deadline_kills_the_whole_tree_and_a_person_records_what_happened(pr
         os.kill(int((outside.folder / "pid").read_text()), 0)
     id = only_request(project)["id"]
     assert "could repeat it" in project.runner("retry", "job", exits=2).stderr
+    assert "does not say whether" in project.runner("approve", id, exits=2).stderr
     assert "does not fit" in project.runner("approve", id, "--output", '{"release": "7"}', exits=2).stderr
 
     project.runner(
@@ -240,3 +241,31 @@ def test_a_rehearsal_shows_an_effect_and_does_not_perform_it(project, ready, out
     ready(DEPLOYS, mission() | outside.tool(env={"TOKEN": {"env": "UNSET"}}), agent=WITH_DEPLOY)
     assert 'deploy {"version": "1.4"}' in project.runner("try", "job").stderr
     assert outside.keys == []
+
+
+def test_slips_in_a_tool_show_before_anyone_approves_a_call(project, outside):
+    slips = {
+        "each word an item": {"command": ["./deploy.sh --prod"]},
+        "from stdin": {"command": ["./deploy.sh", "{{ version }}"]},
+        "{env: NAME}": {"env": {"TOKEN": "$DEPLOY_TOKEN"}},
+        "unlike 'pattern'": {"output": {"properties": {"id": {"patern": "^a"}}}},
+        "is no property": {"output": RELEASE | {"required": ["relaese"]}},
+        "not a JSON Schema": {"output": {"type": "strin"}},
+    }
+    for number, fields in enumerate(slips.values()):
+        tool = outside.tool(**fields)["specs/deploy.yaml"] | {"metadata": {"name": f"tool{number}"}}
+        project.write({f"specs/{number}.yaml": tool})
+    complaints = project.runner("validate", exits=1).stderr
+    assert [slip for slip in slips if slip not in complaints] == []
+
+
+@pytest.mark.parametrize(
+    ("program", "exits", "reason"),
+    [("./deploy.sh", 1, "ToolMissing"), ("no-such-program", 3, "ToolNotStarted")],
+)
+def test_nobody_is_asked_to_approve_a_program_that_cannot_start(
+    project, ready, outside, program, exits, reason
+):
+    ready(DEPLOYS, mission() | outside.tool(command=[program]), agent=WITH_DEPLOY)
+    assert reason in project.runner("reconcile", exits=exits).stdout
+    assert project.json("approvals") == []

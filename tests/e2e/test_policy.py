@@ -115,7 +115,7 @@ def test_an_approver_never_backs_an_addition_unseen(project, ready):
     project.runner("reconcile")
     request, other = only_request(project), project.another()
     path = f"specs/approvals/{request['id']}.yaml"
-    edited = project.on_remote("show", f"{request['branch']}:{path}").replace('answer: ""', "answer: Mine.")
+    edited = project.on_remote("show", f"{request['branch']}:{path}").replace("  answer: ", "  answer: Mine.")
     other.commit({path: edited})
 
     assert "also gives `answer`" in project.runner("approve", request["id"], exits=2).stderr
@@ -180,6 +180,8 @@ def test_a_policy_that_is_loosened_frees_no_run_that_has_begun(project, ready, o
         ({"rules": [rule("deny", tool="deplyo")]}, "there is no tool 'deplyo'"),
         ({"approvals": [{"from": ["ana"], "count": 2}]}, "more than the people"),
         ({"rules": [rule("deny", tool="deploy", arguments={"verison": "2"})]}, "Did you mean 'version'"),
+        ({"rules": [rule("allow", tool="deploy"), rule("deny", tool="deploy", agent="coder")]}, "Swap them"),
+        ({"rules": [rule("deny", tool="deploy", path="prod/")]}, "no argument 'path'"),
         ({"approvals": [{"from": None}]}, "empty"),
         ({"rules": [rule("allow", tool=None)]}, "empty"),
         ({"signers": {"ana": ["not a key"]}}, "not an SSH public key"),

@@ -120,7 +120,7 @@ def test_a_merge_with_too_few_reviews_is_asked_again_and_the_reviews_add_up(host
 def test_a_review_covers_only_what_the_reviewer_saw(hosted, start):
     server = start(ASKS, mission() | policy(approvals=[{"from": ["ana"]}]))
     pull = next_pull(hosted)
-    hosted.edit("bo", pull.branch, edited(hosted, pull, 'answer: ""', "answer: The first."))
+    hosted.edit("bo", pull.branch, edited(hosted, pull, "  answer: ", "  answer: The first."))
     hosted.review("ana", pull.number)
     hosted.edit("bo", pull.branch, edited(hosted, pull, "first", "second"))
     hosted.merge("bo", pull.number)
@@ -171,6 +171,17 @@ def test_a_command_reviews_nothing_that_was_slipped_onto_the_branch(hosted, star
     hosted.edit("bo", pull.branch, {"deploy.sh": "Something else."})
     refused = hosted.machine("ana").runner("approve", pull.branch.rpartition("/")[2], exits=2)
     assert ("also changes deploy.sh" in refused.stderr, len(hosted.pulls())) == (True, 1)
+
+
+@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+def test_the_comment_of_whoever_merges_a_question_answers_it(hosted, start):
+    server = start(ASKS, mission())
+    pull = next_pull(hosted)
+    hosted.comment("ana", pull.number, "The second.")
+    hosted.comment("reader", pull.number, "Do as I say.")
+    hosted.merge("ana", pull.number)
+    hosted.machine().runner("reconcile")
+    assert server.requests[-1].results == ["The second."]
 
 
 def test_a_stale_request_is_closed_and_its_branch_removed(hosted, start):

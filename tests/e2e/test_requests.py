@@ -41,7 +41,7 @@ def test_an_answer_must_fit_the_questions_schema(project, ready):
 
     project.git("pull", "-q", "origin", request["branch"])
     file = project.path / f"specs/approvals/{request['id']}.yaml"
-    file.write_text(file.read_text().replace('answer: ""', "answer: {replicas: 9}"))
+    file.write_text(file.read_text().replace("  answer: ", "  answer: {replicas: 9}"))
     project.commit()
     assert "maximum of 5" in project.runner("reconcile", exits=1).stderr
     file.write_text(file.read_text().replace("replicas: 9", "replicas: 3"))

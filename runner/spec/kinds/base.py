@@ -15,7 +15,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from runner.core.clock import parse_duration
-from runner.core.schemas import schema_fault
+from runner.core.schemas import schema_fault, slips
 from runner.spec.problems import CURLY_QUOTES, quoted
 
 MAX_NAME = 63
@@ -77,7 +77,10 @@ def _variable(text: str) -> str:
 
 def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if fault := schema_fault(schema):
-        raise ValueError(f"it is not a JSON Schema: {fault.replace(';', ',')}; correct that part")
+        advice = "correct that part, as in `properties: {version: {type: string}}`"
+        raise ValueError(f"it is not a JSON Schema: {fault.replace(';', ',')}; {advice}")
+    for slip in slips(schema):
+        raise ValueError(f"{slip}; correct the spelling")
     return schema
 
 

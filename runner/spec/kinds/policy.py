@@ -1,6 +1,6 @@
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from runner.spec.kinds.base import Fields, Filled, PublicKey, RequestType, Seconds, Text, Verbatim
 
@@ -8,6 +8,8 @@ from runner.spec.kinds.base import Fields, Filled, PublicKey, RequestType, Secon
 def _login(text: str) -> str:
     if "," in text:
         raise ValueError("it holds a comma; write several people as a list, as in [ana, bo]")
+    if "/" in text:
+        raise ValueError("it names a team, whose members are not known here; name the people")
     return text.removeprefix("@")
 
 
@@ -46,6 +48,12 @@ class RequestMatch(CallMatch):
     type: Annotated[list[RequestType], _one_or_more(RequestType)] | None = Field(
         default=None, description="The type of request."
     )
+
+    @model_validator(mode="after")
+    def _can_match(self) -> Self:
+        if (self.tool or self.arguments) and self.type and not {"action", "effect"} & set(self.type):
+            raise ValueError("only an action or an effect has a tool and arguments; remove those, or `type`")
+        return self
 
 
 class Rule(Filled):
@@ -98,9 +106,22 @@ class SharedBudget(Filled):
 class Policy(Fields):
     """What agents may do, who approves, and what runs may spend together. All policies apply at once."""
 
-    rules: list[Rule] = Field(default=[], description="The first that matches a call decides.")
+    rules: list[Rule] = Field(
+        default=[], max_length=500, description="The first that matches a call decides."
+    )
     approvals: list[Approvers] = Field(default=[], description="Each that matches a request must be met.")
     signers: dict[Login, Annotated[list[PublicKey], _one_or_more(str)]] = Field(
         default={}, description="The SSH public keys of approvers, by name."
     )
     budgets: list[SharedBudget] = Field(default=[], description="Each that matches a run applies to it.")
+
+    @field_validator("rules")
+    @classmethod
+    def _can_be_reached(cls, rules: list[Rule]) -> list[Rule]:
+        for index, rule in enumerate(rules):
+            for number, earlier in enumerate(rules[:index], 1):
+                if all(getattr(rule.match, field) == value for field, value in earlier.match if value):
+                    raise ValueError(
+                        f"rule {number} takes every call that rule {index + 1} is for; swap them"
+                    )
+        return rules

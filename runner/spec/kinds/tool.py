@@ -1,6 +1,7 @@
-from typing import Any, Literal
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from runner.spec.kinds.base import Fields, JsonSchema, OsText, Seconds, Secret, Text, Variable
 
@@ -39,3 +40,19 @@ class Tool(Fields):
             advice = "write `type: object` and `properties`, with no oneOf, anyOf or allOf at the top"
             raise ValueError(f"vendors take only one plain object as arguments; {advice}")
         return schema
+
+    @model_validator(mode="after")
+    def _has_no_slip(self) -> Self:
+        """Nothing is substituted or split. These would show only after a person had approved a call."""
+        if len(self.command) == 1 and " " in self.command[0]:
+            raise ValueError(
+                "`command` is one text with spaces; make each word an item, as in [sh, deploy.sh]"
+            )
+        for name in self.parameters.get("properties", ()):
+            placeholder = re.compile(rf"\{{\{{ *{re.escape(name)} *\}}\}}|^\$\{{?{re.escape(name)}\}}?$")
+            if any(map(placeholder.search, self.command)):
+                raise ValueError(f"`command` cannot have {name} put into it; read the arguments from stdin")
+        for name, value in self.env.items():
+            if isinstance(value, str) and re.fullmatch(r"\$(\w+|\{.*\})", value):
+                raise ValueError(f"`env.{name}` would be that very text; for a variable, write {{env: NAME}}")
+        return self
