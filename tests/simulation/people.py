@@ -27,9 +27,10 @@ class Approvers:
                 self._decide(ref, offer, whim or Approvers._approve)
 
     def _is_too_early(self, ref):
-        """Clocks may differ by a lease. By as much as they differ more, the runner may ask too soon."""
+        """A third machine whose clock is ahead of both the holder's and the taker's may ask too soon."""
         scenario, now = self._world.scenario, self._world.kernel.now
-        excess = max(scenario.skews) - min(scenario.skews) - scenario.lease
+        margin = scenario.lease - min(30, scenario.lease / 2)
+        excess = max(scenario.skews) - min(scenario.skews) - margin if len(scenario.skews) > 2 else 0
         return "-effect-" in ref and not scenario.hasty and now < self._noticed.setdefault(ref, now) + excess
 
     def _decide(self, ref, offer, way):

@@ -33,6 +33,7 @@ def installed(world):
         "runner.git.history.landings": clone.landings,
         "runner.reconcile.observer.find": lambda *remote: None,
         "runner.api.controlling.asyncio": SimpleNamespace(run=lambda main: Loop(kernel).run(main)),
+        "runner.tools.launching.require_program": lambda *_: None,
         "runner.tools.launching.launch": partial(tools.launch, world),
         "runner.run.holder.lock": lambda path: disk.lock(kernel.process, path),
         "runner.run.holder.sign": disk.sign,
