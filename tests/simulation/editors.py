@@ -34,11 +34,7 @@ class Editors:
             case "cancel" | "suspend":
                 self._change(name, **{edit: not mission.get(edit)})
             case "policy":
-                tool, decision = (
-                    self._random.choice(["notify", "upload", "deploy"]),
-                    self._random.choice(["requireApproval", "deny"]),
-                )
-                self._add_to_policy("rules", {"match": {"tool": tool}, "decision": decision})
+                self._tighten(self._random.choice(["notify", "upload", "deploy"]))
             case "shared budget":
                 self._add_to_policy("budgets", {"per": "day", **self._random.choice(SHARED_LIMITS)})
             case "broken policy":
@@ -57,6 +53,13 @@ class Editors:
         if budget:
             self._change(name, budget={unit: 3 * amount for unit, amount in budget.items() if unit != "time"})
         return bool(budget)
+
+    def _tighten(self, tool):
+        """A tool has one rule, so a second edit denies it."""
+        rules = self._policy.get("rules", [])
+        others = self._policy["rules"] = [rule for rule in rules if rule["match"]["tool"] != tool]
+        decision = self._random.choice(["requireApproval", "deny"]) if others == rules else "deny"
+        self._add_to_policy("rules", {"match": {"tool": tool}, "decision": decision})
 
     def _break_a_policy(self):
         kernel, broken = self._world.kernel, spec_file("Policy", "broken", {"rules": "none"})
