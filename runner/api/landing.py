@@ -35,6 +35,7 @@ class Ballot:
 class Landed:
     place: str  # a branch, or a pull request's address
     lacks: str | None = None  # what it takes before the decision counts
+    is_commit: bool = True
 
 
 def land(observer: Observer, world: World, ballot: Ballot) -> Landed:
@@ -109,7 +110,7 @@ def _by_pull_request(
     )
     if ballot.said["decision"] == "rejected":
         forge.close(pull, ballot.said.get("reason", ""))
-        return Landed(pull.url)
+        return Landed(pull.url, is_commit=False)
     filed = read_filed(Tree(site.origin, head), world.blueprint.root, run.run, request)
     assert isinstance(filed, Filed)
     site.source.fetch({"base": world.specs.commit, "review": head})
@@ -117,6 +118,11 @@ def _by_pull_request(
         raise UsageError(f"{pull.url} also changes {min(others)}.", "Review it there.")
     # A forge takes a moment to notice a push.
     pull = replace(pull, head=head)
+    if needs_review and forge.is_mine(pull):
+        raise UsageError(
+            f"A pass with your token opened {pull.url}, so your review of it cannot count.",
+            "Sign with a key under the Policy's `signers`, and give passes the token of a bot.",
+        )
     forge.approve(pull)
     if needs_review:
         # Those who backed a file that landed too early count too.
@@ -126,7 +132,8 @@ def _by_pull_request(
         _, lacks = proof(witnesses, run, catalogs[::-1], witnesses.reviewers(forge, pulls), revision, head)
         if lacks:
             return Landed(pull.url, f"Before it is merged, {lacks}.")
-    return Landed(pull.url, forge.merge(pull))
+    refusal = forge.merge(pull)
+    return Landed(pull.url, refusal and f"Merge it there, once the forge allows. It says: {refusal}")
 
 
 def _offered(observer: Observer, world: World, ballot: Ballot) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from runner.api import looking
+from runner.api.comparing import changed_guards, reach
 from runner.core.errors import RunnerError
 from runner.mission.blueprint import read_blueprint
 from runner.mission.brief import intent_of
@@ -11,6 +12,7 @@ from runner.reconcile.observer import Observer
 from runner.reconcile.plan import Action
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
+from runner.spec.catalog import Catalog
 from runner.spec.kinds import Mission, Settings
 from runner.spec.problems import Problem
 from runner.state.branch import PATTERNS
@@ -23,6 +25,8 @@ class Preview:
     actions: list[Action]
     problems: list[Problem]
     in_force: Settings
+    guards: list[str]  # changes to them
+    reach: dict[str, str]  # by mission that starts
     notice: str = ""
 
 
@@ -31,7 +35,7 @@ def with_state(site: Site, in_force: World, *, merged: bool) -> Preview:
     actions, notice = looking.preview(site, world), ""
     if not merged and actions != looking.preview(site, in_force):
         notice = "This is for the work tree, whose specs differ from the spec branch's; see --merged."
-    return Preview(actions, world.problems, in_force.catalog.settings, notice)
+    return _preview(actions, world.problems, in_force.catalog, world.catalog, notice)
 
 
 def without_state(site: Site) -> Preview:
@@ -42,7 +46,7 @@ def without_state(site: Site) -> Preview:
     # A broken file is not a deletion, and only the state remembers what it defined.
     names = [] if after.problems else sorted({*before.missions, *after.missions})
     changes = (_change(name, before.missions.get(name), after.missions.get(name)) for name in names)
-    return Preview([change for change in changes if change], after.problems, before.settings)
+    return _preview([change for change in changes if change], after.problems, before, after)
 
 
 def comment(site: Site, preview: Preview, number: int, markdown: str) -> str | None:
@@ -58,6 +62,13 @@ def comment(site: Site, preview: Preview, number: int, markdown: str) -> str | N
     except RunnerError as error:
         return error.cause
     return None
+
+
+def _preview(
+    actions: list[Action], problems: list[Problem], before: Catalog, after: Catalog, notice: str = ""
+) -> Preview:
+    starts = {action.mission: reach(after, action.mission) for action in actions if action.verb == "start"}
+    return Preview(actions, problems, before.settings, list(changed_guards(before, after)), starts, notice)
 
 
 def _change(name: str, old: Mission | None, new: Mission | None) -> Action | None:

@@ -1,14 +1,12 @@
 """A pass, or the preview of one, as Markdown for a job summary or a pull request."""
 
-from collections.abc import Sequence
 from urllib.parse import quote
 
 from runner.api.deciding import pending
+from runner.api.previewing import Preview
 from runner.core import templates
 from runner.core.text import printable
-from runner.reconcile.plan import Action
 from runner.reconcile.reconciler import Outcome
-from runner.spec.problems import Problem
 
 
 def of_pass(outcome: Outcome) -> str:
@@ -18,14 +16,14 @@ def of_pass(outcome: Outcome) -> str:
         waiting=pending(outcome.world),
         advanced=[runs[run] for run in outcome.advanced],
         others=[run for run in runs.values() if run.run not in outcome.advanced],
-        left=outcome.left,
+        left=list(outcome.left.values()),
         errors=list(outcome.errors.values()),
         problems=outcome.world.problems,
     )
 
 
-def of_plan(actions: Sequence[Action], problems: Sequence[Problem]) -> str:
-    return _render("plan", changes=[each for each in actions if each.verb != "wait"], problems=problems)
+def of_plan(preview: Preview) -> str:
+    return _render("plan", changes=[each for each in preview.actions if each.verb != "wait"], **vars(preview))
 
 
 def _render(template: str, **facts: object) -> str:

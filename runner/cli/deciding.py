@@ -98,9 +98,9 @@ def _decide(id: str, decision: Literal["approved", "rejected"], **said: Any) -> 
     with here() as site:
         landed = deciding.decide(site, id, decision, **said)
     if landed.lacks:
-        return output.result(f"Your approval is on {landed.place}, but {id} still waits. {landed.lacks}")
+        return output.result(f"Your decision is on {landed.place}, but {id} still waits. {landed.lacks}")
     verb = "answered" if said.get("answer") else decision
     output.result(f"{id} is {verb} on {landed.place}. `runner reconcile` goes on from there.")
-    if site.checkout.has_remote:
+    if site.checkout.has_remote and landed.is_commit:
         output.note("That is a commit on the remote: pull before your next push.")
     return None

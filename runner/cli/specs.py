@@ -67,7 +67,7 @@ def plan(
         if preview.notice:
             output.note(preview.notice)
         if comment or summary.is_wanted():
-            markdown = summarising.of_plan(actions, problems)
+            markdown = summarising.of_plan(preview)
             summary.append(markdown)
             if comment and (fault := previewing.comment(site, preview, comment, markdown)):
                 output.note(f"The plan is not shown on the pull request: {fault}")
@@ -78,6 +78,8 @@ def plan(
     else:
         for action in actions:
             output.result(f"{_SIGNS.get(action.verb, '~')} {action.verb} {action.run}: {action.why}")
+        for change in preview.guards:
+            output.result(f"! {change}")
         if not changes:
             output.result("Nothing to do.")
     raise typer.Exit(1 if problems else 2 if detailed_exitcode and changes else 0)

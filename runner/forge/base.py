@@ -68,6 +68,9 @@ class Forge(Protocol):
     def is_insiders(self, pull: Pull) -> bool:
         """Whether its author may write. A reader can open one from our branch too, and word and close it."""
 
+    def is_mine(self, pull: Pull) -> bool:
+        """Whether the token's owner opened it, and so cannot review it."""
+
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
         """Gives an insider's open one if there is one, so it is safe to repeat and to race."""
 

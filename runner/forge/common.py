@@ -1,7 +1,7 @@
 """What is done in the same way on every forge."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -49,6 +49,9 @@ class CommonForge(ABC):
             self._insiders[pull.author] = self._is_insiders(pull)
         return self._insiders[pull.author]
 
+    def is_mine(self, pull: Pull) -> bool:
+        return self._is_me(pull.author)
+
     def open(self, branch: str, base: str, title: str, body: str) -> Pull:
         found = self._open_from(branch, base)
         if own := [pull for pull in found if self.is_insiders(pull)]:
@@ -84,7 +87,8 @@ class CommonForge(ABC):
         if not (closed := merged or self._closed(pull.number)):
             return Closing(None, None)
         by, time = closed
-        comments = (each for each in self._comments(pull.number) if each.author == by)
+        remarks = [*self._objections(pull.number), *self._comments(pull.number)]
+        comments = (each for each in remarks if each.author == by and each.body.strip())
         said = [each.body.strip() for each in comments if abs(each.time - time) <= CLOSING_WINDOW]
         return Closing(by or None, "\n\n".join(said) or None)
 
@@ -122,6 +126,10 @@ class CommonForge(ABC):
             self._add_comment(number, text)
         elif earlier.body.strip() != text.strip():
             self._edit_comment(number, earlier.id, text)
+
+    def _objections(self, number: int) -> Iterable[Comment]:
+        """The texts of reviews that ask for changes, where the forge keeps them apart from comments."""
+        return ()
 
     def _text(self, body: str) -> str:
         """The notice goes first, since the cut may leave a code fence open."""

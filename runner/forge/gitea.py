@@ -48,7 +48,7 @@ class Gitea(HubLike):
         return self._whole(pull) if pull else None
 
     def reviews(self, pull: Pull) -> list[Review]:
-        listed = self.client.pages(f"{self.path}/pulls/{pull.number}/reviews", linked=False)
+        listed = self._reviews(pull.number)
         return [
             Review(login_of(review["user"]), review["commit_id"])
             for review in last_approvals(listed, ("APPROVED", "REQUEST_CHANGES"), pull.author)
@@ -63,6 +63,9 @@ class Gitea(HubLike):
 
     def obstacles(self, base: str) -> list[Obstacle]:
         return list(obstacles.on_gitea(self, base))
+
+    def _reviews(self, number: int) -> Iterator[Json]:
+        return self.client.pages(f"{self.path}/pulls/{number}/reviews", linked=False)
 
     def _may_write(self, review: Json) -> bool:
         login = login_of(review["user"])

@@ -35,7 +35,7 @@ class GitHub(HubLike):
         return self._whole(min(landed, key=lambda pull: moment(pull["merged_at"]))) if landed else None
 
     def reviews(self, pull: Pull) -> list[Review]:
-        listed = self.client.pages(f"{self.path}/pulls/{pull.number}/reviews")
+        listed = self._reviews(pull.number)
         approvals = last_approvals(listed, ("APPROVED", "CHANGES_REQUESTED", "DISMISSED"), pull.author)
         if not (counted := [review for review in approvals if self._is_writer(review["user"])]):
             return []
@@ -48,6 +48,9 @@ class GitHub(HubLike):
 
     def obstacles(self, base: str) -> list[Obstacle]:
         return list(obstacles.on_github(self, base, is_app=self._me is None))
+
+    def _reviews(self, number: int) -> Iterator[Json]:
+        return self.client.pages(f"{self.path}/pulls/{number}/reviews")
 
     def _is_writer(self, user: Json) -> bool:
         return user["type"] == "User" and self._may_write(user["login"])

@@ -1,7 +1,7 @@
 """What Gitea's API has taken over from GitHub's."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from runner.forge.base import Pull
@@ -65,6 +65,19 @@ class HubLike(CommonForge):
         except Refusal as refusal:
             if "approve your own" not in refusal.said:
                 raise
+
+    def _objections(self, number: int) -> Iterator[Comment]:
+        for review in self._reviews(number):
+            if review["state"] in ("CHANGES_REQUESTED", "REQUEST_CHANGES"):
+                yield Comment(
+                    review["id"],
+                    login_of(review["user"]),
+                    moment(review["submitted_at"]),
+                    review["body"] or "",
+                )
+
+    @abstractmethod
+    def _reviews(self, number: int) -> Iterator[Json]: ...
 
     @abstractmethod
     def _pull(self, pull: Json) -> Pull: ...

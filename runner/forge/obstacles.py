@@ -66,7 +66,10 @@ def on_gitea(forge: CommonForge, base: str) -> Iterator[Obstacle]:
         if state and state["protected"] and not state["user_can_push"]:
             yield Obstacle(f"Branch protection keeps this token from pushing to {STATE}.", _LEAVE_OUT)
         else:
-            yield _unseen("the branch protection rules", "Check that none covers runner/**.")
+            yield _unseen(
+                "the branch protection rules",
+                "Check that none covers runner/**, or run this once with an admin's token.",
+            )
     for family, branch in BRANCHES.items():
         # The first that matches applies. A protected branch cannot be deleted.
         if rule := next((rule for rule in rules or [] if _gitea_covers(rule["rule_name"], branch)), None):
@@ -76,6 +79,13 @@ def on_gitea(forge: CommonForge, base: str) -> Iterator[Obstacle]:
                 yield Obstacle(
                     f"The protection rule {rule['rule_name']!r} covers {family}{also}.", _LEAVE_OUT
                 )
+    if any(
+        rule["block_on_outdated_branch"] and _gitea_covers(rule["rule_name"], base) for rule in rules or []
+    ):
+        yield Obstacle(
+            f"Whenever {base} moves, each open request must be updated by hand before it can be merged.",
+            'Turn off "Block merge if pull request is outdated".',
+        )
     if (client.get(f"{path}/branches/{segment(base)}", unless=[404]) or {}).get("enable_status_check"):
         yield _checks(base, "the Actions token")
 

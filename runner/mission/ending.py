@@ -6,6 +6,7 @@ from runner.mission.advance import pause
 from runner.run import effects, inbox, requests
 from runner.run.context import Run
 from runner.run.events import RunFinished, RunPaused
+from runner.run.halts import Postponed
 
 Ending = RunPaused | RunFinished
 
@@ -29,4 +30,6 @@ def end(run: Run, ending: Ending) -> None:
             ending = replace(
                 ending, message=f"{ending.message} The outcome of {', '.join(unknown)} is unknown."
             )
+    elif ending.phase == "Waiting" and not ending.retry_at and (halts := effects.open_halts(run)):
+        ending = pause(run.state, [Postponed(ending), *halts])
     run.emit(ending)

@@ -133,4 +133,6 @@ class _Judge:
         reviewers = witnesses.reviewers(self._forge, set(filter(None, pulls))) if self._forge else set()
         approvers, lacks = proof(witnesses, run, catalogs, reviewers, since, tip)
         principal = ", ".join(approvers) or decided.principal
+        if lacks and world.forge_fault:
+            return "its reviews could not be checked"
         return lacks or replace(decided, approvers=approvers, principal=principal)

@@ -44,6 +44,10 @@ def offer(observer: Observer, world: World) -> None:
     if drafts or served:
         commits = dict(zip(drafts, origin.repository.commit(list(drafts.values())), strict=True))
         _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
+    for id, pull in world.pulls.items():
+        is_late = id in world.decisions and world.decisions[id].decided.decision == "expired"
+        if pull.state == "merged" and (is_late or id in drafts) and (forge := observer.forge(world)):
+            forge.comment(pull.number, "uncounted", proposals.uncounted(world.holdup(id), is_late=is_late))
     for id in unopened if found else ():
         assert found
         pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog

@@ -42,6 +42,9 @@ def of_request(forge: Forge, world: World, id: str, pinned: Catalog) -> tuple[st
         "commands": WAITS[request.type].commands(id),
         "amount": amounts.spelled,
         "exactly": lambda value: spelled_out(dump(value).decode()),
+        "shortest_first": lambda arguments: dict(
+            sorted(arguments.items(), key=lambda each: len(str(each[1])))
+        ),
     }
     body = _render("request", facts, is_whole=True)
     title = WAITS[request.type].title.format(run=run.run, tool=request.subject.get("tool"))
@@ -56,6 +59,10 @@ def of_result(state: RunState, delivered: Delivered) -> tuple[str, str]:
         "caveats": caveats_of(state, delivered),
     }
     return one_line(state.started.goal.strip().partition("\n")[0], 72), _render("result", facts)
+
+
+def uncounted(holdup: str | None, *, is_late: bool) -> str:
+    return _render("uncounted", {"holdup": holdup, "is_late": is_late})
 
 
 def farewell(request: Request) -> str:

@@ -37,7 +37,7 @@ MAX_IDLE_TURNS = 10  # of one run, after which it is left to the next pass
 class Outcome:
     world: World
     advanced: dict[str, Summary] = field(default_factory=dict)
-    left: list[str] = field(default_factory=list)  # the runs that this runner could not take
+    left: dict[str, str] = field(default_factory=dict)  # why this runner could not take a run
     errors: dict[str, RunnerError] = field(default_factory=dict)  # by run, or by what was being published
 
 
@@ -190,7 +190,7 @@ class Reconciler:
         try:
             summary = await turn.carry_out()
         except (LeftToAnother, NewerJournal) as reason:
-            self._outcome.left.append(run)
+            self._outcome.left[run] = str(reason)
             self.notice(str(reason))
         except RunnerError as error:
             self._outcome.errors[run] = error

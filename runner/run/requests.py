@@ -76,7 +76,7 @@ def refusal(decided: events.Decided, what: str) -> str | None:
         return None
     if decided.decision == "expired":
         return f"Nobody decided in time, which counts as refusing {what}."
-    return f"A person refused {what}. {decided.reason or ''}".strip()
+    return f"A person refused {what}." + (f" Their reason: {decided.reason}" if decided.reason else "")
 
 
 def decide(run: Run, decided: events.Decided) -> None:

@@ -39,7 +39,8 @@ def _private_key(keyring: signing.Keyring) -> ed25519.PrivateKey:
     if not keyring.private:
         raise RunnerError(
             f"This runner cannot write the state: Settings has `signing`, and {name} is not set.",
-            "Set it to the private key. Commands that only read work without it.",
+            "Set it to the private key. Commands that only read work without it, and to stop a run you can "
+            "merge `cancel: true` or `suspend: true`.",
         )
     try:
         key = ed25519.PrivateKey(keyring.private)

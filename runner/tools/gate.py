@@ -17,7 +17,7 @@ from runner.workspace.changes import Changes
 from runner.workspace.errors import FileError
 
 WHY_CHARS = 2000
-REPEAT = "This same call was made before under this mission, and may have taken effect."
+REPEAT = "THIS IS A REPEAT. The same call was made before under this mission: see `runner show`."
 
 
 class Refused(ToolError):

@@ -81,7 +81,7 @@ def test_it_shows_the_whole_loop_for_free_and_leaves_a_repository_to_explore(new
 def test_where_no_sandbox_works_it_approves_its_own_commands(newcomer):
     done = without_sandbox(newcomer)
 
-    assert done.stdout.count("without a sandbox?") == 3
+    assert done.stdout.count("There is no sandbox here") == 3
     assert "polish-1: Succeeded (ChecksPassed)" in done.stdout
 
 

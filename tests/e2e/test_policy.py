@@ -142,6 +142,17 @@ def test_an_approval_that_is_taken_back_before_its_use_allows_nothing(project, r
     assert (only_request(project)["id"] != ids["action"], outside.keys) == (True, [])
 
 
+def test_a_plan_shows_the_guards_that_a_change_loosens(project, ready, outside):
+    ready(DEPLOYS, outside.tool() | policy(approvals=[{"from": ["ana"]}]), agent=WITH_DEPLOY)
+    project.write(mission() | outside.tool(approval="never") | policy(approvals=[{"from": ["bo"]}]))
+
+    shown = project.runner("plan", env={"RUNNER_SUMMARY": str(project.home / "plan.md")}).stdout
+
+    assert '! Tool deploy: approval was "required", and is "never"' in shown
+    assert '! Policy house: approvals was [{"from":["ana"]}], and is [{"from":["bo"]}]' in shown
+    assert "deploy (approval: never)" in (project.home / "plan.md").read_text()
+
+
 def test_a_built_in_tool_can_need_approval(project, ready):
     model = in_order(call("write", path="free", content="1"), call("write", path="infra/a", content="2"))
     ready(model, mission() | policy(rules=[rule("requireApproval", path="infra/")]))

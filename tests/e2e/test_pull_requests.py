@@ -99,7 +99,9 @@ def test_closing_rejects_and_only_the_closers_comment_reaches_the_agent(hosted, 
 
     hosted.machine().runner("reconcile")
 
-    assert server.requests[-1].results == ["Not run. A person refused this call. Not on a Friday."]
+    assert server.requests[-1].results == [
+        "Not run. A person refused this call. Their reason: Not on a Friday."
+    ]
     assert (outside.keys, hosted.pulls(), "runner/approve" in hosted.git("branch")) == ([], [], False)
 
 
@@ -111,6 +113,7 @@ def test_a_merge_with_too_few_reviews_is_asked_again_and_the_reviews_add_up(host
     again = next_pull(hosted)
     assert (again.number > first.number, "and has ana" in again.body, outside.keys) == (True, True, [])
     assert next_pull(hosted) == again
+    assert ["did not decide" in text for _, text in hosted.comments(first.number)] == [True]
     approve_and_merge(hosted, again.number, "squash", reviewers=["bo"])
 
     hosted.machine().runner("reconcile")
@@ -182,6 +185,20 @@ def test_the_comment_of_whoever_merges_a_question_answers_it(hosted, start):
     hosted.merge("ana", pull.number)
     hosted.machine().runner("reconcile")
     assert server.requests[-1].results == ["The second."]
+
+
+def test_the_closers_request_for_changes_reaches_the_agent_and_nobody_reviews_their_own(
+    hosted, start, outside
+):
+    server = start(DEPLOYS, mission() | outside.tool() | TWO, agent=WITH_DEPLOY)
+    ana = hosted.machine("ana")
+    ana.runner("reconcile")
+    [pull] = hosted.pulls()
+    assert "cannot count" in ana.runner("approve", pull.branch.rpartition("/")[2], exits=2).stderr
+    hosted.review("bo", pull.number, "changes")
+    hosted.close("bo", pull.number)
+    ana.runner("reconcile")
+    assert server.requests[-1].results[0].endswith("Their reason: Read it.")
 
 
 def test_a_stale_request_is_closed_and_its_branch_removed(hosted, start):
