@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from runner.core.errors import RunnerError
 from runner.core.once import Once
+from runner.forge.base import Forge
 from runner.forge.finding import NoToken
 from runner.mission.brief import Brief
 from runner.mission.report import report
@@ -24,6 +25,8 @@ from runner.run.summary import Summary
 from runner.spec.catalog import Ref
 from runner.state import records
 from runner.workspace.source import Source
+
+STARTED_TOGETHER = 10
 
 
 async def no_news() -> None:
@@ -57,6 +60,8 @@ class Executor:
             shift,
         )
         self._observer = observer
+        self._forge: Once[Forge | None] = Once()
+        self._starting = asyncio.Semaphore(STARTED_TOGETHER)
         self._revisions: Once[Revision] = Once()
 
     async def close(self) -> None:
@@ -77,10 +82,15 @@ class Executor:
         self.holder.redactor.add(os.environ.get(name, "") for name in brief.secrets())
         return brief
 
+    async def stagger(self) -> None:
+        """Runs that start as one stay in step, and each request then waits for all the others to be built."""
+        async with self._starting:
+            await asyncio.sleep(0)
+
     async def propose(self, run: Run, delivered: events.Delivered) -> str | None:
         """Opens the pull request for a result. Doing it twice changes nothing."""
         try:
-            forge = await asyncio.to_thread(self._observer.forge, self.world)
+            forge = await self._forge.in_thread(None, lambda: self._observer.forge(self.world))
         except NoToken as error:
             self.progress.notice(f"{run.id} gets no pull request. {error.cause} {error.suggestion}")
             return None

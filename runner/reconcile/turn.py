@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from runner.core.batch import GATHERING_SECONDS
 from runner.core.errors import RunnerError
 from runner.core.secrets import unset
 from runner.mission.advance import INTERRUPTED, advance, backing_off, first_of
@@ -27,7 +28,7 @@ from runner.workspace.changes import unmatched
 from runner.workspace.source import Base
 
 # Importing blocks the event loop, so the claim must be on its way to the remote first.
-WARM_UP_DELAY_SECONDS = 0.005
+WARM_UP_DELAY_SECONDS = 0.01
 
 
 class LeftToAnother(Exception):
@@ -153,6 +154,7 @@ class Turn:
         if base:
             for pattern in unmatched(brief.mission.protect, base.entries) if not run.state.rounds else ():
                 executor.progress.notice(f"{run.id}: `protect` has {pattern!r}, which matches no file.")
+            await executor.stagger()
             ending = await advance(Job(run, brief, base, purse, executor.facilities, executor.propose))
         if ending is INTERRUPTED and not self._ordered:
             raise LeaseLost
@@ -165,6 +167,7 @@ class Turn:
             return Outage.of(error)
 
     async def _warm_up(self, brief: Brief) -> None:
+        await asyncio.sleep(2 * GATHERING_SECONDS)  # ends only once all the claims are submitted
         await asyncio.sleep(WARM_UP_DELAY_SECONDS)
         for agent in brief.agents:
             self._executor.facilities.models.warm_up(brief.target(agent).provider)

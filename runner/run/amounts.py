@@ -13,11 +13,10 @@ ROUNDING = 1e-9
 
 
 def total(*amounts: Spend) -> Spend:
-    return Spend(
-        sum(each.tokens for each in amounts),
-        sum(each.usd or 0 for each in amounts),
-        sum(each.seconds or 0 for each in amounts),
-    )
+    tokens, usd, seconds = 0, 0.0, 0.0
+    for each in amounts:
+        tokens, usd, seconds = tokens + each.tokens, usd + (each.usd or 0), seconds + (each.seconds or 0)
+    return Spend(tokens, usd, seconds)
 
 
 def fits(amount: Spend, limit: Spend) -> bool:

@@ -1,7 +1,7 @@
 """Keeps a run under its ceilings: the worst case of each call is reserved before it is made."""
 
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from runner.core import clock
@@ -117,14 +117,14 @@ class Purse:
     async def _renew(self, more: Spend) -> None:
         ledger = self.run.state.ledger
         # Another task may have asked for enough already.
-        if not (ledger.day == clock.today() and _covers(ledger.allowance, ledger.committed(more))):
+        if not (ledger.day == clock.today() and _covers([ledger.allowance], ledger.committed(more))):
             self.allow(more)
         await self.run.sync()
 
     def _is_covered(self, more: Spend) -> bool:
         ledger, pushed = self.run.state.ledger, self.run.allowance
-        limit = least(self.ceiling, pushed.total, ledger.allowance)
-        return _covers(limit, ledger.committed(more)) and ledger.day == pushed.day == clock.today()
+        limits = (self.ceiling, pushed.total, ledger.allowance)
+        return _covers(limits, ledger.committed(more)) and ledger.day == pushed.day == clock.today()
 
     def _with_commitments(self, more: Spend, *, with_time: bool = True) -> Spend:
         """Beyond what is booked."""
@@ -147,6 +147,7 @@ class Purse:
         return holder.books.accounts(view, self.run.shared, self.run.id, self._day())
 
 
-def _covers(limit: Spend, needed: Spend) -> bool:
+def _covers(limits: Iterable[Spend], needed: Spend) -> bool:
     """Time is kept by the clock, and not by calls."""
-    return fits(replace(needed, seconds=0), limit)
+    timeless = Spend(needed.tokens, needed.usd)
+    return all(fits(timeless, limit) for limit in limits)
