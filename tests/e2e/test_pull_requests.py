@@ -125,6 +125,7 @@ def test_a_review_covers_only_what_the_reviewer_saw(hosted, start):
     pull = next_pull(hosted)
     hosted.edit("bo", pull.branch, edited(hosted, pull, "  answer: ", "  answer: The first."))
     hosted.review("ana", pull.number)
+    assert "The first." in edited(hosted, next_pull(hosted), "", "").popitem()[1]
     hosted.edit("bo", pull.branch, edited(hosted, pull, "first", "second"))
     hosted.merge("bo", pull.number)
 
