@@ -8,7 +8,7 @@ demo: $(READY)
 	$(BIN)/runner demo
 
 test: $(READY)
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -77,9 +77,8 @@ def _push(observer: Observer, world: World, ballot: Ballot, commit: str, needs_p
         return None
     for _ in range(MAX_RACES):
         parent = world.specs.commit
-        if not (
-            refusal := origin.push({world.branch: Update(parent, commit)}, atomic=False).get(world.branch)
-        ):
+        refusal = origin.push({world.branch: Update(parent, commit)}, atomic=False).get(world.branch)
+        if refusal is None:
             return None
         world = observer.observe()
         if world.specs.commit in (commit, parent):

@@ -45,12 +45,8 @@ def sign(repository: Repository, commit: str, key_file: str, program: str = "ssh
         return attach(repository, payload, content.with_suffix(".sig").read_bytes().replace(b"\r", b""))
 
 
-def signer(repository: Repository, commit: str, keys: Keys) -> str | None:
-    """Whose key made a valid SSH signature of the commit. A key under several names counts for the first."""
-    return signers(repository, [commit], keys)[commit]
-
-
 def signers(repository: Repository, commits: Iterable[str], keys: Keys) -> dict[str, str | None]:
+    """Whose key made a valid SSH signature of each. A key under several names counts for the first."""
     owners = {key.split()[1]: name for name in reversed(list(keys)) for key in keys[name]}
 
     def owner(commit: str) -> str | None:

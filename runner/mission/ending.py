@@ -3,24 +3,27 @@
 from dataclasses import replace
 
 from runner.mission.advance import pause
-from runner.run import effects, inbox, requests
+from runner.run import requests, settling
 from runner.run.context import Run
 from runner.run.events import RunFinished, RunPaused
 from runner.run.halts import Postponed
+from runner.run.state import RunState
+
+SUSPENDED_BY_ORDER = "SuspendedByOrder"
 
 Ending = RunPaused | RunFinished
 
 
 def end(run: Run, ending: Ending) -> None:
     """An order outranks a wait. Only cancelling ends a run while the outcome of an effect is open."""
-    ordered = inbox.ordered_ending(run.state)
+    ordered = ordered_ending(run.state)
     if ordered and (
         isinstance(ending, RunPaused) or (isinstance(ordered, RunFinished) and run.state.open_effects)
     ):
         ending = ordered
     if isinstance(ending, RunFinished):
-        must_wait = ending.phase == "Failed" or ending.reason == "Superseded"
-        halts = effects.open_halts(run) if must_wait else []
+        must_wait = ending.phase != "Cancelled" or ending.reason == "Superseded"
+        halts = settling.open_halts(run) if must_wait else []
         for request in run.state.open_requests:
             if not (halts and request.type == "effect"):
                 requests.withdraw(run, request, "The run ended.")
@@ -30,6 +33,18 @@ def end(run: Run, ending: Ending) -> None:
             ending = replace(
                 ending, message=f"{ending.message} The outcome of {', '.join(unknown)} is unknown."
             )
-    elif ending.phase == "Waiting" and not ending.retry_at and (halts := effects.open_halts(run)):
+    elif ending.phase == "Waiting" and not ending.retry_at and (halts := settling.open_halts(run)):
         ending = pause(run.state, [Postponed(ending), *halts])
     run.emit(ending)
+
+
+def ordered_ending(state: RunState) -> RunFinished | RunPaused | None:
+    for request in state.requests.values():
+        if request.asked.type == "effect" and request.decided and request.decided.decision == "rejected":
+            return RunFinished("Cancelled", "EffectUnknown", f"Cancelled by rejecting {request.asked.id}.")
+    if not (order := state.order):
+        return None
+    why = f"by {order.principal}" + (f": {order.reason}" if order.reason else ".")
+    if order.verb == "cancel":
+        return RunFinished("Cancelled", "CancelledByOrder", f"Cancelled {why}")
+    return RunPaused("Suspended", SUSPENDED_BY_ORDER, f"Suspended {why}")

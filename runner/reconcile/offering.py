@@ -1,6 +1,6 @@
 """Gives each pending request a branch and a pull request, and takes away those that have served."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -36,23 +36,28 @@ def offer(observer: Observer, world: World) -> None:
         id: _draft(world, id) for id in undecided if is_spent(observer.site, world, id, offered.get(id))
     }
     unopened = [id for id in undecided if id not in world.pulls or world.pulls[id].state == "merged"]
-    found = None
+    forge = None
     with suppress(NoToken):
-        found = observer.forge(world) if (served or unopened) and not world.forge_fault else None
-    if found and served:
-        _close(found, world, served)
+        forge = observer.forge(world) if (served or world.requests) and not world.forge_fault else None
+    if forge and served:
+        _close(forge, world, served)
     if drafts or served:
         commits = dict(zip(drafts, origin.repository.commit(list(drafts.values())), strict=True))
         _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
+    if forge:
+        _explain_merges(forge, world, drafts)
+        for id in unopened:
+            pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog
+            title, body = proposals.of_request(forge, world, id, pinned)
+            world.pulls[id] = forge.open(approval_branch(id), world.branch_name, title, body)
+
+
+def _explain_merges(forge: Forge, world: World, asked_again: Container[str]) -> None:
+    """Whoever merged would otherwise believe that it counted."""
     for id, pull in world.pulls.items():
         is_late = id in world.decisions and world.decisions[id].decided.decision == "expired"
-        if pull.state == "merged" and (is_late or id in drafts) and (forge := observer.forge(world)):
+        if pull.state == "merged" and (is_late or id in asked_again):
             forge.comment(pull.number, "uncounted", proposals.uncounted(world.holdup(id), is_late=is_late))
-    for id in unopened if found else ():
-        assert found
-        pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog
-        title, body = proposals.of_request(found, world, id, pinned)
-        world.pulls[id] = found.open(approval_branch(id), world.branch_name, title, body)
 
 
 def _can_judge(origin: Link, world: World, id: str) -> bool:

@@ -7,10 +7,10 @@ from typing import Literal
 
 from runner.core.clock import stamp
 from runner.mission.brief import intent_of
+from runner.mission.ending import SUSPENDED_BY_ORDER
 from runner.reconcile.world import World
 from runner.run import raising
 from runner.run.events import Requested, RunFinished, RunPaused
-from runner.run.inbox import SUSPENDED_BY_ORDER
 from runner.run.spending import Account, Books, shared_budgets
 from runner.run.summary import Summary
 from runner.spec.catalog import Ref

@@ -9,13 +9,13 @@ from runner.core.errors import RunnerError
 from runner.core.secrets import unset
 from runner.mission.advance import INTERRUPTED, advance, backing_off, first_of
 from runner.mission.brief import Brief, intent_of
-from runner.mission.ending import Ending, end
+from runner.mission.ending import Ending, end, ordered_ending
 from runner.mission.job import Job
 from runner.reconcile.executor import Executor
 from runner.reconcile.judging import objection
 from runner.reconcile.plan import Action, is_urgent
 from runner.reconcile.status import path_of
-from runner.run import effects, events, inbox, opening, requests
+from runner.run import events, inbox, opening, requests, settling
 from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.halts import LeaseLost, Outage
@@ -78,7 +78,7 @@ class Turn:
         if (mission := catalog.missions.get(self.action.mission)) and not catalog.halted:
             purse.follow(mission.budget, shared_budgets(catalog, run.state.started))
             self._take_decisions(run, run.state.open_requests)
-        if inbox.ordered_ending(run.state):
+        if ordered_ending(run.state):
             # The order itself is read again at the end, since another may undo it.
             self.stop(INTERRUPTED)
 
@@ -90,7 +90,7 @@ class Turn:
             self._take_decisions(run, [each for each in run.state.open_requests if is_urgent(each)])
             # A process may have finished the run, and died before it could push that.
             if not run.state.finished:
-                is_free = brief and not inbox.ordered_ending(run.state)
+                is_free = brief and not ordered_ending(run.state)
                 ending = await self._advance(run, brief) if brief and is_free else None
                 self._purse = None
                 end(run, ending or self._imposed(run))
@@ -107,7 +107,7 @@ class Turn:
 
     def _imposed(self, run: Run) -> Ending:
         """How a run stands that did not stop by itself. To finish it outranks pausing it."""
-        endings = [inbox.ordered_ending(run.state), self.action.ending or self._ordered, RESUMED]
+        endings = [ordered_ending(run.state), self.action.ending or self._ordered, RESUMED]
         return max(filter(None, endings), key=lambda ending: isinstance(ending, events.RunFinished))
 
     async def _take(self, adopt: bool) -> Run:
@@ -178,4 +178,4 @@ class Turn:
             found = self._executor.world.decisions.get(request.id)
             if found and found.request == request:
                 requests.decide(run, found.decided)
-        effects.settle_decided(run)
+        settling.settle_decided(run)

@@ -8,13 +8,10 @@ from runner.core.ids import nonce
 from runner.git.tree import Tree
 from runner.run import events, layout, requests, segments
 from runner.run.context import Run
-from runner.run.events import Note, Payload, RunFinished, RunPaused
-from runner.run.state import RunState
+from runner.run.events import Note, Payload
 from runner.run.summary import read_summaries
 from runner.state import records
 from runner.state.store import Store, Transaction
-
-SUSPENDED_BY_ORDER = "SuspendedByOrder"
 
 
 @dataclass(frozen=True)
@@ -80,15 +77,3 @@ def take_in(run: Run, notes: Iterable[Note]) -> None:
                 requests.withdraw(run, request, "A cost was corrected.")
             elif request.type == "effect" and not run.state.effects[request.subject["intent"]].is_open:
                 requests.withdraw(run, request, "Its receipt came late.")
-
-
-def ordered_ending(state: RunState) -> RunFinished | RunPaused | None:
-    for request in state.requests.values():
-        if request.asked.type == "effect" and request.decided and request.decided.decision == "rejected":
-            return RunFinished("Cancelled", "EffectUnknown", f"Cancelled by rejecting {request.asked.id}.")
-    if not (order := state.order):
-        return None
-    why = f"by {order.principal}" + (f": {order.reason}" if order.reason else ".")
-    if order.verb == "cancel":
-        return RunFinished("Cancelled", "CancelledByOrder", f"Cancelled {why}")
-    return RunPaused("Suspended", SUSPENDED_BY_ORDER, f"Suspended {why}")

@@ -112,6 +112,9 @@ class RunState:
         """Equal for equal calls under one mission, in whichever run."""
         return digest([self.started.mission, tool, arguments])[-24:]
 
+    def attempts_at(self, step: str) -> list[Effect]:
+        return [effect for effect in self.effects.values() if effect.intent.step == step]
+
     def attempts(self, fingerprint: str) -> list[Effect]:
         """Those that happened, or may have."""
         return [

@@ -149,5 +149,5 @@ def test_a_signer_is_named_only_for_its_own_unchanged_commit(tmp_path, kind, obj
     found = signing.signers(repository, [commit, plain, changed, gpg], keys)
 
     assert list(found.values()) == ['a "name", with *\nmore', None, None, None]
-    assert signing.signer(repository, commit, {"other": [theirs.public]}) is None
+    assert signing.signers(repository, [commit], {"other": [theirs.public]}) == {commit: None}
     repository.close()
