@@ -122,7 +122,7 @@ def content_faults(approval: Approval, request: Requested) -> Iterator[tuple[str
     if _has_answer(approval) and (schema := request.subject.get("schema")):
         for fault in schemas.faults(_answer(approval, request), schema):
             yield "answer", f"`answer` does not fit the question's schema, read as JSON: {fault}"
-    said = (approval.happened, approval.output, approval.receipt or None, approval.reason or None)
+    said = (approval.happened, approval.output, approval.receipt or None)
     if request.type == "effect" and all(each is None for each in said):
         yield "happened", "it does not say whether the effect `happened`, and gives no `receipt`"
     if request.type == "effect" and approval.happened is False and approval.output is not None:

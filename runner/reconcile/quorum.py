@@ -106,5 +106,7 @@ def unmet(rules: Iterable[Approvers], proven: Collection[str]) -> Iterator[str]:
 
 
 def spelled(rule: Approvers) -> str:
+    if rule.from_ and len(rule.from_) == 1:
+        return f"the review or signature of {rule.from_[0]}"
     who = f"of {', '.join(rule.from_)}" if rule.from_ else "of those who may write to the repository"
     return f"the review or signature of {rule.needed} {who}"

@@ -115,7 +115,7 @@ def test_the_deadline_kills_the_whole_tree_and_a_person_records_what_happened(pr
         os.kill(int((outside.folder / "pid").read_text()), 0)
     id = only_request(project)["id"]
     assert "could repeat it" in project.runner("retry", "job", exits=2).stderr
-    assert "does not say whether" in project.runner("approve", id, exits=2).stderr
+    assert "does not say whether" in project.runner("approve", id, "--reason", "I doubt it.", exits=2).stderr
     assert "does not fit" in project.runner("approve", id, "--output", '{"release": "7"}', exits=2).stderr
 
     project.runner(
