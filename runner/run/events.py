@@ -49,9 +49,10 @@ class RunPaused:
 
 @dataclass(slots=True)
 class RunRecovered:
-    """The last holder vanished. Its time ends with its last event."""
+    """The last holder vanished."""
 
     is_elsewhere: bool = True  # so its clock may differ, and its tool may still be running
+    seconds: float = 0  # the most that it can have worked after its last event
 
 
 @dataclass(slots=True)

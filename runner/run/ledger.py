@@ -81,13 +81,15 @@ class Ledger:
             case events.AllowanceLost(spend=spend):
                 self.in_flight.clear()
                 self._estimate(event, None, spend)
-                self._add(self.day, Spend(seconds=spend.seconds))
                 self.allowance = Spend()
             case events.CostResolved():
                 self._resolve(data)
-            case events.RunClaimed() | events.RunRecovered():
+            case events.RunRecovered():
                 self._book_time(self.last_time, goes_on=False)
-                self.held_since = event.time if isinstance(data, events.RunClaimed) else None
+                self._add(self.day, Spend(seconds=data.seconds))
+            case events.RunClaimed():
+                self._book_time(self.last_time, goes_on=False)
+                self.held_since = event.time
             case events.RunPaused() | events.RunFinished():
                 self._book_time(event.time, goes_on=False)
                 self.allowance = Spend()

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from runner.core import clock
 from runner.git.tree import Tree
 from runner.run import checkpoint, events, layout, segments
 from runner.run.amounts import left
@@ -45,7 +46,7 @@ async def reopen(holder: Holder, state: Tree, summary: Summary, expected: BlobId
     run = Run(holder, stored, {**expected, path: state.oid(path)})
     is_whole = bool(local_lines) and _adopt(run, stored, local_lines)
     if run.state.is_held:
-        run.emit(events.RunRecovered(is_elsewhere=not died_here))
+        run.emit(events.RunRecovered(not died_here, _unseen_seconds(run, summary, died_here)))
         if is_whole:
             abandon_calls(run, "The runner died during this call.")
             _settle_unstarted(run, last)
@@ -68,10 +69,22 @@ def _adopt(run: Run, stored: segments.Stored, lines: list[bytes]) -> bool:
     return False
 
 
+def _unseen_seconds(run: Run, summary: Summary, died_here: bool) -> float:
+    """It worked no longer than its lease lasted, or than it was allowed to."""
+    ledger = run.state.ledger
+    ends = [summary.lease.until if summary.lease else ledger.last_time, *[clock.later(0)] * died_here]
+    seconds = clock.seconds_between(ledger.last_time, min(ends))
+    if ledger.allowance.seconds is not None:
+        seconds = min(
+            seconds, ledger.allowance.seconds - ledger.seconds - ledger.unbooked_seconds(ledger.last_time)
+        )
+    return max(0, seconds)
+
+
 def _book_allowance(run: Run) -> None:
     """The last holder may have spent all that it was allowed to, and left no trace of it."""
     lost = left(run.state.ledger.allowance, run.state.ledger.spent)
-    run.emit(events.AllowanceLost(replace(lost, seconds=min(lost.seconds or 0, run.holder.lease_seconds))))
+    run.emit(events.AllowanceLost(replace(lost, seconds=0)))
 
 
 def _settle_unstarted(run: Run, holder: str | None) -> None:

@@ -32,6 +32,10 @@ HARD_CASES = {
         scene("note", skews=[140, -140], lease=900, orders=["suspend", "resume", "suspend"], throwaway=True),
         {"death during a model call": 1},
     ),
+    "holders die during calls under a budget of time": (
+        scene("note note note", budget={"time": "60s"}, thinking=30),
+        {"death amid a journal write": 0.2},
+    ),
     "a shared budget appears during a call": (
         scene("note note", missions="abc", thinking=100, edits=["shared budget"], throwaway=True),
         {"death during a model call": 0.3},
