@@ -14,7 +14,7 @@ from runner.reconcile.judging import judged
 from runner.reconcile.site import Site
 from runner.reconcile.world import World, assemble, with_memory
 from runner.run.layout import INBOX
-from runner.state.branch import GUARD, PATTERNS
+from runner.state.branch import BRANCH, GUARD, PATTERNS
 from runner.state.store import Store
 
 USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
@@ -54,11 +54,14 @@ class Observer:
 
     def has_news(self, world: World) -> bool:
         """Whether specs or notes have changed since. This is much cheaper than to observe."""
-        refs, state = self.store.refresh()
-        if self.store.link is not self.site.origin:
-            refs = self.site.origin.refs(world.branch)
-        is_same = refs.tips.get(world.branch) == world.specs.commit
-        return not is_same or state.entry(INBOX) not in (None, world.state.entry(INBOX))
+        store, origin = self.store, self.site.origin
+        tips = store.link.refs(BRANCH, world.branch).tips
+        if tips.get(BRANCH) != store.tip:
+            store.refresh()
+        if store.link is not origin:
+            tips = origin.refs(world.branch).tips
+        has_notes = store.view.tree.entry(INBOX) not in (None, world.state.entry(INBOX))
+        return has_notes or tips.get(world.branch) != world.specs.commit
 
     def world(self, refs: Refs, state: Tree) -> World:
         branch = self.spec_branch(refs)

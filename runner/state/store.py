@@ -68,8 +68,7 @@ class Store:
             refs = settled(self.link, listed or self.link.refs(*PATTERNS))
             self.last_read = refs, checked_tree(self.link, refs.tips[BRANCH])
             # What we have pushed on top of that, so that checking our own writes reads no tree.
-            self._tips = dict(refs.tips)
-            self.view = View(self.last_read[1])
+            self.view, self._tips = View(self.last_read[1]), dict(refs.tips)
             return self.last_read
 
     @property
