@@ -41,7 +41,13 @@ def _is_suspended(seen, run):
 def _asks(seen, run, type=None):
     """A person has something to decide, and nothing that was decided is left lying."""
     requests, latest = run.summary.get("requests", []), {each.id: each for each in seen.decisions}
-    decided = {id for id, decision in latest.items() if not decision.may_be_void}
+    # A file that a person has since written over decides nothing.
+    last_written = {path: merge.time for merge in seen.merges for path in merge.changes}
+    decided = {
+        id
+        for id, decision in latest.items()
+        if not decision.may_be_void and decision.time == last_written[f"specs/approvals/{id}.yaml"]
+    }
     are_open = all(OFFERS + each["id"] in seen.record.refs and each["id"] not in decided for each in requests)
     is_idle = run.summary["phase"] in ("Waiting", "Suspended") and not run.summary.get("retry_at")
     ends_by_itself = any(each.get("expires_at") for each in requests) or run.summary.get("wake_at")
