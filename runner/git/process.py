@@ -58,11 +58,19 @@ class Git:
     terminal: bool = False
     patience: int | None = None  # how many seconds a command may be silent
     abandoned: Event = field(default_factory=Event)  # ends such a command at once
+    inherits: bool = True  # the runner's own environment
 
     @classmethod
     def isolated(cls, folder: Path) -> Self:
         """Without the user's settings and hooks."""
         return cls(folder, ISOLATED, [*NO_HOOKS, ("core.attributesFile", os.devnull)])
+
+    @classmethod
+    def sealed(cls, folder: Path) -> Self:
+        """With no variable of the user's either, and with paths that mean only themselves."""
+        env = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C", "GIT_DIR": str(folder)}
+        env |= {"GIT_LITERAL_PATHSPECS": "1", "GIT_NO_REPLACE_OBJECTS": "1"}
+        return replace(cls.isolated(folder), env=ISOLATED | env, inherits=False)
 
     def connected(self, config: Config, abandoned: Event) -> Self:
         """For commands that reach a remote."""
@@ -108,9 +116,11 @@ class Git:
         env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
         for index, (key, value) in enumerate(self.config, inherited):
             env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
+        # GitPython can only add to the environment.
+        alone = [] if self.inherits else ["env", "-i", *(f"{name}={value}" for name, value in env.items())]
         try:
             handle = git.Git(self.folder).execute(
-                ["git", *args],
+                [*alone, "git", *args],
                 as_process=True,
                 istream=stdin,
                 env=env,

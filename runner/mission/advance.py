@@ -24,6 +24,7 @@ from runner.run.context import Run
 from runner.run.events import RunFinished, RunPaused
 from runner.run.halts import Failure, LeaseLost, Outage, Parked, Postponed, Stopping
 from runner.run.opening import abandon_calls
+from runner.run.settling import observe_all
 from runner.run.state import RESUMED, RunState
 from runner.run.waits import WAITS
 
@@ -61,6 +62,7 @@ async def _work(job: Job) -> RunPaused | RunFinished | None:
             task.cancel()
         await asyncio.gather(*running.values(), *job.run.performing, return_exceptions=True)
         abandon_calls(job.run, "The runner stopped during this call.")
+        observe_all(job.run)
 
 
 def backing_off(state: RunState, outage: Outage) -> RunPaused:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from runner.agent import loop
 from runner.mission import workers
-from runner.mission.copies import copy_of
+from runner.mission.copies import copy_of, files_of
 from runner.mission.kits.kit import Kit, Post
 from runner.models.messages import Attachment
 from runner.run import events
@@ -63,7 +63,7 @@ async def _converse(post: Post, worker: loop.Worker, kit: Kit, task: Task) -> No
     if task.equipped != worker.trace:
         job.run.emit(worker.trace, task.id)
     runs_commands = bool(agent.cli) or "edit" in post.groups
-    async with await copy_of(job, task.start | task.files, with_setup=runs_commands) as copy:
+    async with await copy_of(job, await files_of(job, task), with_setup=runs_commands) as copy:
         shell, is_protected = replace(job.shell(copy.base), folders=kit.folders), protector(job.protect)
         desk = TaskDesk(task, copy, shell, job.purse, agent.command_timeout, is_protected)
         if agent.cli:

@@ -10,6 +10,7 @@ from runner.git.repository import SUBMODULE, mode_of
 from runner.mission.job import KEPT_OUTPUT_CHARS, Job
 from runner.run import events
 from runner.run.halts import Failure
+from runner.run.task import Task
 from runner.spec.kinds import Secret, Workspace
 from runner.spec.kinds.secret import revealed
 from runner.workspace.changes import Changes
@@ -38,6 +39,17 @@ async def copy_of(job: Job, changes: Changes, *, with_setup: bool = True, for_ch
         setup = await _setup(job, base, _placeable(changes) if is_outdated else None)
     files = _placeable(changes) | job.state.ground.material_files
     return Copy(base, files, job.facilities.scratch, setup, keeper(job.brief.mission.artifacts))
+
+
+async def files_of(job: Job, task: Task | None) -> Changes:
+    """A task's, or those that were merged, with the folders of any other worktrees."""
+    state = job.state
+    files, repo = (task.start | task.files, task.git) if task else (state.files, state.ground.git)
+    if not repo or len(repo.worktrees) == 1:
+        return files
+    from runner.versioning.standing import worktree_files
+
+    return files | await asyncio.to_thread(worktree_files, state, repo, job.run.source)
 
 
 def _placeable(changes: Changes) -> Changes:

@@ -6,6 +6,7 @@ from runner.run.matching import allows
 from runner.spec import coherence
 from runner.spec.catalog import Catalog, Ref
 from runner.spec.kinds import McpServer, Mission
+from runner.spec.kinds.git import GIT
 from runner.spec.kinds.mission import CHANGE
 from runner.spec.kinds.policy import CallMatch, RunMatch
 from runner.spec.kinds.remote import DELEGATE
@@ -18,6 +19,7 @@ BUILT_IN = {tool.name: tool for tool in tools_for(("read", "edit"))}
 OF_GROUPS = (
     *("memory_get", "memory_put", "memory_search", "memory_list", "web_search", "web_fetch", "task", "skill"),
     DELEGATE,
+    GIT,
 )
 OWN_ACTIONS = ("deliver", "setup", "checks")  # what the runner asks leave for by itself
 RESERVED = (

@@ -3,12 +3,12 @@
 from runner.agent.engine import Engine
 from runner.agent.loop import Worker
 from runner.mission import choosing
-from runner.mission.kits import basics, knowledge, mcp, memory, persona, research, skills, tasks
+from runner.mission.kits import basics, git, knowledge, mcp, memory, persona, research, skills, tasks
 from runner.mission.kits.kit import Kit, Post
 from runner.run.events import Equipped
 
 # Skills come last, since they may require what the others give.
-PARTS = (basics, memory, tasks, research, mcp, persona, knowledge, skills)
+PARTS = (basics, git, memory, tasks, research, mcp, persona, knowledge, skills)
 
 
 async def equipped(post: Post) -> tuple[Worker, Kit]:

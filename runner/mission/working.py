@@ -35,7 +35,7 @@ async def _work_in_team(job: Job, subtask_id: str) -> None:
     # Agents that share a role take its subtasks in turn.
     seats = job.brief.roles[subtask.role]
     turn = [each for each in plan if each.role == subtask.role].index(subtask)
-    post = Post(job, seats[turn % len(seats)], "work", subtask=subtask.goal)
+    post = Post(job, seats[turn % len(seats)], "work", subtask=subtask.goal, subtask_id=subtask_id)
 
     def prompt(setback: str | None) -> str:
         before = {id: now.answers[id] for id in subtask.after}

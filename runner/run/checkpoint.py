@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import orjson
 
-from runner.git.repository import Entry, oid_of
+from runner.git.repository import Entry, mode_of, oid_of
 from runner.run import layout
 from runner.run.state import RunState
 from runner.state.store import Store
@@ -40,6 +40,9 @@ def restore(state: RunState, store: Store, source: Source) -> None:
         for path, content in tree.read(missing).items():
             if oids[path] not in private:
                 source.repository.write_blob(content)
+    for entry in (each for each in state.ground.objects if mode_of(each) != "blob"):
+        if (held := source.find(entry)) is not None:
+            source.repository.write(mode_of(entry).encode(), held)
 
 
 def path_of(entry: Entry) -> str:

@@ -14,7 +14,7 @@ from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.events import EffectIntended, EffectSettled, RunPaused
 from runner.run.halts import Outage, Postponed
-from runner.run.settling import settle, sit_out_doubt, time_to_start, withdraw_settled
+from runner.run.settling import observe, settle, sit_out_doubt, time_to_start, withdraw_settled
 from runner.run.state import Effect
 
 
@@ -26,10 +26,10 @@ class NotStarted(Exception):
 class Wish:
     """A call that an agent wants made."""
 
-    task: str
+    task: str | None
     step: str
     tool: str
-    effect: Literal["idempotent", "external"]
+    effect: Literal["workspace", "idempotent", "external"]
     arguments: Json
     definition: Json
     timeout: float
@@ -52,6 +52,9 @@ async def perform(purse: Purse, wish: Wish) -> EffectSettled:
         if not _receipt(run, wish.step):
             intent = _intent(run, wish, _approval(run, wish))
             run.emit(intent, wish.task)
+            if wish.effect == "workspace":  # it leaves nothing in doubt, so it may be cut short
+                await _carry_out(run, wish, intent)
+                continue
             task = asyncio.create_task(_carry_out(run, wish, intent))
             run.performing.add(task)
             task.add_done_callback(run.performing.discard)
@@ -123,9 +126,14 @@ async def _carry_out(run: Run, wish: Wish, intent: EffectIntended) -> None:
         run.emit(events.EffectStarted(intent.id), wish.task)
         run.emit(await wish.start(intent, datetime.fromisoformat(intent.deadline)), wish.task)
     except Exception as error:
-        never_began = isinstance(error, NotStarted) or not run.state.effects[intent.id].has_started
-        run.emit(EffectSettled(intent.id, "not_done" if never_began else "unknown", str(error)), wish.task)
+        if isinstance(error, NotStarted) or not run.state.effects[intent.id].has_started:
+            run.emit(EffectSettled(intent.id, "not_done", str(error)), wish.task)
+        elif wish.effect == "workspace":
+            observe(run, run.state.effects[intent.id])
+        else:
+            run.emit(EffectSettled(intent.id, "unknown", str(error)), wish.task)
         if isinstance(error, NotStarted):
             raise Outage("ToolNotStarted", f"{wish.tool} was not started. {error}") from error
         raise
-    await run.sync()
+    if wish.effect != "workspace":
+        await run.sync()

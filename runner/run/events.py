@@ -8,6 +8,7 @@ from runner.git.repository import Entry
 from runner.models.messages import Attachment, Json, Prefix, Reply
 from runner.spec.kinds.base import RequestType
 from runner.workspace.changes import Changes
+from runner.workspace.repo import Repo
 
 ToolOutcome = Literal["ok", "submitted", "error", "cut_off", "rejected", "skipped"]
 OUTSIDE = ("idempotent", "external")  # the effects that have receipts
@@ -413,7 +414,7 @@ class EffectIntended:
     id: str
     step: str
     tool: str
-    effect: Literal["idempotent", "external"]
+    effect: Literal["workspace", "idempotent", "external"]
     arguments: Json
     definition: Json  # the Tool's spec
     key: str  # RUNNER_IDEMPOTENCY_KEY
@@ -434,7 +435,7 @@ class EffectSettled:
     """The receipt. `unknown` is followed by another, from a person or from a holder that comes back."""
 
     id: str
-    outcome: Literal["done", "failed", "unknown", "not_done"]
+    outcome: Literal["done", "failed", "unknown", "not_done", "interrupted"]
     output: str = ""
     exit_code: int | None = None
     duration_ms: int = 0
@@ -446,6 +447,25 @@ class EffectSettled:
     def is_receipt(self) -> bool:
         """A call that never began needs none."""
         return self.outcome != "not_done" or self.decision is not None
+
+
+@dataclass(frozen=True, slots=True)
+class GitState:
+    repo: Repo
+    commits: list[str]  # that were made for it
+    objects: list[Entry]  # that must travel now: each a type, and the blob that holds the object
+    borrowed: list[str]  # the remote's commits that it stands on from now
+
+
+@dataclass(slots=True)
+class GitChanged:
+    """An operation on a task's copy, or with no task on what was merged."""
+
+    effect: str
+    operation: str
+    git: GitState
+    files: Changes
+    receipt: str | None  # which is proven by this event; None for a step of a recipe
 
 
 @dataclass(slots=True)
@@ -600,7 +620,7 @@ Payload = (
     | Messaged | Reopened | TaskTold | Signalled | SignalAwaited
     | Equipped | ModelChosen | Noticed | Overflowed | OutputDropped | TurnsDropped | SummaryAsked | Summarised
     | TasksChanged | OutsideActed | OutsideWorked | Remembered | Recalled | Scaffolded
-    | Admitted | Purged
+    | Admitted | Purged | GitChanged
 )  # fmt: skip
 
 # What others can send to a run's holder.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from runner.git.repository import SUBMODULE, Entry, mode_of
 from runner.run import events
 from runner.workspace.changes import Changes
+from runner.workspace.repo import Repo
 
 MATERIALS = ".materials"
 
@@ -21,6 +22,10 @@ class Ground:
     materials: dict[str, events.MaterialAdded] = field(default_factory=dict)  # by path in the workspace
     snapshots: dict[str, events.Snapshotted] = field(default_factory=dict)
     blobs: list[Entry] = field(default_factory=list)  # all that must travel with the run, as they came
+    git: Repo | None = None  # of what was merged, once an operation has bearing on it
+    commits: set[str] = field(default_factory=set)  # that operations have made
+    objects: list[Entry] = field(default_factory=list)
+    borrowed: list[str] = field(default_factory=list)
 
     @property
     def material_files(self) -> Changes:
@@ -39,6 +44,9 @@ class Ground:
                 self.blobs += (each.id for each in data.attachments)
             case events.TaskContinued() | events.Merged() | events.OutsideWorked() | events.Scaffolded():
                 self._keep(data.files)
+            case events.GitChanged():
+                self._keep(data.files)
+                self._keep_objects(data.git)
             case events.RunStarted():
                 self.base = data.revision
             case events.WorkspacePinned():
@@ -56,6 +64,12 @@ class Ground:
                 self.snapshots[data.name] = data
             case events.Delivered():
                 self.tip, self.conflicts = data.commit or self.tip, {}
+
+    def _keep_objects(self, git: events.GitState) -> None:
+        self.commits.update(git.commits)
+        self.objects += git.objects
+        self.blobs += git.objects
+        self.borrowed += git.borrowed
 
     def _keep(self, files: Changes) -> None:
         self.blobs += (entry for entry in files.values() if entry and mode_of(entry) != SUBMODULE)

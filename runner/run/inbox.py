@@ -57,7 +57,9 @@ async def post_receipts(store: Store, run: str, unpushed: Iterable[Payload]) -> 
         effects = segments.load(tree, summary).state.effects
         for receipt in receipts:
             effect = effects.get(receipt.id)
-            if effect and not (effect.receipt and effect.outcome == receipt.outcome):
+            # What it did to the workspace was lost with its journal.
+            is_outside = effect and effect.intent.effect in events.OUTSIDE
+            if effect and is_outside and not (effect.receipt and effect.outcome == receipt.outcome):
                 await post(store, run, replace(receipt, note=nonce()))
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from runner.core import clock
 from runner.git.tree import Tree
-from runner.run import checkpoint, events, layout, segments
+from runner.run import checkpoint, events, layout, segments, settling
 from runner.run.amounts import left
 from runner.run.context import Run
 from runner.run.holder import Holder
@@ -45,6 +45,7 @@ async def reopen(holder: Holder, state: Tree, summary: Summary, expected: BlobId
             _settle_unstarted(run, last)
         else:
             _book_allowance(run)
+        settling.observe_all(run)
     return run
 
 

@@ -66,8 +66,10 @@ def permission(
     why: str = "",
     paths: Sequence[str] = (),
     definition: Json | None = None,
+    preview: Json | None = None,
 ) -> events.Decided:
     step, subject = action_step(step, tool, arguments), {"tool": tool, "arguments": arguments}
+    subject |= {"preview": preview} if preview else {}
     return decision(run, step, "action", subject, agent=agent, why=why, paths=paths, definition=definition)
 
 

@@ -55,6 +55,18 @@ def settle(run: Run, effect: Effect) -> None:
     run.emit(EffectSettled(intent.id, outcome, said.output or "", decision=said.id, receipt=said.receipt))
 
 
+def observe(run: Run, effect: Effect) -> None:
+    """An effect on the workspace is nowhere but in the journal, so nobody need be asked about it."""
+    run.emit(EffectSettled(effect.intent.id, "done" if effect.proof else "interrupted", effect.proof or ""))
+
+
+def observe_all(run: Run) -> None:
+    """Once none of them can still be under way."""
+    for effect in run.state.effects.values():
+        if effect.intent.effect == "workspace" and not effect.receipt:
+            observe(run, effect)
+
+
 def settle_decided(run: Run) -> None:
     for effect in run.state.open_effects:
         if (request := run.state.steps.get(_step(effect))) and request.is_approved:

@@ -50,11 +50,15 @@ class Shell:
         if self.workspace.network:
             (await self.sandbox()).require_hosts()
 
+    async def needs_approval(self) -> bool:
+        """For lack of a sandbox."""
+        return not (await self.sandbox()).confined and self.settings.sandbox != "unconfined"
+
     async def refusal(
         self, step: str, tool: str, arguments: dict[str, object], agent: str | None = None
     ) -> str | None:
         """Why the step may not run its commands, if it may not. Parks it while a person decides."""
-        if not self._needs_approval(await self.sandbox()):
+        if not await self.needs_approval():
             return None
         decided = requests.permission(self.run, step, tool, arguments, agent=agent, why=UNCONFINED)
         return requests.refusal(decided, "to let this run without a sandbox")
@@ -73,12 +77,9 @@ class Shell:
         self, script: str, folder: Path, timeout: float, *, env: Mapping[str, str] = {}, network: bool = False
     ) -> Outcome:
         command, sandbox = await self.command(script, folder, timeout, env, network), await self.sandbox()
-        if self._needs_approval(sandbox):
+        if await self.needs_approval():
             # An approval is used once, so every machine must know that this one was.
             await self.run.sync()
         outcome = await sandbox.run(command)
         # Before anything cuts the output, which could leave half of a secret.
         return Outcome(outcome.exit_code, self.run.holder.redactor.text(outcome.output))
-
-    def _needs_approval(self, sandbox: Sandbox) -> bool:
-        return not sandbox.confined and self.settings.sandbox != "unconfined"

@@ -70,6 +70,7 @@ class Effect:
     agent: str | None
     has_started: bool = False
     orphaned_at: str | None = None  # when another took the run, by that one's clock
+    proof: str | None = None  # what its receipt says, where the journal itself shows that it was done
     receipt: events.EffectSettled | None = None
 
     @property
@@ -203,6 +204,11 @@ class RunState:
             case events.EffectSettled():
                 if data.outcome != "unknown" or not self.effects[data.id].receipt:
                     self.effects[data.id].receipt = data
+            case events.GitChanged():
+                self.effects[data.effect].proof = data.receipt
+                if not event.task:
+                    self.ground.git = data.git.repo
+                    self.files |= data.files
             case events.Reopened():
                 self._revive(event.time)
             case events.UpstreamRead():
@@ -294,6 +300,8 @@ class RunState:
                 self.experience.note_call(dict(task.open_calls)[data.call], data)
             case events.TaskContinued():
                 task.start, task.round = dict(self.files), len(self.rounds)
+        if isinstance(data, events.TaskStarted | events.TaskContinued):
+            task.git = task.git or self.ground.git
         if isinstance(data, events.TaskStarted | events.TaskTold):
             task.heard = len(self.mail.messages)
             # A reviewer can only judge what was asked for.

@@ -6,6 +6,7 @@ from runner.models.messages import Message, Part, Prefix, Prompt, Reply, Results
 from runner.run import events
 from runner.run.history import MESSAGE_MARGIN_TOKENS, attached_tokens, size_of, unsigned, without_output
 from runner.workspace.changes import Changes
+from runner.workspace.repo import Repo
 
 PREFIX_MARGIN_TOKENS = 1000  # vendors add text of their own around tools
 TYPICAL_TOKENS_PER_BYTE = 0.25
@@ -26,6 +27,7 @@ class Task:
     edition: int = 0  # grows whenever earlier messages change
     standing: list[Prompt] = field(default_factory=list)  # what it was told, which outlives a summary
     files: Changes = field(default_factory=dict)
+    git: Repo | None = None
     conflicts: dict[str, str] = field(default_factory=dict)
     conflict_count: int = 0
     steps: int = 0
@@ -95,6 +97,9 @@ class Task:
                 self._add_result(data)
             case events.ToolStarted(call=call):
                 self.started_calls.add(call)
+            case events.GitChanged():
+                self.git = data.git.repo
+                self.files |= data.files
             case events.Equipped():
                 self.equipped = data
             case events.TaskStarted():
@@ -196,7 +201,10 @@ class Task:
         if result.outcome == "submitted":
             self.submission = dict(self.open_calls)[result.call].text
         self.finished_calls[result.call] = result
-        self.files |= result.files
+        files = result.files
+        if self.git and files:
+            self.git, files = self.git.absorbing(files)
+        self.files |= files
         if not self.open_calls:
             ordered = [self.finished_calls[index] for index in sorted(self.finished_calls)]
             shown = tuple(attachment for each in ordered for attachment in each.attachments)

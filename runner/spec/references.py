@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from runner.spec.documents import Ref
+from runner.spec.kinds.git import GIT
 from runner.spec.missions import STARTERS
 from runner.spec.nodes import Node, Path
 from runner.spec.problems import Problem, did_you_mean, quoted
@@ -37,14 +38,14 @@ def references(kind: str, root: Node) -> Iterator[Reference]:
             continue
         if target_kind == "Provider":
             name = name.partition("/")[0] if "/" in name else ""
-        if name and name not in ("null", "~"):
+        if name and name not in ("null", "~") and (target_kind, name) != ("Tool", GIT):
             yield Reference(Ref(target_kind, name), root.line_of("spec", *path), ("spec", *path))
 
 
 def dangling(file: str, reference: Reference, defined: Collection[Ref]) -> Problem:
     kind, name = reference.target
     if kind == "Tool" and name in _GIVEN_BY:
-        cause = f"{name} is built in, and `tools` lists only Tool specs"
+        cause = f"{name} is built in, and `tools` lists only Tool specs and git"
         return Problem(file, reference.line, cause, f"Remove it here. It comes with {_GIVEN_BY[name]}.")
     names = [ref.name for ref in defined if ref.kind == kind]
     advice = f"Define it in a document with `kind: {kind}`"

@@ -45,7 +45,7 @@ class Gate:
 
     def admit_built_in(self, tool: str, arguments: Json, paths: Sequence[str]) -> str | None:
         """The id of the approval, if the call needs one."""
-        return self._admit(tool, *self.judge_built_in(tool, arguments, paths), None)
+        return self.admit(*self.judge_built_in(tool, arguments, paths))
 
     def judge_built_in(self, tool: str, arguments: Json, paths: Sequence[str]) -> tuple[Call, policy.Verdict]:
         call = self._call(tool, arguments, paths)
@@ -58,7 +58,7 @@ class Gate:
         call, verdict = self.judge_outside(tool, arguments, definition)
         why = f"{REPEAT if is_repeat else ''} {verdict.reason}\n{about}".strip()
         decision = "requireApproval" if is_repeat else verdict.decision
-        return self._admit(tool, call, policy.Verdict(decision, why), definition)
+        return self.admit(call, policy.Verdict(decision, why), definition)
 
     def judge_outside(self, tool: str, arguments: Json, definition: Json) -> tuple[Call, policy.Verdict]:
         path = arguments.get("path")
@@ -80,8 +80,11 @@ class Gate:
                 "`write` or `edit` asks them."
             )
 
-    def _admit(self, tool: str, call: Call, verdict: policy.Verdict, definition: Json | None) -> str | None:
-        run, arguments = self.run, dict(call.arguments)
+    def admit(
+        self, call: Call, verdict: policy.Verdict, definition: Json | None = None, preview: Json | None = None
+    ) -> str | None:
+        run, tool, arguments = self.run, call.tool or "", dict(call.arguments)
+        self._unless_denied(verdict)
         earlier = run.state.steps.get(requests.action_step(self.step, tool, arguments))
         if verdict.decision == "allow" and not earlier:
             return None
@@ -99,6 +102,7 @@ class Gate:
             why=why,
             paths=call.paths,
             definition=definition,
+            preview=preview,
         )
         if refusal := requests.refusal(decided, "this call"):
             raise Refused(f"Not run. {refusal}")

@@ -7,6 +7,7 @@ from typing import Literal
 from runner.git.repository import LINK, mode_of
 from runner.run.matching import Call, Served, covers_call, may_cover
 from runner.spec.catalog import Catalog
+from runner.spec.kinds.git import GIT, LOOKS
 from runner.spec.kinds.policy import Rule
 from runner.spec.kinds.remote import DELEGATE
 from runner.tools.mcp.terms import offering
@@ -26,14 +27,14 @@ class Verdict:
 
 def is_declared(definition: Mapping[str, object]) -> bool:
     """A Tool's definition is its spec. A forge tool's is what the mission allows."""
-    return not definition.keys() & {"forge", "server"}
+    return not definition.keys() & {"forge", "server", GIT}
 
 
 def verdict(
     catalogs: Iterable[Catalog], call: Call, *, is_declared: bool = False, served: Served | None = None
 ) -> Verdict:
     """The strictest of the pinned specs and those in force, so that only tightening applies at once."""
-    return _strictest(_verdict(catalog, call, is_declared, served) for catalog in catalogs)
+    return strictest(_verdict(catalog, call, is_declared, served) for catalog in catalogs)
 
 
 def barred(catalogs: Sequence[Catalog], call: Call, paths: Iterable[str]) -> set[str]:
@@ -55,12 +56,12 @@ def _verdict(catalog: Catalog, call: Call, is_declared: bool, served: Served | N
     ruled = [each for guise in call.guises_in(catalog, served) for each in _ruled(catalog, guise)]
     if call.tool == "run" and not ruled:
         kept = _restrictions(catalog, replace(call, tool="read", arguments={"path": ""}))
-        return _strictest(Verdict(rule.decision, READS_ALL) for rule in kept)
-    if not (is_declared or served or call.tool == DELEGATE):
-        return _strictest(ruled)
+        return strictest(Verdict(rule.decision, READS_ALL) for rule in kept)
+    if not (is_declared or served or call.tool in (DELEGATE, GIT)):
+        return strictest(ruled)
     if not (approval := _approval(catalog, call, served)):
         return Verdict("deny", TAKEN_AWAY)
-    return _strictest(ruled or [Verdict("requireApproval" if approval == "required" else "allow")])
+    return strictest(ruled or [Verdict("requireApproval" if approval == "required" else "allow")])
 
 
 def _approval(catalog: Catalog, call: Call, served: Served | None) -> str | None:
@@ -74,6 +75,10 @@ def _approval(catalog: Catalog, call: Call, served: Served | None) -> str | None
         return (
             ("never" if "answers" in call.arguments else agent.a2a.approval) if agent and agent.a2a else None
         )
+    if call.tool == GIT:
+        if agent and GIT not in agent.tools:
+            return None
+        return "never" if call.arguments.get("operation") in LOOKS else "required"
     return None if tool is None or (agent and call.tool not in agent.tools) else tool.approval
 
 
@@ -88,5 +93,5 @@ def _restrictions(catalog: Catalog, call: Call) -> list[Rule]:
     return [rule for rule in rules if rule.decision != "allow" and may_cover(rule.match, call)]
 
 
-def _strictest(verdicts: Iterable[Verdict]) -> Verdict:
+def strictest(verdicts: Iterable[Verdict]) -> Verdict:
     return max(verdicts, key=lambda each: _STRICTNESS[each.decision], default=Verdict())

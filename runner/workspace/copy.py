@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -59,6 +59,10 @@ class Copy:
             else:
                 self._scratch.discard(self._root)
 
+    @property
+    def changes(self) -> Changes:
+        return dict(self._changes)
+
     def take_changes(self) -> Changes:
         """What changed since the last call."""
         fresh, self._fresh = self._fresh, {}
@@ -93,6 +97,19 @@ class Copy:
             folder = await self._tracked()
             with _explained(path):
                 self._record(folder.write(path, content, self._changes))
+
+    async def place(self, changes: Changes) -> None:
+        """Takes over changes that the journal has already."""
+        self._note(changes)
+        if self._folder:
+            await asyncio.to_thread(self._folder.place, changes)
+
+    async def ignored_at(self, places: Collection[str]) -> list[str]:
+        """The files that do not count, and that lie at, below or on the way to one of these paths."""
+        if not (places and (self._root or self._setup)):
+            return []
+        found = await asyncio.to_thread((await self.folder()).files_at, places)
+        return sorted(path for path in found if not self.base.entry(path, self._changes))
 
     async def paths(self, under: str) -> list[str]:
         if self._needs_no_disk(under) and not self.base.submodules:
@@ -171,8 +188,11 @@ class Copy:
         return self.base.source.read(entry) if entry and mode_of(entry) in (FILE, EXECUTABLE) else None
 
     def _record(self, changes: Changes) -> None:
-        self._changes |= changes
         self._fresh |= changes
+        self._note(changes)
+
+    def _note(self, changes: Changes) -> None:
+        self._changes |= changes
         self._folders |= folders_of(changes)
         if any(path.endswith(".gitignore") for path in changes):
             self._ignore = Ignore(self._stored, self._kept)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Set
+from collections.abc import Callable, Collection, Set
 from pathlib import Path
 
 from runner.git.repository import FILE, Entry, mode_of
@@ -10,6 +10,7 @@ from runner.workspace import disk
 from runner.workspace.changes import Changes, parents
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import Ignore, is_unstorable
+from runner.workspace.repo import worktree_of
 from runner.workspace.source import Base
 from runner.workspace.stamps import Stamps
 
@@ -30,12 +31,30 @@ class Folder:
         self._stamps: Stamps | None = None
 
     def apply(self, changes: Changes) -> None:
-        changes = self._applied = self._base.difference(changes)
+        self.place(self._base.difference(changes))
+
+    def place(self, changes: Changes) -> None:
+        self._applied |= changes
         for path in (path for path, entry in changes.items() if entry is None):
             disk.take_away(self.root, path)
         for path, entry in changes.items():
             if entry:
                 disk.place(self.root, path, mode_of(entry), self._base.source.read(entry))
+        if self._stamps:
+            self._stamps.note_changes(changes)
+
+    def files_at(self, places: Collection[str]) -> set[str]:
+        """On disk: at them, below them, or where a folder on the way to them should be."""
+        found = set()
+        for place in places:
+            for path in reversed([place, *parents(place)]):
+                if (self.root / path).is_symlink() or not (self.root / path).is_dir():
+                    found |= {path} if os.path.lexists(self.root / path) else set()
+                    break
+            else:
+                own = f"{place}/.git" if worktree_of(f"{place}/")[1:] == ("",) else None
+                found |= {path for path, _ in disk.walk(self.root, lambda *_: False, place)} - {own}
+        return found
 
     @property
     def is_tracked(self) -> bool:
@@ -85,8 +104,9 @@ class Folder:
         disk.place(self.root, path, mode, content)
         if not self._base.entry(path, changes) and self._stays_behind(path, is_folder=False):
             return {}
-        stamps.note_write(path)
-        return {path: self._base.source.store(mode, content)}
+        written: Changes = {path: self._base.source.store(mode, content)}
+        stamps.note_changes(written)
+        return written
 
     def paths(self, under: str) -> list[str]:
         under = self.locate(under)

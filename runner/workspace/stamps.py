@@ -4,12 +4,12 @@ import os
 import stat
 import threading
 import time
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import nullcontext
 from pathlib import Path
 
 from runner.workspace import disk
-from runner.workspace.changes import parents
+from runner.workspace.changes import folders_of, parents
 from runner.workspace.paths import Paths
 from runner.workspace.watch import Watch
 
@@ -59,10 +59,12 @@ class Stamps:
         self._suspects.clear()
         self._update(touched, removed)
 
-    def note_write(self, path: str) -> None:
+    def note_changes(self, changes: Mapping[str, str | None]) -> None:
+        """The runner's own: a file was written wherever there is an entry."""
+        written = {path: _stamp((self._root / path).lstat()) for path, entry in changes.items() if entry}
         # An ignored folder that gets its first file that counts has been neither searched nor watched.
-        self._suspects |= {path, *(up for up in parents(path) if not self.paths.has_folder(up))}
-        self._update({path: _stamp((self._root / path).lstat())}, set())
+        self._suspects |= {*changes, *(up for up in folders_of(written) if not self.paths.has_folder(up))}
+        self._update(written, {path for path in changes if path not in written and path in self.known})
 
     def close(self) -> None:
         if self._watch:

@@ -6,6 +6,7 @@ from runner.core.errors import RunnerError
 from runner.forge.tracker import Tracker
 from runner.mission.job import Job
 from runner.mission.kits.kit import Kit, Post
+from runner.spec.kinds.git import GIT
 from runner.tools.builtin import tools_for
 from runner.tools.builtin.set_output import SetOutput
 from runner.tools.builtin.wait_signal import WaitSignal
@@ -25,7 +26,7 @@ async def equip(post: Post, kit: Kit) -> None:
     job, names = post.job, dict.fromkeys(post.agent.tools)
     specs, scratch = job.brief.pinned.catalog.tools, job.facilities.scratch
     kit.tools += tools_for(post.groups, job.brief.mission.workspace.network)
-    kit.tools += (Declared(name, specs[name], scratch, job.is_rehearsal) for name in names)
+    kit.tools += (Declared(name, specs[name], scratch, job.is_rehearsal) for name in names if name != GIT)
     kit.tools += mission_tools(job, is_working=post.duty == "work")
 
 

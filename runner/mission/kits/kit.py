@@ -20,6 +20,7 @@ class Post:
     duty: Literal["plan", "work", "review"]
     submit: AnyTool | None = None  # that it must end with
     subtask: str = ""  # its goal, in a team
+    subtask_id: str | None = None
 
     @property
     def agent(self) -> Agent:

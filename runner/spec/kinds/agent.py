@@ -46,7 +46,9 @@ class Agent(Fields):
     tool_groups: dict[ToolGroup, bool] = Field(
         default={}, description="Turns `read`, `edit`, `memory`, `research` or `task` on or off."
     )
-    tools: list[Text] = Field(default=[], description="The names of Tool specs, beyond the built-in tools.")
+    tools: list[Text] = Field(
+        default=[], description="Beyond the usual tools: the names of Tool specs, and `git`."
+    )
     mcp_servers: list[Text] = Field(default=[], description="The names of McpServer specs.")
     skills: list[Text] = Field(
         default=[], description="Skills that it is offered whatever the task is about."

@@ -4,6 +4,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from runner.spec.kinds.base import Branch, Fields, OsText, Seconds, Text, Variable, Verbatim
+from runner.spec.kinds.git import GitSettings
 from runner.spec.kinds.hosts import Host
 from runner.spec.kinds.secret import Secret
 from runner.spec.kinds.settings import Address, ForgeSettings
@@ -55,6 +56,7 @@ class Workspace(Fields):
     network: list[Host] = Field(
         default=[], description="The hosts that commands, checks and `setup` on changed files may reach."
     )
+    git: GitSettings = Field(default=GitSettings.unset(), description="For agents that have the `git` tool.")
 
     @property
     def source(self) -> dict[str, str]:

@@ -36,6 +36,7 @@ def is_as_specified(catalog: Catalog, intent: EffectIntended, *, is_comparable: 
     return bool(
         (spec := offering(catalog, server, tool))
         and local_name(server, spec, tool) == intent.tool
+        and intent.effect != "workspace"
         and strictest([spec.effect_of(tool), intent.effect]) == intent.effect
         and (not is_comparable or definition_of(server, spec, tool) == intent.definition)
     )

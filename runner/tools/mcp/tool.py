@@ -71,7 +71,8 @@ class Served(Effectful):
     async def prepare(self, desk: TaskDesk) -> None:
         run, server = desk.shell.run, self._connection.name
         specs = [terms.offering(catalog, server, self._remote) for catalog in run.catalogs()]
-        attempts = [each.intent.effect for each in run.state.attempts_at(desk.step)]
+        made = (each.intent.effect for each in run.state.attempts_at(desk.step))
+        attempts = [each for each in made if each != "workspace"]
         self.effect = terms.strictest(
             [self.effect, *attempts, *(spec.effect_of(self._remote) for spec in specs if spec)]
         )

@@ -1,0 +1,51 @@
+"""Where an operation takes place, for an agent or a person: a copy of the files, and its journal."""
+
+import asyncio
+from dataclasses import dataclass
+
+from runner.git.repository import SUBMODULE, mode_of
+from runner.run import events
+from runner.run.shell import Shell
+from runner.run.task import Task
+from runner.versioning import operations, standing
+from runner.versioning.bench import Bench, Json, Terms
+from runner.versioning.faults import Fault, listed
+from runner.versioning.operations import Plan
+from runner.versioning.protocol import Request
+from runner.workspace.copy import Copy
+from runner.workspace.repo import folder_of
+
+
+@dataclass(frozen=True)
+class Place:
+    shell: Shell
+    task: Task | None  # None for what the run has merged
+    copy: Copy
+    terms: Terms
+
+    async def look(self, request: Request) -> Json:
+        return await asyncio.to_thread(lambda: operations.look(self.bench(), request))
+
+    async def plan(self, request: Request) -> Plan:
+        plan = await asyncio.to_thread(lambda: operations.plan(self.bench(), request))
+        cleared = [folder_of(name).rstrip("/") for name in plan.bench.cleared]
+        if ignored := await self.copy.ignored_at(cleared or [p for p, new in plan.placed().items() if new]):
+            cause = f"Ignored files would be lost: {listed(self.terms.visible(ignored))}."
+            raise Fault("ignored_collision", f"{cause} No checkpoint has them. Move or delete them first.")
+        return plan
+
+    async def record(self, plan: Plan, effect: str, receipt: str | None) -> None:
+        """With this one event the operation has happened. The folder is only a cache of it."""
+        run = self.shell.run
+        left, placed = await asyncio.to_thread(
+            lambda: (standing.left_by(plan.bench, run.state), plan.placed())
+        )
+        changed = events.GitChanged(effect, plan.request.operation, left, plan.files, receipt)
+        run.emit(changed, self.task.id if self.task else None)
+        await self.copy.place(
+            {p: new for p, new in placed.items() if not (new and mode_of(new) == SUBMODULE)}
+        )
+
+    def bench(self) -> Bench:
+        run = self.shell.run
+        return standing.bench_of(run.state, self.task, run.source, self.terms)

@@ -1,0 +1,97 @@
+"""An agent's call: it is parsed, previewed, admitted and performed, and the result is made to fit."""
+
+import asyncio
+from dataclasses import replace
+
+import orjson
+
+from runner.models.messages import Json
+from runner.spec.kinds.git import GIT, LOOKS
+from runner.tools.builtin.output import MAX_BYTES, head, size
+from runner.tools.desk import TaskDesk
+from runner.tools.git import admitting, performing
+from runner.tools.git.place import Place
+from runner.tools.git.schema import schema
+from runner.tools.schematic import Schematic
+from runner.tools.tool import ToolError
+from runner.versioning import bisecting, protocol
+from runner.versioning.bench import Terms
+from runner.versioning.faults import Fault
+
+
+class GitTool(Schematic):
+    def __init__(self, terms: Terms, *, may_change: bool) -> None:
+        recipes = [*dict.fromkeys([*terms.recipes, *bisecting.RECIPES])]
+        super().__init__(
+            schema(recipes, may_change=may_change), "workspace" if may_change else "read", "built_in"
+        )
+        self._terms = terms
+
+    def parse(self, text: str) -> Json:
+        try:
+            return protocol.parse(text).arguments
+        except Fault as fault:
+            raise ToolError(_text(fault.result)) from None
+
+    async def call(self, desk: TaskDesk, arguments: Json) -> str:
+        request = protocol.REQUESTS[arguments["operation"]].model_validate(arguments)
+        place = Place(desk.shell, desk.task, desk.copy, replace(self._terms, visible=desk.gate.visible))
+        try:
+            if request.operation in LOOKS:
+                desk.gate.admit_built_in(GIT, arguments, [])
+                result = await place.look(request)
+            elif self.effect == "read":
+                raise Fault("not_allowed", f"You may only look, with: {', '.join(LOOKS)}.")
+            else:
+                result = await _change(desk, place, request)
+        except Fault as fault:
+            result = fault.result
+        if "error" in result:
+            raise ToolError(_text({name: result[name] for name in ("error", "message")}))
+        return await _fitted(
+            desk, {name: part for name, part in result.items() if name not in _FOR_THE_RECORD}
+        )
+
+
+_FOR_THE_RECORD = ("protocol", "preview", "hashes")
+
+
+async def _change(desk: TaskDesk, place: Place, request: protocol.Request) -> Json:
+    run = desk.shell.run
+    for effect in run.state.attempts_at(desk.step):
+        if effect.receipt and effect.receipt.is_receipt:
+            return performing.result_of(effect.receipt)
+    asked = admitting.asked_at(run, desk.step)
+    try:
+        plan = await place.plan(request)
+        if any(each.definition != performing.definition_of(plan) for each in asked):
+            raise Fault("stale_preview", performing.STALE)
+    except Fault:
+        admitting.void(run, asked)
+        raise
+    is_unconfined = isinstance(request, protocol.BisectRun) and await desk.shell.needs_approval()
+    preview = await asyncio.to_thread(plan.preview)
+    receipt = await performing.perform(
+        desk.purse,
+        place,
+        plan,
+        desk.step,
+        lambda: admitting.admit(desk, plan, preview, is_unconfined=is_unconfined),
+        lambda step: admitting.vet_step(desk, step),
+    )
+    return performing.result_of(receipt)
+
+
+def _text(result: Json, option: int = 0) -> str:
+    """One line of JSON. A patch follows it as it is."""
+    rest = orjson.dumps({name: part for name, part in result.items() if name != "patch"}, option=option)
+    return "\n".join(filter(None, [rest.decode(), result.get("patch")]))
+
+
+async def _fitted(desk: TaskDesk, result: Json) -> str:
+    if size(text := _text(result)) <= MAX_BYTES:
+        return text
+    whole = _text(result, orjson.OPT_INDENT_2)
+    path = await desk.keep_output(desk.shell.run.holder.redactor.text(whole))
+    start = head(desk.shell.run.holder.redactor.text(text), MAX_BYTES)
+    return f"{start}\n[Cut here. Ask for fewer `paths`, or read all of it in {path}.]"

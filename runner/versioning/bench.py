@@ -1,0 +1,189 @@
+"""A draft of a repository and its files. An operation changes only the draft."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from runner.git import graph, merging
+from runner.git.objects import Objects, Revision
+from runner.git.repository import Entry
+from runner.versioning.faults import Fault, listed
+from runner.versioning.upstream import Upstream
+from runner.workspace.changes import Changes
+from runner.workspace.ignore import Ignore
+from runner.workspace.repo import MAIN, Conflict, Repo, Worktree
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the run and its specs say of the work."""
+
+    started: int  # in seconds. Commits take their time from it, so that a preview holds on any machine.
+    branch: str | None = None  # that the result is for
+    protected_branches: Sequence[str] = ()
+    recipes: Mapping[str, str] = field(default_factory=dict)
+    sharers: Sequence[str] = ()  # the subtasks that work on the same history meanwhile
+    visible: Callable[[list[str]], list[str]] = list  # the paths that the caller may read
+    uncommittable: Callable[[Changes], Mapping[str, str]] = lambda changes: {}  # why, by path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    summary: str  # what the operation does, in a sentence
+    details: Json = field(default_factory=dict)
+    shown: tuple[str, str] | None = None  # the two trees whose difference a person should read
+
+
+class Bench:
+    def __init__(
+        self, objects: Objects, upstream: Upstream, terms: Terms, repo: Repo, files: str, own: Collection[str]
+    ) -> None:
+        """`files` is the main worktree's, as a tree. `own` are the commits that the run has made."""
+        self.objects, self.upstream, self.terms, self.repo = objects, upstream, terms, repo
+        self.name = MAIN  # of the worktree in hand
+        # Each worktree's files, with the untracked ones.
+        self.trees = {
+            name: objects.edited(each.tree, {path: e for path, e in each.changes.items() if path})
+            if each.tree
+            else files
+            for name, each in repo.worktrees.items()
+        }
+        self.made: list[str] = []
+        self.borrowed: list[str] = []  # commits that only the remote keeps
+        self.cleared: list[str] = []  # worktrees whose folders must hold no ignored file
+        self._own = own
+
+    def enter(self, name: str | None) -> None:
+        if name and name not in self.repo.worktrees:
+            raise Fault("unknown_worktree", f"There is no worktree {name}. `worktree_list` shows yours.")
+        self.name = name or MAIN
+        # Once a stash's conflict is edited away, the file is an ordinary change.
+        self.update(
+            conflicts={
+                path: each
+                for path, each in self.here.conflicts.items()
+                if not each.stash or self.is_unresolved(path, each)
+            }
+        )
+
+    @property
+    def here(self) -> Worktree:
+        return self.repo.worktrees[self.name]
+
+    @property
+    def head(self) -> str:
+        """As a tree, like `index` and `files`."""
+        return self.objects.tree(self.here.head)
+
+    @property
+    def index(self) -> str:
+        return self.here.index
+
+    @property
+    def files(self) -> str:
+        return self.trees[self.name]
+
+    def update(self, **fields: Any) -> None:
+        self.amend(worktrees=self.repo.worktrees | {self.name: replace(self.here, **fields)})
+
+    def amend(self, **fields: Any) -> None:
+        self.repo = replace(self.repo, **fields)
+
+    def write(self, changes: Changes) -> None:
+        self.trees[self.name] = self.edited(self.files, changes)
+
+    def edited(self, tree: str, changes: Changes) -> str:
+        """Nothing else may go for them, as a folder would for a file of its name."""
+        new = self.objects.edited(tree, changes)
+        if lost := self.objects.changes(tree, new).keys() - changes.keys():
+            raise Fault("would_overwrite", f"{listed(lost)} would be lost, since a file and a folder clash.")
+        return new
+
+    def local_changes(self) -> tuple[Changes, Changes]:
+        """What is not staged, and what is not tracked. Neither has a conflict, or a file that git ignores."""
+        unstaged: Changes = {}
+        untracked: Changes = {}
+        ignore = Ignore(self._ignore_file, lambda path: False)
+        for path, entry in self.objects.changes(self.index, self.files).items():
+            if path in self.here.conflicts:
+                continue
+            if self.objects.entry(self.index, path):
+                unstaged[path] = entry
+            elif not ignore.path(path):
+                untracked[path] = entry
+        return unstaged, untracked
+
+    def is_unresolved(self, path: str, conflict: Conflict) -> bool:
+        entry = self.objects.entry(self.files, path)
+        return entry == conflict.left or merging.has_markers(self.objects, entry)
+
+    def require_no_conflict(self) -> None:
+        if conflicts := self.here.conflicts:
+            raise Fault(
+                "conflicted", f"There is a conflict in {listed(conflicts)}. `status` shows the ways on."
+            )
+
+    def require_no_sequence(self) -> None:
+        if sequence := self.here.sequence:
+            raise Fault("sequence_active", f"{sequence.id} is under way. `status` shows the ways on.")
+
+    def require_clean(self) -> None:
+        """Untracked files may stay."""
+        self.require_no_conflict()
+        if changed := {*self.objects.changes(self.head, self.index), *self.local_changes()[0]}:
+            raise Fault(
+                "dirty", f"There are changes to {listed(changed)}. Commit, stash or revert them first."
+            )
+
+    def carry(self, old: str, new: str) -> None:
+        """Makes in the files what differs between two trees, as a checkout does."""
+        changes = self.objects.changes(old, new)
+        if in_the_way := [
+            path
+            for path, entry in changes.items()
+            if self.objects.entry(self.files, path) not in (entry, self.objects.entry(old, path))
+        ]:
+            cause = f"Your own version of {listed(in_the_way)} would be overwritten."
+            raise Fault("would_overwrite", f"{cause} Move it away, or commit or stash it.")
+        self.write(changes)
+
+    def check_out(self, commit: str) -> None:
+        self.carry(self.index, tree := self.objects.tree(commit))
+        self.update(head=commit, index=tree)
+
+    def discard(self) -> None:
+        """Puts the tracked files and the index back to the head."""
+        paths = {*self.objects.changes(self.head, self.index), *self.local_changes()[0], *self.here.conflicts}
+        self.write(self.entries(self.head, paths))
+        self.update(index=self.head, conflicts={})
+
+    def entries(self, tree: str, paths: Iterable[str]) -> dict[str, Entry | None]:
+        return {path: self.objects.entry(tree, path) for path in paths}
+
+    def commit(self, tree: str, parents: list[str], message: bytes, of: Revision | None = None) -> str:
+        time = self.terms.started + self.repo.operations
+        self.made.append(self.objects.commit(tree, parents, message, time, of))
+        return self.made[-1]
+
+    def require_commits(self, *commits: str) -> None:
+        """The cache also has other runs' objects, so being there is not enough."""
+        objects, upstream = self.objects, self.upstream
+        tips = [self.repo.base, *(each.head for each in self.repo.worktrees.values())]
+
+        def is_reached(commit: str) -> bool:
+            return objects.is_commit(commit) and graph.is_within(objects, commit, tips)
+
+        for commit in (each for each in commits if each not in self._own):
+            if not is_reached(commit):
+                upstream.fetch(remote := [*upstream.branches.values(), *upstream.tags.values()])
+                tips += remote
+                if not is_reached(commit):
+                    cause = f"No branch or tag has a commit {commit}."
+                    raise Fault("unknown_object", f"{cause} Take an id from `log`.")
+            self.borrowed.append(commit)
+
+    def _ignore_file(self, path: str) -> bytes | None:
+        entry = self.objects.entry(self.files, path)
+        return self.objects.content(entry) if entry and entry.startswith("100") else None

@@ -1,0 +1,162 @@
+"""Answers a request that looks, and works out all that any other would do."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runner.core.ids import digest
+from runner.git.merging import GitTooOld
+from runner.spec.kinds.git import PROTOCOL
+from runner.versioning import (
+    bisecting,
+    committing,
+    hunks,
+    looking,
+    picking,
+    protocol,
+    rebasing,
+    sequences,
+    showing,
+    stashes,
+    vetting,
+    worktrees,
+)
+from runner.versioning.bench import Bench, Json, Outcome
+from runner.versioning.faults import Fault
+from runner.workspace.changes import Changes
+from runner.workspace.folder import MAX_FILES_PER_COMMAND
+from runner.workspace.repo import MAIN, folder_of
+
+_LOOKS: dict[str, Callable[[Bench, Any], Json]] = {
+    "status": looking.status,
+    "log": looking.log,
+    "diff": looking.diff,
+    "hunks": hunks.listing,
+    "stash_list": stashes.listing,
+    "stash_show": stashes.show,
+    "worktree_list": worktrees.listing,
+}
+_CHANGES: dict[type[protocol.Request], Callable[[Bench, Any], Outcome]] = {
+    protocol.HunkChange: hunks.change,
+    protocol.Commit: committing.commit,
+    protocol.StashCreate: stashes.create,
+    protocol.StashApply: stashes.apply,
+    protocol.StashDrop: stashes.drop,
+    protocol.RebaseStart: rebasing.start,
+    protocol.CherryPickStart: picking.cherry_pick,
+    protocol.Continue: picking.proceed,
+    protocol.Skip: picking.skip,
+    protocol.Abort: sequences.abort,
+    protocol.BisectStart: bisecting.start,
+    protocol.BisectMark: bisecting.mark,
+    protocol.BisectRun: bisecting.run,
+    protocol.WorktreeCreate: worktrees.create,
+    protocol.WorktreeLock: worktrees.lock,
+    protocol.WorktreeRelease: worktrees.release,
+    protocol.WorktreePrune: worktrees.prune,
+}
+NOT_RESTORED = "Ignored files are in no checkpoint, so none is touched: one in the way stops the operation."
+NOT_RESTORED_AFTER_RECIPE = "What the recipe does to ignored files, or over the network, cannot be undone."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An operation, done on a bench. To carry it out is only to record that bench."""
+
+    request: protocol.Request
+    bench: Bench
+    outcome: Outcome
+    before: dict[str, str]  # each worktree's files
+    digest: str  # of the request, and of the whole state before and after it
+    paths: list[str]  # that it changes in an index, a head or the files, from the root of their worktree
+
+    @property
+    def files(self) -> Changes:
+        """What changes in the main worktree."""
+        return self.bench.objects.changes(self.before[MAIN], self.bench.trees[MAIN])
+
+    def placed(self) -> Changes:
+        """What changes in any, from the root of the workspace."""
+        objects, after = self.bench.objects, self.bench.trees
+        return {
+            folder_of(name) + path: entry
+            for name in self.before | after
+            for path, entry in objects.changes(
+                *(each.get(name, objects.empty) for each in (self.before, after))
+            ).items()
+        }
+
+    def result(self) -> Json:
+        bench, name = self.bench, self.bench.name
+        before = self.before.get(name, bench.files)
+        changed = showing.changes(bench, before, bench.objects.changes(before, bench.files))
+        return {
+            "summary": self.outcome.summary,
+            **self.outcome.details,
+            **({"changed_files": changed} if changed else {}),
+            "head": showing.commit(bench, bench.here.head),
+            **looking.under_way(bench),
+        }
+
+    def preview(self) -> Json:
+        """For a person, from whom no file is hidden."""
+        terms, shown = self.bench.terms, self.outcome.shown
+        self.bench.terms = replace(terms, visible=list)
+        try:
+            patch = showing.difference(self.bench, *shown)["patch"] if shown else ""
+            result = {name: value for name, value in self.result().items() if name != "next"}
+        finally:
+            self.bench.terms = terms
+        runs = isinstance(self.request, protocol.BisectRun)
+        return {
+            "protocol": PROTOCOL,
+            "digest": self.digest,
+            **result,
+            "cannot_restore": NOT_RESTORED_AFTER_RECIPE if runs else NOT_RESTORED,
+            **({"patch": patch} if patch else {}),
+        }
+
+
+def look(bench: Bench, request: protocol.Request) -> Json:
+    bench.enter(getattr(request, "worktree", None))
+    return _LOOKS[request.operation](bench, request)
+
+
+def plan(bench: Bench, request: protocol.Request) -> Plan:
+    objects, start, before = bench.objects, bench.repo, dict(bench.trees)
+    bench.enter(getattr(request, "worktree", None))
+    worktrees.require_in_place(bench)
+    with _typed():
+        outcome = _CHANGES[type(request)](bench, request)
+    name, here = bench.name, bench.here
+    had = start.worktrees.get(name, start.main)
+    # The way back must stay open, whatever the agent's own commits hold.
+    known = [before.get(name, before[MAIN]), objects.tree(start.base), objects.tree(had.head), had.index]
+    known += [objects.tree(had.sequence.origin)] if had.sequence else []
+    known += (
+        stashes.Stash.of(bench, request.stash).whole(bench)
+        if isinstance(request, protocol.StashApply)
+        else []
+    )
+    vetting.vet(objects, bench.files, known)
+    if len(objects.changes(before[MAIN], bench.trees[MAIN])) > MAX_FILES_PER_COMMAND:
+        cause = f"It would change more than {MAX_FILES_PER_COMMAND:,} files of the workspace."
+        raise Fault("limit_exceeded", f"{cause} A worktree has no such limit.")
+    if name != MAIN and bench.files != before.get(name):
+        bench.update(tree=bench.files, changes={})
+    bench.amend(operations=start.operations + 1)
+    pairs = (
+        [(known[0], bench.files), (had.index, here.index), (known[2], bench.head)] if name in before else []
+    )
+    paths = sorted({path for old, new in pairs for path in objects.changes(old, new)})
+    covered = [request.arguments, outcome.details, start, before, bench.repo, bench.trees]
+    return Plan(request, bench, outcome, before, digest(covered), paths)
+
+
+@contextmanager
+def _typed() -> Iterator[None]:
+    try:
+        yield
+    except GitTooOld as error:
+        raise Fault("git_failed", f"{error.cause} {error.suggestion}") from error

@@ -1,0 +1,83 @@
+"""Copying commits onto the head, one by one, as both a cherry-pick and a rebase do."""
+
+from dataclasses import replace
+
+from runner.core.text import plural
+from runner.git import merging
+from runner.git.objects import Revision
+from runner.versioning import conflicts, protocol, sequences, showing
+from runner.versioning.bench import Bench, Json, Outcome
+from runner.versioning.committing import require_committable
+from runner.versioning.faults import Fault, listed
+from runner.workspace.repo import MAIN, Sequence
+
+
+def cherry_pick(bench: Bench, request: protocol.CherryPickStart) -> Outcome:
+    sequence = sequences.begin(bench, "cherry_pick", todo=request.commits)
+    bench.require_commits(*request.commits)
+    for commit in map(bench.objects.revision, request.commits):
+        if len(commit.parents) != 1:
+            cause = f"{commit.id} has {plural(len(commit.parents), 'parent')}, and only one will do."
+            raise Fault("unsuitable_commit", f"{cause} For a merge, name the commits that it brought.")
+    return pick(bench, sequence, bench.here.head)
+
+
+def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
+    sequence, head, stopped = sequences.resume(bench, request), bench.here.head, bench.here.conflicts
+    resolved = conflicts.resolve(bench, request.resolutions)
+    # A side that is taken whole is not the agent's writing.
+    require_committable(
+        bench, {p: new for p, new in resolved.items() if new not in stopped[p].sides.values()}
+    )
+    bench.update(index=bench.objects.edited(bench.index, resolved))
+    if unstaged := bench.local_changes()[0]:
+        raise Fault("dirty", f"There are changes to {listed(unstaged)}. Stage or revert them first.")
+    done = _copy(bench, sequence, bench.objects.revision(sequence.todo[0]), head, bench.index)
+    return pick(bench, replace(sequence, todo=sequence.todo[1:]), head, done)
+
+
+def skip(bench: Bench, request: protocol.Skip) -> Outcome:
+    sequence = sequences.resume(bench, request)
+    bench.discard()
+    skipped = showing.commit(bench, sequence.todo[0])
+    outcome = pick(bench, replace(sequence, todo=sequence.todo[1:]), bench.here.head)
+    summary = f"Leaves out a commit, with what was made of its conflict. {outcome.summary}"
+    return Outcome(summary, {"skipped": skipped, **outcome.details}, outcome.shown)
+
+
+def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) -> Outcome:
+    """Goes as far as the first conflict, after the commit that is `done`. The files change once."""
+    objects, todo, stop = bench.objects, sequence.todo, None
+    copied, head = [done] if done else [], (done and done["as"]) or onto
+    while todo and not stop:
+        commit = objects.revision(todo[0])
+        parent = objects.tree(commit.parents[0]) if commit.parents else objects.empty
+        merged = merging.merge(objects, parent, objects.tree(head), commit.tree)
+        if merged.is_clean:
+            copied.append(_copy(bench, sequence, commit, head, merged.tree))
+            head, todo = copied[-1]["as"] or head, todo[1:]
+        else:
+            stop = merged
+    bench.check_out(head)
+    bench.update(sequence=replace(sequence, todo=todo) if stop else None)
+    if stop:
+        conflicts.leave(bench, stop)
+    elif sequence.target and bench.name == MAIN:
+        bench.amend(target=sequence.target)
+    made = sum(bool(each["as"]) for each in copied)
+    ending = "and stops at a conflict" if stop else f"which ends {sequence.id}"
+    dropped = f" With nothing left to change, {len(copied) - made} more are dropped." * (made < len(copied))
+    shown = objects.tree(onto), stop.tree if stop else bench.head
+    return Outcome(f"Copies {plural(made, 'commit')}, {ending}.{dropped}", {"copied": copied}, shown)
+
+
+def _copy(bench: Bench, sequence: Sequence, commit: Revision, head: str, tree: str) -> Json:
+    """A commit that was empty from the start is kept."""
+    objects, message = bench.objects, commit.message
+    was_empty = [commit.tree] == [objects.tree(each) for each in commit.parents]
+    if sequence.kind == "cherry_pick":
+        message = message.rstrip() + f"\n\n(cherry picked from commit {commit.id})\n".encode()
+    is_kept = was_empty or tree != objects.tree(head)
+    return showing.commit(bench, commit.id) | {
+        "as": bench.commit(tree, [head], message, commit) if is_kept else None
+    }

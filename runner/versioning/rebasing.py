@@ -1,0 +1,78 @@
+"""Starting a rebase. It replaces commits, so nobody else may be standing on them."""
+
+from runner.core.text import one_line
+from runner.git import graph
+from runner.run.matching import allows
+from runner.versioning import picking, protocol, sequences, showing
+from runner.versioning.bench import Bench, Outcome
+from runner.versioning.faults import Fault
+from runner.versioning.protocol import MAX_COMMITS
+from runner.workspace.repo import MAIN, Target
+
+RUNNERS_OWN = "runner/"  # other runs' results are proposals, which nobody builds on
+
+
+def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
+    objects, head, onto = bench.objects, bench.here.head, request.onto
+    sequences.begin(bench, "rebase")
+    bench.require_commits(onto)
+    if not (fork := graph.merge_base(objects, head, onto)):
+        raise Fault("unsuitable_commit", f"{onto} shares no history with the head.")
+    if fork == onto:
+        raise Fault("nothing_to_do", f"The head is on top of {onto} already.")
+    replaced = graph.commits(objects, [head], [onto], f"--max-count={MAX_COMMITS + 1}")
+    _require_private(bench, replaced)
+    if len(replaced) > MAX_COMMITS:
+        raise Fault("limit_exceeded", f"A rebase copies at most {MAX_COMMITS} commits. Cherry-pick some.")
+    todo, target = graph.to_replay(objects, head, onto), _target(bench, onto)
+    outcome = picking.pick(bench, sequences.begin(bench, "rebase", todo=todo, target=target), onto)
+    details = {"onto": showing.commit(bench, onto), **outcome.details}
+    if left_out := [showing.commit(bench, each) for each in replaced if each not in todo]:
+        details["merges_and_duplicates_left_out"] = left_out
+    if target and target.branch != bench.terms.branch:
+        details["result_is_then_for"] = target.branch
+    return Outcome(outcome.summary, details, outcome.shown)
+
+
+def _require_private(bench: Bench, replaced: list[str]) -> None:
+    objects, terms, upstream = bench.objects, bench.terms, bench.upstream
+    if bench.name == MAIN and terms.sharers:
+        cause = f"The subtasks {one_line(', '.join(terms.sharers))} work on this history too."
+        raise Fault("shared_branch", f"{cause} Only a subtask that runs alone can rebase it.")
+
+    def first_holder(tips: dict[str, str]) -> str | None:
+        def hold_some(*commits: str) -> bool:
+            alone = graph.commits(objects, replaced, commits, f"--max-count={MAX_COMMITS + 1}")
+            return not set(alone).issuperset(replaced)
+
+        upstream.fetch(tips.values())
+        if not (replaced and tips and hold_some(*tips.values())):
+            return None
+        return next((name for name, tip in tips.items() if hold_some(tip)), None)
+
+    patterns = [*terms.protected_branches, *filter(None, [upstream.default])]
+    if name := first_holder({n: tip for n, tip in upstream.branches.items() if allows(patterns, n)}):
+        raise Fault("protected_branch", f"It would replace commits of {name}. Cherry-pick instead.")
+    others = {
+        n: tip for n, tip in upstream.branches.items() if n != terms.branch and not n.startswith(RUNNERS_OWN)
+    }
+    delivered = {"the result branch": bench.repo.tip} if bench.repo.tip and bench.name == MAIN else {}
+    if name := first_holder(delivered | others):
+        raise Fault("shared_branch", f"It would replace commits that {name} has too. Cherry-pick instead.")
+
+
+def _target(bench: Bench, onto: str) -> Target | None:
+    """The run's base may move only to what was merged, since `setup` runs on it with secrets."""
+    if bench.name != MAIN:
+        return None
+    upstream, base = bench.upstream, bench.repo.target.commit if bench.repo.target else bench.repo.base
+    names = [
+        name for name in dict.fromkeys([bench.terms.branch, upstream.default]) if name in upstream.branches
+    ]
+    for name in filter(None, names):
+        if graph.is_within(bench.objects, onto, [upstream.tip("branch", name)]):
+            return Target(onto, name)
+    if not graph.is_within(bench.objects, base, [onto]):
+        cause = f"{onto} is not on {' or '.join(filter(None, names))}, so no branch could take the result."
+        raise Fault("unsuitable_commit", f"{cause} Take a commit from there.")
+    return None

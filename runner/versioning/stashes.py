@@ -1,0 +1,131 @@
+"""Stashes, in git's own form: a commit whose parents are the head, the index and the untracked files."""
+
+from dataclasses import dataclass
+
+from runner.core.text import one_line, plural
+from runner.git import merging
+from runner.versioning import conflicts, protocol, showing
+from runner.versioning.bench import Bench, Json, Outcome
+from runner.versioning.faults import Fault, listed
+
+MAX_STASHES = 128
+
+
+@dataclass(frozen=True)
+class Stash:
+    """Its parts, as trees."""
+
+    head: str
+    index: str
+    tracked: str
+    untracked: str
+
+    @classmethod
+    def named(cls, bench: Bench, oid: str) -> "Stash":
+        if oid not in bench.repo.stashes:
+            raise Fault("unknown_stash", f"There is no stash {oid}. `stash_list` shows yours.")
+        return cls.of(bench, oid)
+
+    @classmethod
+    def of(cls, bench: Bench, oid: str) -> "Stash":
+        commit = bench.objects.revision(oid)
+        head, index, *untracked = map(bench.objects.tree, commit.parents)
+        return cls(head, index, commit.tree, untracked[0] if untracked else bench.objects.empty)
+
+    def parts(self, bench: Bench) -> dict[str, tuple[str, str]]:
+        return {
+            "index": (self.head, self.index),
+            "tracked": (self.index, self.tracked),
+            "untracked": (bench.objects.empty, self.untracked),
+        }
+
+    def files(self, bench: Bench) -> Json:
+        pairs = self.parts(bench).items()
+        return {
+            part: showing.changes(bench, old, bench.objects.changes(old, new)) for part, (old, new) in pairs
+        }
+
+    def whole(self, bench: Bench) -> tuple[str, str]:
+        added = bench.objects.changes(bench.objects.empty, self.untracked)
+        return self.head, bench.objects.edited(self.tracked, added)
+
+
+def listing(bench: Bench, request: protocol.Listing) -> Json:
+    commits = map(bench.objects.revision, bench.repo.stashes)
+    return {
+        "stashes": [{"id": s.id, "message": one_line(s.subject, 200), "on": s.parents[0]} for s in commits]
+    }
+
+
+def show(bench: Bench, request: protocol.StashShow) -> Json:
+    pairs = Stash.named(bench, request.stash).parts(bench).items()
+    parts = {part: showing.difference(bench, old, new, request.paths) for part, (old, new) in pairs}
+    patch = "".join(f"# {part}\n{each['patch']}" for part, each in parts.items() if each["patch"])
+    return {part: each["files"] for part, each in parts.items()} | {"patch": patch}
+
+
+def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
+    bench.require_no_conflict()
+    objects, head, index = bench.objects, bench.here.head, bench.index
+    unstaged, untracked = bench.local_changes()
+    untracked = untracked if request.include_untracked else {}
+    if not (unstaged or untracked or index != bench.head):
+        raise Fault("nothing_to_do", "There are no changes to stash.")
+    if len(bench.repo.stashes) >= MAX_STASHES:
+        raise Fault("limit_exceeded", f"There are {MAX_STASHES} stashes already. Drop one.")
+    parents = [head, bench.commit(index, [head], b"The index of a stash\n")]
+    if untracked:
+        parents.append(bench.commit(objects.edited(objects.empty, untracked), [], b"Untracked files\n"))
+    oid = bench.commit(objects.edited(index, unstaged), parents, f"{request.message.strip()}\n".encode())
+    bench.amend(stashes=[oid, *bench.repo.stashes])
+    bench.write(dict.fromkeys(untracked) | bench.entries(index, unstaged))
+    if not request.keep_index:
+        bench.check_out(head)
+    stash = Stash.named(bench, oid)
+    summary = "Moves the changes out of the files and into a stash."
+    return Outcome(summary, {"stash": oid, **stash.files(bench)}, stash.whole(bench))
+
+
+def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
+    bench.require_no_conflict()
+    if bench.here.sequence and bench.here.sequence.kind != "bisect":
+        bench.require_no_sequence()
+    objects, stash, files, before = bench.objects, Stash.named(bench, request.stash), bench.files, bench.index
+    merged = merging.merge(objects, stash.head, before, stash.tracked)
+    conflicts.leave(bench, merged, request.stash)
+    untracked = objects.changes(objects.empty, stash.untracked)
+    if in_the_way := [path for path in untracked if objects.entry(bench.files, path)]:
+        raise Fault("would_overwrite", f"The stash has {listed(in_the_way)} too. Move yours away first.")
+    bench.write(untracked)
+    if request.restore_index:
+        staged = merging.merge(objects, stash.head, before, stash.index)
+        if not (merged.is_clean and staged.is_clean):
+            raise Fault("conflicted", "The stash conflicts with your files. Try without `restore_index`.")
+        bench.update(index=staged.tree)
+    elif merged.is_clean:
+        # As in git, a file that the stash had added stays tracked.
+        added = {
+            p: entry
+            for p, entry in objects.changes(before, merged.tree).items()
+            if not objects.entry(before, p)
+        }
+        bench.update(index=objects.edited(before, added))
+    if is_dropped := merged.is_clean and request.operation == "stash_pop":
+        _forget(bench, request.stash)
+    summary = f"Applies the stash, and {'drops' if is_dropped else 'keeps'} it."
+    summary += f" It conflicts in {plural(len(merged.conflicts), 'file')}." * (not merged.is_clean)
+    return Outcome(summary, stash.files(bench), (files, bench.files))
+
+
+def drop(bench: Bench, request: protocol.StashDrop) -> Outcome:
+    stash = Stash.named(bench, request.stash)
+    if any(each.stash == request.stash for each in bench.here.conflicts.values()):
+        conflicts.resolve(bench, request.resolutions)
+    elif request.resolutions:
+        raise Fault("invalid_request", "This stash has left no conflict here. Leave `resolutions` out.")
+    _forget(bench, request.stash)
+    return Outcome("Drops the stash, and with it these changes.", stash.files(bench), stash.whole(bench))
+
+
+def _forget(bench: Bench, oid: str) -> None:
+    bench.amend(stashes=[each for each in bench.repo.stashes if each != oid])
