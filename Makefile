@@ -24,9 +24,9 @@ bench: $(READY)
 
 pins: $(READY)
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra bedrock --extra embeddings --extra otel --output-file pins.txt pyproject.toml
+		--extra dev --extra bedrock --extra embeddings --extra otel --extra serve --output-file pins.txt pyproject.toml
 
 $(READY): pyproject.toml pins.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel]'
+	$(BIN)/python -m pip install --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel,serve]'
 	touch $@

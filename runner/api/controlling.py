@@ -37,7 +37,7 @@ def order(
         (_check_retry if verb == "retry" else _check_unfinished)(world, run)
         if verb == "resume":
             _check_resume(world, run)
-        return [events.Ordered(nonce(), verb, site.checkout.user, reason)]
+        return [events.Ordered(nonce(), verb, site.user, reason)]
 
     return tell(site, name, note, progress)
 
@@ -51,7 +51,7 @@ def message(site: Site, name: str, text: str) -> Summary:
         # An unfinished run that is about to be superseded would take the message with it.
         if run.finished_at or not world.catalog.problem_of(run.mission):
             check_reopening(world, run)
-        return [events.Messaged(nonce(), text.strip(), site.checkout.user)]
+        return [events.Messaged(nonce(), text.strip(), site.user)]
 
     return tell(site, name, note)
 
@@ -75,7 +75,7 @@ def signal(site: Site, name: str, key: str, text: str) -> Summary:
                 f"It knows: {', '.join(keys)}." if keys else "List the key under the mission's `signals`."
             )
             raise UsageError(f"{run.run} waits for no signal {key!r}.", did_you_mean(key, keys, advice))
-        return [events.Signalled(f"signal-{key}", key, value, site.checkout.user)]
+        return [events.Signalled(f"signal-{key}", key, value, site.user)]
 
     return tell(site, name, note)
 

@@ -61,7 +61,7 @@ def resolve(
             input_tokens=estimated if input_tokens is None else input_tokens,
             output_tokens=output_tokens,
             usd=charge.usd if usd is None else usd,
-            principal=site.checkout.user,
+            principal=site.user,
             reason=reason,
             receipt=receipt,
         )

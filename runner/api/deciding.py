@@ -103,7 +103,7 @@ def decide(
             f"Somebody has landed a decision on {id} that also gives `{next(iter(filed.added))}`.",
             "`runner approvals` shows it. To back it, give the same; or give your own.",
         )
-    _check(said, run, request)
+    check(said, run, request)
     files[approval_path(root, id)] = approval_file(run, request, said)
     verb = "Answer" if answer else "Approve" if decision == "approved" else "Reject"
     return land(observer, world, Ballot(id, said, files, f"{verb} {id}\n"))
@@ -123,7 +123,7 @@ def _find(world: World, id: str) -> tuple[str, Requested]:
     raise UsageError(f"No request {id!r} is pending.", advice)
 
 
-def _check(said: Json, run: str, request: Requested) -> None:
+def check(said: Json, run: str, request: Requested) -> None:
     approval = Approval.model_validate(requests.shown(run, request) | said)
     for _, fault in content_faults(approval, request):
         raise UsageError(f"{fault.rstrip('.')}.", "Nothing was decided.")

@@ -57,7 +57,7 @@ def approve(site: Site, ids: Sequence[str]) -> list[Card]:
     """Gives those that were unreviewed. An id stands for one text for good, so this covers what was seen."""
     world = (observer := Observer(site)).observe()
     reviewed = [
-        replace(card, reviewed_by=site.checkout.user) for card in shown(world, ids) if card.is_unreviewed
+        replace(card, reviewed_by=site.user) for card in shown(world, ids) if card.is_unreviewed
     ]
     _commit(observer, world, "approves", {card.path: card.encoded() for card in reviewed})
     return reviewed
@@ -117,7 +117,7 @@ def _paths(world: World, ids: Sequence[str]) -> list[str]:
 
 
 def _commit(observer: Observer, world: World, verb: str, files: dict[str, bytes | None]) -> None:
-    message = f"{observer.site.checkout.user} {verb} {one_line(', '.join(Path(p).stem for p in files), 500)}"
+    message = f"{observer.site.user} {verb} {one_line(', '.join(Path(p).stem for p in files), 500)}"
     expected = {path: world.state.oid(path) for path in files}
     if files and not committed(observer, Transaction(message, expected, files)):
         raise RunnerError("One of the cards was changed just now, so nothing was done.", _LIST)

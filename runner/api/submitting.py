@@ -24,6 +24,7 @@ from runner.spec.kinds import Mission
 from runner.spec.kinds.mission import MAX_MATERIALS, MAX_MESSAGE_CHARS
 from runner.spec.problems import did_you_mean
 from runner.state.store import Transaction
+from runner.workspace.ignore import is_unstorable
 
 MAX_KEY_CHARS = 200
 TOO_MANY = UsageError(f"A run has at most {MAX_MATERIALS} materials.", "Put several into one file.")
@@ -43,7 +44,7 @@ def submit(
         world = observer.observe()
         starts = {
             f"{each}-{slug(key, each)}": _start(site, world, each, given, key)
-            for each in _members(world.catalog, name)
+            for each in members(world.catalog, name)
         }
         earlier = read_summaries(world.state, starts)
         for run, summary in earlier.items():
@@ -55,8 +56,10 @@ def submit(
             )
         new = {run: start for run, start in starts.items() if run not in earlier}
         for start in new.values():
-            _check_startable(start.mission, world.catalog.missions[start.mission], files)
-        if not new or committed(observer, _queueing(site, new, materials)):
+            check_startable(
+                start.mission, world.catalog.missions[start.mission], [each.name for each in files]
+            )
+        if not new or committed(observer, transaction_of(site, new, materials)):
             return [Started(run, run in new) for run in starts]
     raise RunnerError("Other runners keep changing the state.", "Try again.")
 
@@ -75,29 +78,39 @@ def typed_inputs(mission: Mission, given: Mapping[str, str]) -> Json:
     return values
 
 
-def _members(catalog: Catalog, name: str) -> list[str]:
+def members(catalog: Catalog, name: str) -> list[str]:
     require_valid(catalog, catalog.problem_of(name) or catalog.stalled.get(Ref("Mission", name)))
-    if members := catalog.members(name):
-        return members
+    if found := catalog.members(name):
+        return found
     advice = did_you_mean(name, catalog.missions, "Only a merged mission can be submitted.")
     raise UsageError(f"There is no mission {name!r}.", advice)
 
 
-def _read(site: Site, files: Sequence[Path]) -> Materials:
-    names = [file.name for file in files]
+def materials_of(site: Site, files: Sequence[tuple[str, bytes]]) -> Materials:
+    """Of names with their contents."""
+    names = [name for name, _ in files]
     if len(names) > MAX_MATERIALS:
         raise TOO_MANY
-    if len(set(names)) < len(names) or not all(each.isprintable() and each != ".git" for each in names):
+    is_plain = (
+        each.isprintable() and "/" not in each and each.strip(".") and not is_unstorable(each)
+        for each in names
+    )
+    if len(set(names)) < len(names) or not all(is_plain):
         raise UsageError("Each material needs a plain name of its own.", "Rename the files.")
-    materials = []
+    for name in (name for name, content in files if len(content) > MAX_MATERIAL_BYTES):
+        raise UsageError(f"{name} is over {MAX_MATERIAL_BYTES >> 20} MB.", "Split it.")
+    return [(material(site.origin.repository, name, content), content) for name, content in files]
+
+
+def _read(site: Site, files: Sequence[Path]) -> Materials:
+    if len(files) > MAX_MATERIALS:
+        raise TOO_MANY
+    named = []
     for file in files:
         # A pipe has no size to ask for.
         with file.open("rb") as stream:
-            content = stream.read(MAX_MATERIAL_BYTES + 1)
-        if len(content) > MAX_MATERIAL_BYTES:
-            raise UsageError(f"{file} is over {MAX_MATERIAL_BYTES >> 20} MB.", "Split it.")
-        materials.append((material(site.origin.repository, file.name, content), content))
-    return materials
+            named.append((file.name, stream.read(MAX_MATERIAL_BYTES + 1)))
+    return materials_of(site, named)
 
 
 def _start(site: Site, world: World, name: str, given: Mapping[str, str], key: str) -> events.RunStarted:
@@ -106,10 +119,10 @@ def _start(site: Site, world: World, name: str, given: Mapping[str, str], key: s
         start_of(world.catalog, name, world.specs.commit),
         typed_inputs(world.catalog.missions[name], given),
     )
-    return redacted(replace(start, key=key, principal=site.checkout.user, inputs=values), site.redactor)[0]
+    return redacted(replace(start, key=key, principal=site.user, inputs=values), site.redactor)[0]
 
 
-def _check_startable(name: str, mission: Mission, files: Sequence[Path]) -> None:
+def check_startable(name: str, mission: Mission, materials: Sequence[str]) -> None:
     if is_held_back(mission):
         raise UsageError(f"The mission {name} has `suspend` or `cancel`.", "Remove that, and merge it.")
     if mission.forge and mission.forge.needs_event:
@@ -117,7 +130,7 @@ def _check_startable(name: str, mission: Mission, files: Sequence[Path]) -> None
             f"The mission {name} acts on the issue or pull request of an event, and a submission has none."
         )
         raise UsageError(cause, "Let its Trigger start it.")
-    if len({each.name for each in (*files, *map(Path, mission.materials))}) > MAX_MATERIALS:
+    if len({*materials, *(Path(each).name for each in mission.materials)}) > MAX_MATERIALS:
         raise TOO_MANY
 
 
@@ -140,7 +153,7 @@ def _check_same(mission: Mission, earlier: RunState, start: events.RunStarted, m
         )
 
 
-def _queueing(site: Site, starts: dict[str, events.RunStarted], materials: Materials) -> Transaction:
+def transaction_of(site: Site, starts: dict[str, events.RunStarted], materials: Materials) -> Transaction:
     files = {layout.submitted(start.mission): f"{run}\n".encode() for run, start in starts.items()}
     for run, start in starts.items():
         files |= queueing.files_of(run, [start, *(each for each, _ in materials)], site.redactor)

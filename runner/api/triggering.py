@@ -20,7 +20,7 @@ def trigger(site: Site, name: str) -> list[Started]:
         _require_schedule(world.catalog, name)
         moves = [
             move
-            for move in schedules.by_hand(world, name, now, site.checkout.user)
+            for move in schedules.by_hand(world, name, now, site.user)
             if not is_held_back(world.catalog.missions[move.mission])
         ]
         if not moves:

@@ -23,7 +23,7 @@ app = typer.Typer(
 GROUPS = (
     *("starting", "specs", "running", "chatting", "submitting", "looking", "deciding", "controlling"),
     *("workspaces", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
-    *("knowledge", "mcp", "secrets", "sharing", "archiving", "upkeep"),
+    *("serve", "knowledge", "mcp", "secrets", "sharing", "archiving", "upkeep"),
 )
 
 

@@ -10,6 +10,7 @@ from runner.forge.finding import NoToken
 from runner.git import history
 from runner.git.link import Link
 from runner.git.tree import Tree
+from runner.reconcile import votes
 from runner.reconcile.decisions import Decision, Filed, read_filed
 from runner.reconcile.quorum import Witnesses, policies_at, policies_since, proof, quorums, unmet
 from runner.reconcile.world import World
@@ -43,7 +44,8 @@ def presumed(world: World) -> World:
 def objection(world: World, state: RunState, request: Request) -> str | None:
     """Why an approval that was journalled, and is about to be used, no longer stands."""
     filed = read_filed(world.specs, world.blueprint.root, state.id, request.asked)
-    if not (request.decided and isinstance(filed, Filed) and filed.approval.decision == "approved"):
+    is_filed = isinstance(filed, Filed) and filed.approval.decision == "approved"
+    if not (request.decided and (is_filed or request.decided.source == votes.SOURCE)):
         return "Its file was taken back."
     lacks = unmet(quorums(world.catalog, state.started, request.asked), request.decided.approvers)
     return next((f"A Policy now asks for {each}." for each in lacks), None)
@@ -96,6 +98,10 @@ class _Judge:
             return counted
         if filed:
             self._holdups[request.id] = f"Its file has landed, but {counted}."
+        if isinstance(voted := votes.counted(world, run, request), Decided):
+            return voted
+        if voted:
+            self._holdups.setdefault(request.id, voted)
         if self._forge and pull and pull.state == "closed":
             closing = self._forge.closing(pull)
             return Decided(request.id, "rejected", closing.by, "forge", pull.url, reason=closing.comment)

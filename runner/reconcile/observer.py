@@ -46,6 +46,7 @@ class Observer:
         if self._store is None:
             refs = listed or origin.refs(*PATTERNS)
             self._store = self._open_store(refs)
+            self._store.rider = self.site.rider
             refs, state = self._store.last_read
         else:
             refs, state = self._store.refresh()

@@ -40,6 +40,7 @@ class Site:
     def __init__(self, inside: Path) -> None:
         self.checkout = Checkout(inside)
         self.redactor = Redactor()
+        self.rider: Mapping[str, bytes] = {}  # files that go with the first write to the state
         self._repositories: list[Repository] = []
         self._links: list[Link] = []
         self._is_abandoned = False
@@ -51,6 +52,11 @@ class Site:
     def __exit__(self, *_: object) -> None:
         for repository in self._repositories:
             repository.close()
+
+    @cached_property
+    def user(self) -> str:
+        """In whose name things are done. A gateway puts its caller here."""
+        return self.checkout.user
 
     @cached_property
     def cache(self) -> Path:
@@ -110,15 +116,15 @@ class Site:
         link.clone = Clone(self.checkout, tracks_state=link is self.origin and self.checkout.has_remote)
         link.keyring = None
         if signing:
-            key, is_encrypted = cache(partial(self._signing_key, signing.key)), bool(signing.key.sops)
+            key, is_encrypted = cache(partial(self.private_key, signing.key)), bool(signing.key.sops)
             if not is_encrypted:
                 key()  # at once, before a child process can inherit it
             link.keyring = Keyring(signing.public_keys, str(signing.key), key, is_encrypted)
         return link
 
-    def _signing_key(self, secret: "Secret") -> str:
+    def private_key(self, secret: "Secret") -> str:
         if secret.sops and (lack := secret.open()):
-            raise RunnerError(f"This runner cannot sign the state. {lack.cause}", lack.suggestion)
+            raise RunnerError(f"This runner cannot sign. {lack.cause}", lack.suggestion)
         key = _withdrawn(secret.env) if secret.env else secret.value.strip()
         # Line by line, however they end. The first two and the last are the same in every key.
         self.redactor.add(key.splitlines()[2:-1])

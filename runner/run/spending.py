@@ -54,7 +54,8 @@ class Account:
 
 
 def all_shared(catalog: Catalog) -> list[SharedBudget]:
-    return [budget for policy in catalog.policies.values() for budget in policy.budgets]
+    written = (budget for policy in catalog.policies.values() for budget in policy.budgets)
+    return [*written, *(token.shared_budget(name) for name, token in catalog.tokens.items())]
 
 
 def shared_budgets(catalog: Catalog, owner: Owner) -> list[SharedBudget]:

@@ -17,6 +17,7 @@ from runner.spec.kinds import (
     Settings,
     Team,
     Test,
+    Token,
     Tool,
     Trigger,
     Workspace,
@@ -52,6 +53,7 @@ class Catalog(Registry):
         self.policies = self._named(Policy)
         self.queries = self._named(Query)
         self.tests = self._named(Test)
+        self.tokens = self._named(Token)
         self.teams = self._named(Team)
         self.schedules = self._named(Schedule)
         self.triggers = self._named(Trigger)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from runner.core import clock
 from runner.core.batch import Batcher
@@ -55,6 +55,10 @@ class Transaction:
     # Asked again after each race, of the state as it would be with this transaction.
     condition: Callable[[View], bool] | None = None
 
+    def carrying(self, new: Mapping[str, bytes]) -> "Transaction":
+        """With more files, which must not be there yet."""
+        return replace(self, expected={**self.expected, **dict.fromkeys(new)}, files={**self.files, **new})
+
 
 class Store:
     def __init__(self, link: Link, refs: Refs | None = None) -> None:
@@ -63,6 +67,7 @@ class Store:
         self._batcher = Batcher(self._commit_all)
         # Gives more files for a push that changes those paths. It is asked again after each race.
         self.front_page: Callable[[View, Collection[str]], Mapping[str, bytes]] = lambda view, paths: {}
+        self.rider: Mapping[str, bytes] = {}  # new files, which land with the first transaction that does
         self._purges = forgetting.names(self.refresh(refs)[1])
 
     def refresh(self, listed: Refs | None = None) -> tuple[Refs, State]:
@@ -103,8 +108,11 @@ class Store:
 
     async def commit(self, transaction: Transaction) -> None:
         """Returns once the remote has it. After a RunnerError, it may have it too."""
-        if fault := await self._batcher.submit(transaction):
+        if fault := await self._batcher.submit(
+            transaction.carrying(self.rider) if self.rider else transaction
+        ):
             raise fault
+        self.rider = {}
 
     def _commit_all(self, transactions: list[Transaction]) -> list[Exception | None]:
         with self._busy:

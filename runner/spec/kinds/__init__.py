@@ -14,6 +14,7 @@ from runner.spec.kinds.settings import Settings
 from runner.spec.kinds.team import Member, Subtask, Team
 from runner.spec.kinds.template import TeamTemplate
 from runner.spec.kinds.test import Test
+from runner.spec.kinds.token import Token
 from runner.spec.kinds.tool import Tool
 from runner.spec.kinds.trigger import Trigger
 from runner.spec.kinds.workspace import Workspace
@@ -34,6 +35,7 @@ KINDS: dict[str, type[Fields]] = {
         Policy,
         Query,
         Test,
+        Token,
         Settings,
         Approval,
     )
@@ -67,6 +69,7 @@ __all__ = [
     "Team",
     "TeamTemplate",
     "Test",
+    "Token",
     "Tool",
     "Trigger",
     "Workspace",

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, field_validator
 
 from runner.spec.kinds.base import Fields, PublicKey, Seconds, Text, Verbatim
+from runner.spec.kinds.gateway import Gateway
 from runner.spec.kinds.knowledge import Knowledge
 from runner.spec.kinds.research import WebSearch
 from runner.spec.kinds.secret import Secret
@@ -98,6 +99,7 @@ class Settings(Fields):
     )
     web_search: WebSearch | None = Field(default=None, description="The service behind `web_search`.")
     knowledge: Knowledge | None = Field(default=None, description="How lessons are written and found.")
+    gateway: Gateway = Field(default=Gateway.unset(), description="For `runner serve`.")
 
     @field_validator("lease")
     @classmethod

@@ -1,0 +1,45 @@
+"""Who calls, and what that caller may see and do."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from runner.api.service.refusals import Refusal
+from runner.run.matching import allows
+from runner.spec.kinds.token import Scope, Token
+
+
+@dataclass(frozen=True)
+class Caller:
+    principal: str
+    token: str | None  # its name; None for whoever started the server
+    scopes: frozenset[Scope]
+    missions: tuple[str, ...] = ()
+    teams: tuple[str, ...] = ()
+    expires: str | None = None
+    hash: str = ""
+
+    @classmethod
+    def of(cls, name: str, token: Token) -> "Caller":
+        named = tuple(token.missions), tuple(token.teams)
+        return cls(token.principal, name, frozenset(token.scopes), *named, token.expires, token.hash)
+
+    @classmethod
+    def operator(cls, user: str) -> "Caller":
+        """Who has the terminal and the key can do all this without the server too."""
+        return cls(user, None, frozenset(get_args(Scope)), ("*",), ("*",))
+
+    @property
+    def is_admin(self) -> bool:
+        return "admin" in self.scopes
+
+    def has(self, scope: Scope) -> bool:
+        return scope in self.scopes or self.is_admin
+
+    def require(self, scope: Scope) -> None:
+        if not self.has(scope):
+            raise Refusal("forbidden", f"This takes the scope {scope}.", "Ask for a Token that has it.")
+
+    def names(self, mission: str, team: str | None) -> bool:
+        """An item of `forEach` goes with its mission."""
+        missions = [*self.missions, *(f"{each}.*" for each in self.missions)]
+        return allows(missions, mission) or allows(list(self.teams), team)

@@ -1,0 +1,1 @@
+"""What goes over the gateway's wire. The server and `runner.client` share these models."""
