@@ -104,7 +104,7 @@ class Link:
         found = dict(zip(oids, self.repository.find_all(list(oids)), strict=True))
         if missing := [oid for oid, content in found.items() if content is None]:
             try:
-                self._fetch(wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
+                self._fetch("--no-auto-gc", wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
             except _NotATip:
                 self._fetch_everything(missing, again=True)
         return {
