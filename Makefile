@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install
 READY := .venv/ready
 
 .PHONY: demo test lint docs bench pins
@@ -28,5 +29,5 @@ pins: $(READY)
 
 $(READY): pyproject.toml pins.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel,serve]'
+	$(INSTALL) --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel,serve]'
 	touch $@

@@ -21,7 +21,7 @@ def timed(what, machine, *args, given=None):
     with tempfile.TemporaryFile("w+") as stdin:
         print(given or "", file=stdin, flush=True)
         stdin.seek(0)
-        process = machine.start(*args, stdin=stdin)
+        process = machine.start(*args, stdin=stdin, cold=True)
         said = process.communicate()
     assert process.returncode == 0, said
     size = sum(path.stat().st_size for path in machine.cache.glob("*/own.git/objects/pack/*"))

@@ -44,7 +44,7 @@ def medians(project, *commands, repeats=21):
 def build(project):
     """Its seconds, and the peak memory of all its processes together, git's among them."""
     began, peak = time.perf_counter(), 0
-    with project.start("costs", start_new_session=True) as process:
+    with project.start("costs", start_new_session=True, cold=True) as process:
         while process.poll() is None:
             sizes = subprocess.run(
                 ["ps", "-o", "rss=", "--ppid", str(process.pid), "-p", str(process.pid)], capture_output=True

@@ -56,7 +56,10 @@ class Watched:
 @contextmanager
 def watching(machine):
     log = machine.home / "log"
-    with log.open("w") as file, machine.start("reconcile", "--watch", stdout=file, stderr=file) as process:
+    with (
+        log.open("w") as file,
+        machine.start("reconcile", "--watch", stdout=file, stderr=file, cold=True) as process,
+    ):
         try:
             watched = Watched(process.pid, log)
             watched.says("Waiting for")

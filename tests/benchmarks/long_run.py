@@ -55,7 +55,7 @@ def main(steps):
         settings = {"specs/settings.yaml": spec("Settings", "default", lease="2s")}
         project.commit({"specs/crew.yaml": crew(server, agent=agent)} | PAGES | job | settings)
         project.runner("init")
-        with project.start("reconcile") as process:
+        with project.start("reconcile", cold=True) as process:
             server.pid = process.pid
             said = process.communicate()
         assert process.returncode == 0, said

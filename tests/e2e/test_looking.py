@@ -95,7 +95,7 @@ def test_offline_uses_the_cache_or_the_checkouts_copy(project, ready):
 def test_a_reader_that_leaves_does_not_end_the_work(project, ready):
     ready(writes(), mission())
     for args in (["reconcile"], ["logs", "job"], ["sql", "from events", "--json"]):
-        with project.start(*args) as process:
+        with project.start(*args, cold=True) as process:
             process.stdout.close()
             process.stderr.close()
         assert process.returncode == 0

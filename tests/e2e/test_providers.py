@@ -67,7 +67,7 @@ def test_a_key_reaches_no_command_model_output_or_state(project, ready):
     ]
     server = ready(in_order(*answers), mission() | {"leaked": f"key={KEY}"}, provider=KEYED)
 
-    done = project.runner("reconcile", env={"LOCAL_KEY": KEY})
+    done = project.runner("reconcile", env={"LOCAL_KEY": KEY}, cold=True)
 
     environment, leaked = server.requests[-1].results
     assert "PATH=" in environment

@@ -11,16 +11,16 @@ from tests.crashes.outside import OUTPUT_TOKENS, PRICES, Ledger, Till, mission_o
 from tests.support.model_server import call
 from tests.support.models import Gate, in_order, plan_of, subtask_of, team, writes
 from tests.support.project import mission, spec, until
+from tests.support.warm import CLOCK
 
 DEPLOYS = in_order(call("deploy", ticket="one"))
 # The launcher starts without site packages, and reads the clock to enforce a tool's deadline.
 WRONG_CLOCK = """\
-import os
 from datetime import timedelta
 from runner.core import clock
 from runner.sandbox import launching
 
-true_now, ahead = clock.now, 60 * int(os.environ["MINUTES_AHEAD"])
+true_now, ahead = clock.now, 60 * MINUTES
 clock.now = lambda: true_now() + timedelta(seconds=ahead)
 launching._SERVE = f"import time; t = time.time; time.time = lambda: t() + {ahead}; {launching._SERVE}"
 """
@@ -88,8 +88,9 @@ def is_alive(pid):
 
 
 def with_clock(machine, minutes):
-    (machine.home / "sitecustomize.py").write_text(WRONG_CLOCK)
-    machine.env |= {"PYTHONPATH": str(machine.home), "MINUTES_AHEAD": str(minutes)}
+    (folder := machine.home / str(minutes) / CLOCK).mkdir(parents=True)
+    (folder / "sitecustomize.py").write_text(WRONG_CLOCK.replace("MINUTES", str(minutes)))
+    machine.env["PYTHONPATH"] = str(folder)
     return machine
 
 

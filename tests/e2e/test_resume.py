@@ -39,7 +39,7 @@ def lease_has_ended(machine):
 def test_on_the_same_machine_no_finished_step_is_lost(project, ready, wire):
     gate = Gate(writes(4), step=2)
     server = ready(gate, mission(), wire)
-    process = project.start("reconcile", start_new_session=True)
+    process = project.start("reconcile", start_new_session=True, cold=True)
     gate.reached()
     kill(process)
     gate.open()
@@ -109,7 +109,7 @@ def test_a_holder_that_lost_its_lease_does_nothing_more(project, ready):
 def test_a_signal_checkpoints_pushes_and_releases(project, ready, number):
     gate = Gate(writes(4), step=2)
     server = ready(gate, mission())
-    with project.start("reconcile", start_new_session=True) as process:
+    with project.start("reconcile", start_new_session=True, cold=True) as process:
         gate.reached()
         os.killpg(process.pid, number)
         assert any("Stopping" in line for line in process.stderr)

@@ -11,7 +11,6 @@ import pytest
 import yaml
 
 from tests.e2e.test_signing import Key
-from tests.support import warm
 from tests.support.deploying import DEPLOYS, WITH_DEPLOY, only_request, policy
 from tests.support.jobs import FILES, SOURCE
 from tests.support.model_server import call, say
@@ -59,9 +58,7 @@ class Sops:
 
 
 @pytest.fixture
-def sops(tmp_path, project, monkeypatch):
-    project.env["SOPS_AGE_KEY"] = ""  # a fork needs each of these to be set
-    monkeypatch.setattr(warm, "READ_LATE", (*warm.READ_LATE, "PATH", "SOPS_AGE_KEY"))
+def sops(tmp_path, project):
     return Sops(tmp_path / "bin", project.env["PATH"])
 
 

@@ -8,8 +8,7 @@ from tests.support.gitea import gitea
 from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team
 from tests.support.needs import need
-from tests.support.project import COMMON_ENV, PATIENCE_SECONDS, PRICES, RUNNER, spec
-from tests.support.warm import Server
+from tests.support.project import PRICES, spec
 
 MAKEFILE = "deps:\n\tcp requirements.txt installed\ntest:\n\tcmp requirements.txt installed && sh test.sh\n"
 PROJECT = {
@@ -22,8 +21,6 @@ PROJECT = {
 # Whoever points a vendor at a server of their own must say what it charges.
 MODELS = ("claude-haiku-5-5", "claude-sonnet-5-6", "claude-opus-5-6")
 PRICED = spec("Provider", "anthropic", type="anthropic", prices={name: {**PRICES["m"]} for name in MODELS})
-# `Machine.runner` starts cold with variables of its own, though no import reads these.
-FORKS = Server(COMMON_ENV)
 
 
 class Adopted:
@@ -45,9 +42,7 @@ class Adopted:
         machine = self.repository.machine()
         Clock(machine).set(time or datetime.now(UTC))
         vendor = {"ANTHROPIC_API_KEY": "made-up", "ANTHROPIC_BASE_URL": self.server.url}
-        done = FORKS.run([RUNNER, "reconcile"], machine.path, machine.env | vendor, PATIENCE_SECONDS)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
+        return machine.runner("reconcile", env=vendor).stdout
 
     def ends_free_and_whole(self, time):
         before = self.ana.refs(), len(self.server.requests)

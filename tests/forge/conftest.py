@@ -10,9 +10,9 @@ from tests.support.forges import FORGES, forge_site
 
 @pytest.fixture(autouse=True)
 def alone(monkeypatch, tmp_path):
-    """Nothing of the user's tokens, git settings, proxies or CI."""
+    """Nothing of the user's tokens, git settings, proxies, certificates or CI."""
     for name in list(os.environ):
-        if re.match(r"GIT|GH_|CI_|FORGEJO_|RUNNER_|\w+_PROXY$", name.upper()):
+        if re.match(r"GIT|GH_|CI_|FORGEJO_|RUNNER_|SSL_CERT_FILE|\w+_PROXY$", name.upper()):
             monkeypatch.delenv(name)
     monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(tmp_path / "gitconfig"))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")

@@ -21,6 +21,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from tests.support.git_servers import _Handler as GitHandler
 from tests.support.hosting import ROLES, Hosted, Refused, Seen, SeenIssue
+from tests.support.project import GIT_TEMPLATE
 
 PAGE_SIZE = 5  # small, so that tests meet paging
 _ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
@@ -255,9 +256,9 @@ class Repository(Hosted):
         self.extras = {}  # what only one forge has
         self.configure()
         self.path.mkdir(parents=True)
-        self.git("init", "-q", "--bare", "--template=", "-b", "main")
-        for setting in ("uploadpack.allowFilter", "uploadpack.allowAnySHA1InWant"):
-            self.git("config", setting, "true")
+        self.git("init", "-q", "--bare", f"--template={GIT_TEMPLATE}", "-b", "main")
+        with (self.path / "config").open("a") as config:
+            config.write("[uploadpack]\nallowFilter = true\nallowAnySHA1InWant = true\n")
         start = "commit refs/heads/main\ncommitter o <o@example.com> now\ndata 5\nStart\n"
         start += "M 644 inline README.md\ndata 0\n"
         self.git("fast-import", "--quiet", "--date-format=now", input=start)

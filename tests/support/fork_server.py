@@ -20,7 +20,8 @@ from runner.cli import main
 # What the package, or a library under it, imports on first use.
 LAZY = (
     *("git", "genai_prices.data", "jsonschema_rs", "re2", "rich.markdown", "rich.table"),
-    *("anyio._backends._asyncio", "httpcore2", "openai._vendor.httpx_aiohttp", "truststore"),
+    *("anyio._backends._asyncio", "httpcore2", "openai._vendor.httpx_aiohttp.transport", "truststore"),
+    *("encodings.utf_8_sig", "typer._adapters", "typer._click.decorators"),
 )
 
 
@@ -37,18 +38,21 @@ def compile_early():
     from runner.mission import report
     from runner.reconcile import dashboard, status
     from runner.run import events, inbox, spending, summary
-    from runner.spec import kinds, reading
+    from runner.spec import documents, kinds, reading
     from runner.state import records
     from runner.tools.tool import Tool
 
+    for name in kinds.KINDS:
+        documents.envelope(name)
     for model in subclasses(pydantic.BaseModel):
         if model.__module__.startswith("runner."):
             model.model_rebuild()
     stored = (summary.Summary, status.Status, inbox.Letter, spending.Share, list[dashboard.Ended])
     for kind in (*stored, *events.KINDS.values()):
         records.adapter(kind)
-    for kind in kinds.KINDS.values():
+    for kind in (*kinds.KINDS.values(), *map(documents.envelope, kinds.KINDS)):
         reading._adapter(kind).rebuild()
+        reading.shape_of(kind)
     for tool in [each for each in gc.get_objects() if type(each) is Tool]:
         assert tool.schema
     keep_compiled_templates()
@@ -82,27 +86,32 @@ def subclasses(parent):
 
 
 def serve():
-    """Answers each request with a process id, and then an exit code. Returns only in a child."""
+    """Forks and gives the process id, or reaps a fork and gives its exit code. Returns only in a fork."""
     requests = socket.socket(fileno=os.dup(0))
     os.dup2(null := os.open(os.devnull, os.O_RDWR), 0)
     os.close(null)
-    while files := socket.recv_fds(requests, 1, 3)[1]:
-        if not (pid := os.fork()):
-            requests.close()
-            return files
+    while True:
+        message, files, *_ = socket.recv_fds(requests, 32, 4)
+        if not message:
+            os._exit(0)
+        elif not files:
+            requests.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(int(message), 0)[1]))
+        elif not os.fork():
+            return requests, *files
         for file in files:
             os.close(file)
-        requests.sendall(b"%d" % pid)
-        requests.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-    os._exit(0)
 
 
-def become(request, stdout, stderr):
-    for file, place in (stdout, 1), (stderr, 2):
+def become(requests, request, *streams):
+    with requests, os.fdopen(request) as source:
+        sys.argv, folder, env, start_new_session = json.load(source)
+        if start_new_session:
+            os.setsid()
+        requests.sendall(b"%d" % os.getpid())
+    for place, file in enumerate(streams):
         os.dup2(file, place)
         os.close(file)
-    with os.fdopen(request) as source:
-        sys.argv, folder, env = json.load(source)
+    sys.stdout.reconfigure(line_buffering=sys.stdout.isatty())
     os.chdir(folder)
     os.environ.update(env)
     if clock := env.get("PYTHONPATH"):

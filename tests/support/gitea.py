@@ -37,6 +37,11 @@ SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
 [repository]
 ROOT = {folder}/repositories
+[git.config]
+core.fsync = none
+receive.autogc = false
+maintenance.auto = false
+gc.auto = 0
 [security]
 INSTALL_LOCK = true
 PASSWORD_HASH_ALGO = pbkdf2$100$32
@@ -68,6 +73,17 @@ ALLOWED_HOST_LIST = loopback
 [log]
 LEVEL = Warn
 """
+# Each of Gitea's hooks starts the whole program, and most pushes only move the state. While no branch is
+# protected, the hooks have no say in those, unless the pusher may not write.
+HOOK = """\
+#!/bin/sh
+[ -e protected ] || [ "$GITEA_PUSHER_NAME" = reader ] && matters=yes
+while read -r old new ref; do
+  updates="$updates$old $new $ref\\n"
+  case "$old $ref" in *" refs/runner/"* | *[1-9a-f]*" refs/heads/runner/state") ;; *) matters=yes ;; esac
+done
+[ -z "$matters" ] || printf %b "$updates" | "$0.d/gitea"
+"""
 
 
 @cache
@@ -89,7 +105,8 @@ class Gitea:
         settings = self.folder / "app.ini"
         settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port))
         options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.environ["PATH"]}}
-        options["env"]["USER"] = user.pw_name
+        # Each push starts the program again as a hook, whose collector would take a quarter of its time.
+        options["env"] |= {"USER": user.pw_name, "GOGC": "off", "GOMEMLIMIT": "500MiB", "GOMAXPROCS": "1"}
         if os.geteuid() == 0:
             options |= {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
             for path in (self.folder, settings):
@@ -132,8 +149,9 @@ class Gitea:
         options = {"private": not public, "auto_init": True, "readme": "Default", "default_branch": "main"}
         self.api("owner", "POST", "user/repos", name=name, **options)
         path = self.folder / f"repositories/owner/{name}.git"
-        # It starts the whole program for each pushed ref, only to guard refs/pull/. The other hooks stay.
-        (path / "hooks/update").unlink(missing_ok=True)
+        (path / "hooks/update").unlink(missing_ok=True)  # it only guards refs/pull/
+        for hook in ("pre-receive", "post-receive"):
+            (path / "hooks" / hook).write_text(HOOK)
         repository = GiteaRepository(self, f"owner/{name}", path, folder)
         for user in ROLES.keys() - {"owner"}:
             repository.grant(user, ROLES[user])
@@ -156,6 +174,7 @@ class GiteaRepository(Hosted):
 
     def protect(self, approvals=0, pattern="main"):
         """Nobody may push to it, and a merge needs that many approvals."""
+        (self.path / "protected").touch()
         self.api("owner", "POST", "branch_protections", rule_name=pattern, required_approvals=approvals)
 
     def configure(self, *, archived=False, pulls=True, styles=("merge", "squash", "rebase")):

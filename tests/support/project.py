@@ -16,11 +16,13 @@ from tests.support.warm import Servers
 RUNNER = str(Path(sys.executable).with_name("runner"))
 PRICES = {"m": {"input": 2, "output": 10}}
 # The tests' own: nothing of the user's keys, settings or CI may reach the command.
-PASSED_ON = ("PATH", "LANG", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
+# Not SSL_CERT_FILE, whose certificates every HTTP client would parse. Those of a folder are read on demand.
+PASSED_ON = ("PATH", "LANG", "TMPDIR", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "PIP_CERT")
 COMMON_ENV = {name: os.environ[name] for name in PASSED_ON if name in os.environ}
 COMMON_ENV |= {"GIT_CONFIG_NOSYSTEM": "1"}
 WARM = Servers(COMMON_ENV)
 PATIENCE_SECONDS = 240
+GIT_TEMPLATE = Path(__file__).with_name("git_template")
 
 
 def spec(kind, name, labels=None, **fields):
@@ -51,37 +53,31 @@ class Machine:
             remote,
         )
         self.home.mkdir(parents=True)
-        (self.home / ".gitconfig").write_text(
-            "[user]\nname = Tester\nemail = tester@example.com\n[maintenance]\nauto = false\n"
-        )
+        (self.home / ".gitconfig").write_text("[user]\nname = Tester\nemail = tester@example.com\n")
         self.env = COMMON_ENV | {"HOME": str(self.home), "RUNNER_CACHE": str(self.cache)}
 
     def git(self, *args, cwd=None):
-        done = subprocess.run(["git", *args], cwd=cwd or self.path, env=self.env, capture_output=True)
+        env = self.env | {"GIT_TEMPLATE_DIR": str(GIT_TEMPLATE)}
+        done = subprocess.run(["git", *args], cwd=cwd or self.path, env=env, capture_output=True)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout.decode().removesuffix("\n")
 
-    def start(self, *args, env=None, **options):
+    def start(self, *args, env=None, cold=False, **options):
+        """A fork runs it, unless it is `cold` or has variables of its own: see tests/support/warm.py."""
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(
+        return (subprocess.Popen if cold else WARM.start)(
             [RUNNER, *args], cwd=self.path, env=self.env | (env or {}), text=True, **pipes | options
         )
 
     def runner(self, *args, exits=0, env=None, cold=False):
-        """A fork runs it, unless it is `cold` or has variables of its own: see tests/support/warm.py."""
-        done = not cold and WARM.run([RUNNER, *args], self.path, self.env | (env or {}), PATIENCE_SECONDS)
-        done = done or self._run_cold(args, env)
-        assert "\nTraceback" not in "\n" + done.stderr, done.stderr
-        assert done.returncode == exits, f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
-        return done
-
-    def _run_cold(self, args, env):
-        with self.start(*args, env=env) as process:
+        with self.start(*args, env=env, cold=cold) as process:
             try:
                 stdout, stderr = process.communicate(timeout=PATIENCE_SECONDS)
             finally:
                 process.kill()
-        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+        assert "\nTraceback" not in "\n" + stderr, stderr
+        assert process.returncode == exits, f"exit {process.returncode}\n{stdout}\n{stderr}"
+        return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
 
     def json(self, *args, **options):
         return json.loads(self.runner(*args, "--json", **options).stdout)
@@ -111,7 +107,8 @@ class Machine:
 
     def commit(self, files=None):
         """Lands the files on the spec branch."""
-        if self.remote and self.git("ls-remote", "origin", "main"):
+        tips = self.remote and self.git("ls-remote", "origin", "main")
+        if tips and tips.split()[0] != self.git("rev-parse", "--revs-only", "HEAD"):
             self.git("pull", "-q", "--ff-only", "origin", "main")
         self.write(files or {})
         self.git("add", "-A")

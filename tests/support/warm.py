@@ -1,107 +1,117 @@
 """Runs a command in a fork of a process that has imported everything, since imports are most of its cost.
 
-The fork runs the real `main`, with its own arguments, folder, variables, pipes and exit code.
+The fork runs the real `main`, with its own arguments, folder, variables, pipes, signals and exit code.
 `COLD=1 make test` starts the installed command every time.
 """
 
 import atexit
-import io
+import itertools
 import json
 import os
-import selectors
-import signal
+import re
+import select
 import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections import deque
-from contextlib import suppress
+import threading
+import weakref
 from functools import cached_property
 from pathlib import Path
 
-# No import reads these. Any other variable might be read by one, or be looked for in /proc.
-READ_LATE = ("HOME", "RUNNER_CACHE")
-# Nor these, so a test that looks for one in /proc adds COLD to its variables.
-KEYS = ("KEY", "MODEL_KEY", "STATE_KEY", "SETUP_KEY", "OTHER_TOKEN", "APP_TOKEN")
+# No import reads these, and a command with any other variable starts cold. /proc does not show a fork's
+# variables, so a test that looks for one there starts cold too.
+READ_LATE = re.compile(
+    r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL)|GIT_(TRACE|SSH_COMMAND|SSL_CAINFO)|GITHUB_\w+|COLUMNS"
+)
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
+OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session"}
+STARTING_SECONDS = 240
 
 
 class Servers:
     def __init__(self, env):
         self._env = env
         # Forks share a hash seed. Two servers take turns, so that a reliance on the order of a set shows.
-        self._idle = deque(Server(env) for _ in range(2))
+        self._turns = itertools.cycle([Server(env), Server(env)])
 
-    def run(self, words, folder, env, timeout):
-        """None if this command needs a cold start."""
-        usual = self._env | {name: env.get(name) for name in READ_LATE}
-        usual |= {name: env[name] for name in KEYS if name in env}
+    def start(self, words, **options):
+        """As `Popen`, which it is if the command needs a cold start."""
+        if options.keys() <= OPTIONS and self._suits(options["env"]):
+            return Fork(next(self._turns), words, **options)
+        return subprocess.Popen(words, **options)
+
+    def _suits(self, env):
+        changed = {name for name, _ in env.items() ^ self._env.items() if not READ_LATE.fullmatch(name)}
         if env.get("PYTHONPATH", "").endswith(f"/{CLOCK}"):
-            usual["PYTHONPATH"] = env["PYTHONPATH"]
-        if env != usual or sys.platform != "linux" or os.environ.get("COLD"):
-            return None
-        try:
-            server = self._idle.popleft()
-        except IndexError:  # other threads have them
-            return None
-        try:
-            return server.run(words, folder, env, timeout)
-        except BaseException:
-            server = Server(self._env)  # its answers may be out of step
-            raise
-        finally:
-            self._idle.append(server)
+            changed.remove("PYTHONPATH")
+        if self._env["PATH"] in env.get("PATH", ""):  # GitPython's import looks for git
+            changed.discard("PATH")
+        return not changed and sys.platform == "linux" and not os.environ.get("COLD")
+
+
+class Fork(subprocess.Popen):
+    """The server's child. As one of our own would, it keeps its id until it has been waited for."""
+
+    def __init__(self, server, words, *, cwd, env, start_new_session=False, **options):
+        self._server, self._reaping = server, threading.Lock()
+        self._request = [words, cwd, env, start_new_session]
+        super().__init__(words, **options)
+
+    def _execute_child(self, *given):
+        """`Popen` has made the pipes by now, and goes on to serve them."""
+        pipes = given[10:16]  # the reading and the writing end of each
+        stdin, _, _, stdout, _, stderr = pipes
+        self.pid = self._server.fork(self._request, [stdin, stdout, stderr])
+        self._close_pipe_fds(*pipes)
+        self._end = os.pidfd_open(self.pid)
+        weakref.finalize(self, os.close, self._end)
+
+    def poll(self):
+        return self._code(0)
+
+    def wait(self, timeout=None):
+        if self._code(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def _code(self, seconds):
+        ending = select.poll()
+        ending.register(self._end, select.POLLIN)
+        if ending.poll(seconds and max(seconds, 0) * 1000):
+            with self._reaping:
+                if self.returncode is None:
+                    self.returncode = self._server.reap(self.pid)
+        return self.returncode
 
 
 class Server:
     def __init__(self, env):
-        self._env = env
+        self._env, self._asking = env, threading.Lock()
 
-    def run(self, words, folder, env, timeout):
-        (stdout, their_stdout), (stderr, their_stderr) = os.pipe(), os.pipe()
-        self._socket.settimeout(timeout)
-        with tempfile.TemporaryFile("w+") as request:
-            json.dump([words, str(folder), env], request, default=os.fsdecode)
-            request.seek(0)
-            socket.send_fds(self._socket, [b"!"], [request.fileno(), their_stdout, their_stderr])
-        os.close(their_stdout)
-        os.close(their_stderr)
-        pid = int(self._socket.recv(32))
-        try:
-            printed = _read_to_end([stdout, stderr], timeout)
-            return subprocess.CompletedProcess(words, int(self._socket.recv(32)), *printed)
-        except BaseException:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGKILL)
-            raise
-        finally:
-            os.close(stdout)
-            os.close(stderr)
+    def fork(self, request, streams):
+        with tempfile.TemporaryFile("w+") as file:
+            json.dump(request, file, default=os.fsdecode)
+            file.seek(0)
+            return self._ask(b"fork", [file.fileno(), *streams])
+
+    def reap(self, pid):
+        return self._ask(b"%d" % pid, [])
+
+    def _ask(self, message, files):
+        with self._asking:
+            socket.send_fds(self._socket, [message], files)
+            return int(self._socket.recv(32))
 
     @cached_property
     def _socket(self):
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        ours.settimeout(STARTING_SECONDS)
         # With -P, as for the installed command, the script's folder is not searched for modules.
         words = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
-        env = self._env | dict.fromkeys(READ_LATE, "/nonexistent")
+        env = self._env | {"HOME": "/nonexistent", "RUNNER_CACHE": "/nonexistent"}
         with theirs:
             process = subprocess.Popen(words, env=env, stdin=theirs, stdout=subprocess.PIPE)
         for step in process.wait, process.kill, ours.close:  # they run in reverse
             atexit.register(step)
         return ours
-
-
-def _read_to_end(pipes, timeout):
-    """As `Popen.communicate` does in text mode."""
-    got, deadline = dict.fromkeys(pipes, b""), time.monotonic() + timeout
-    with selectors.DefaultSelector() as selector:
-        for pipe in pipes:
-            selector.register(pipe, selectors.EVENT_READ)
-        while selector.get_map():
-            assert time.monotonic() < deadline, f"the command hangs: {got}"
-            for ready, _ in selector.select(1):
-                got[ready.fd] += (chunk := os.read(ready.fd, 2**16))
-                if not chunk:
-                    selector.unregister(ready.fd)
-    return [io.TextIOWrapper(io.BytesIO(got[pipe])).read() for pipe in pipes]
