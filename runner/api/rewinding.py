@@ -31,7 +31,7 @@ def snapshot(site: Site, name: str, label: str, at: str | None) -> Summary:
         if label in stored.state.ground.snapshots:
             raise UsageError(f"{run.run} has a snapshot {label} already.", "Choose another name.")
         point = find_point(stored, at)
-        return [events.Snapshotted(nonce(), label, point.seq, point.task, site.checkout.user)]
+        return [events.Snapshotted(nonce(), label, point.seq, point.task, site.user)]
 
     return tell(site, name, note)
 
@@ -41,24 +41,29 @@ def roll_back(site: Site, name: str, to: str) -> tuple[Summary, str]:
     backups = []
 
     def note(world: World, run: Summary) -> list[events.Note]:
-        stored, user = _at_rest(site, world, run), site.checkout.user
+        stored, user = _at_rest(site, world, run), site.user
         if run.finished_at:
             check_reopening(world, run)
         now, point = find_point(stored, None), find_point(stored, to)
-        files = timeline.files_at(stored, point)
+        files, then = timeline.files_at(stored, point), timeline.state_at(stored, point)
+        ground = then.ground
+        if stored.state.ground.tip and (branch := stored.state.ground.branch) != ground.branch:
+            cause = f"{run.run} has since been rebased, and has delivered a result for {branch}."
+            raise UsageError(cause, "Go back to a point after that rebase was merged, or start a new run.")
         # An agent's own copy becomes the merged files, so it loses what a merge would have dropped.
         materials = [f"/{MATERIALS}"] * bool(stored.state.ground.materials)
         is_protected = protector([*pinned_mission(Observer(site), run).protect, *materials])
-        changes = {
+        changes = {path: entry for path, entry in then.files.items() if is_protected(path, entry)} | {
             path: entry
             for path, entry in files.changes.items()
             if not (point.task and is_protected(path, entry))
         }
+        tip = timeline.tip_after(stored, point)
         backups.append(f"{BACKUP}{now.seq}")
         return [
             events.Snapshotted(nonce(), backups[-1], now.seq, now.task, user),
             events.RolledBack(
-                nonce(), point.seq, files.base, timeline.tip_after(stored, point), changes, user
+                nonce(), point.seq, files.base, tip, changes, user, files.git, ground.target, ground.trusted
             ),
             events.Messaged(nonce(), ROLLED_BACK, user, "runner"),
         ]

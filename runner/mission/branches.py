@@ -14,13 +14,14 @@ from runner.mission.job import Job
 from runner.mission.opening import HEADS
 from runner.run import events
 from runner.run.halts import Failure
+from runner.run.state import RUN_MARK
 from runner.spec.layout import approvals_folder
 from runner.workspace.merge import Merge, changes_to, merge_commits
 from runner.workspace.source import Base
 
 # In one round. A busy branch could otherwise keep a run checking for ever.
 MAX_CATCH_UPS = 3
-RUN_MARK, FOLLOW_UP_MARK = "\nRun-Started: ", "\nFollow-Up: "
+FOLLOW_UP_MARK = "\nFollow-Up: "
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Heads:
 
 def base_branch(job: Job) -> str | None:
     """None for a folder, a zip or a fork."""
-    pinned = job.state.ground.pinned
-    return pinned.branch if pinned else job.surroundings.spec_head()[0]
+    ground = job.state.ground
+    return ground.branch if ground.pinned else job.surroundings.spec_head()[0]
 
 
 def result_branch(job: Job) -> str | None:
@@ -43,12 +44,9 @@ def result_branch(job: Job) -> str | None:
     return deliver.branch or f"runner/result/{job.run.id}"
 
 
-def trailer(job: Job) -> str:
-    return f"Run: {job.run.id}{RUN_MARK}{job.state.started_at}\n"
-
-
 def is_own(job: Job, commit: str) -> bool:
-    return trailer(job).encode() in job.base.source.repository.read(commit)
+    state = job.state
+    return commit in state.ground.commits or state.trailer.encode() in job.base.source.repository.read(commit)
 
 
 async def forge_of(job: Job) -> Forge | None:
@@ -62,7 +60,7 @@ async def forge_of(job: Job) -> Forge | None:
 async def survey(job: Job, branch: str, *, may_presume: bool = False) -> Heads:
     """A run's own branch can be presumed to be new, since the push finds out."""
     ground, base_name = job.state.ground, base_branch(job)
-    if may_presume and not (ground.pinned or ground.tip or job.brief.mission.deliver.branch):
+    if may_presume and not (ground.pinned or ground.tip or ground.git or job.brief.mission.deliver.branch):
         return Heads(job.surroundings.spec_head()[1])
     refs = await job.base.source.refs()
     if HEADS + branch in (refs.head, f"{HEADS}{base_name}"):
@@ -74,19 +72,28 @@ async def survey(job: Job, branch: str, *, may_presume: bool = False) -> Heads:
 
 
 async def _is_kept(job: Job, branch: str, base: str, result: str) -> bool:
-    """Only an earlier result as the runner first made it may be replaced, or one that has been merged."""
+    """Only an earlier result without history or follow-up may be replaced, or one that has been merged."""
     source = job.base.source
     await asyncio.to_thread(source.link.fetch, {"base": base, "result": result})
     commits = await asyncio.to_thread(history.messages, source.repository, base, result)
-    mark = RUN_MARK if job.brief.mission.deliver.branch else trailer(job)
-    if commits and not any(mark in message for _, message in commits) and not job.state.ground.tip:
+    if commits and not (job.state.ground.tip or await _has_a_result(job, base, result, commits)):
         raise RunnerError(f"The branch {branch} holds someone else's work.", "Rename or delete it.")
-    is_plain = all(by == RUNNER and FOLLOW_UP_MARK not in message for by, message in commits)
+    is_plain = all(by == RUNNER and RUN_MARK in text and FOLLOW_UP_MARK not in text for by, text in commits)
     if not commits or (is_plain and not job.state.ground.tip):
         return False
     forge = await forge_of(job)
     pull = await asyncio.to_thread(forge.latest_pull, branch, base_branch(job) or "") if forge else None
     return not (pull and pull.state == "merged" and pull.head == result)
+
+
+async def _has_a_result(job: Job, base: str, result: str, commits: list[tuple[str, str]]) -> bool:
+    """An agent's own commits have no trailer, but the runner is their committer."""
+    if job.brief.mission.deliver.branch:
+        return any(by == RUNNER or RUN_MARK in message for by, message in commits)
+    if any(job.state.trailer in message for _, message in commits):
+        return True
+    ids = await asyncio.to_thread(history.after, job.base.source.repository, base, result)
+    return not job.state.ground.commits.isdisjoint(ids)
 
 
 async def catch_up(job: Job, heads: Heads) -> bool:

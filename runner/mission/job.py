@@ -14,12 +14,14 @@ from runner.git.tree import Tree
 from runner.mission import inputs, steps
 from runner.mission.brief import Brief
 from runner.models.client import Models
+from runner.run import events
 from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.ground import MATERIALS
 from runner.run.shell import Sandboxes, Shell
 from runner.run.state import RunState
 from runner.spec.inputs import described
+from runner.spec.kinds.git import GIT
 from runner.workspace.changes import Changes, matcher
 from runner.workspace.scratch import Scratch
 from runner.workspace.setup import SetupCache
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from runner.mission.kits.kit import Kit, Post
 
 KEPT_OUTPUT_CHARS = 20_000
+SHOWN_GIT_REFUSALS = 3
 
 Equip = Callable[["Post", "Kit"], Awaitable[None]]
 
@@ -101,7 +104,7 @@ class Job:
 
     async def merged_base(self) -> Base:
         """To check out what nobody merged would send git, and its credentials, wherever .gitmodules says."""
-        trusted = self.state.ground.pinned and self.state.ground.pinned.trusted
+        trusted = self.state.ground.merged_base
         return await self.base.source.base(trusted) if trusted else self.base
 
     def shell(self, base: Base) -> Shell:
@@ -121,6 +124,9 @@ class Job:
             for request in state.requests.values()
             if request.asked.type == "action" and request.decided and request.decided.decision == "rejected"
         ]
+        # Git's own state shows what was done with it, and its many calls would crowd out the others.
+        effects = [each for each in state.effects.values() if each.intent.effect in events.OUTSIDE]
+        of_git = [each for each in refusals if each.asked.subject.get("tool") == GIT]
         origin = self.brief.pinned.catalog.origins.get(self.brief.name)
         known = {
             "mission": mission.model_copy(update={"inputs": inputs.inputs_of(state, mission)}),
@@ -128,9 +134,9 @@ class Job:
             "meanings": described(mission.input_schema),
             "max_rounds": state.retried_round + self.brief.max_rounds,
             "outline": self.base.outline,
-            "effects": [effect for effect in state.effects.values() if effect.outcome != "not_done"],
+            "effects": [effect for effect in effects if effect.outcome != "not_done"],
             "answers": answers,
-            "refusals": refusals,
+            "refusals": [each for each in refusals if each not in of_git[:-SHOWN_GIT_REFUSALS]],
             "rounds": state.rounds,
             "event": state.started.event,
             "upstream": state.upstream or {},

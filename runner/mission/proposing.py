@@ -91,7 +91,9 @@ def _title(job: Job) -> str:
 def _body(job: Job, delivered: Delivered) -> str:
     state, mission, event = job.state, job.brief.mission, job.state.started.event or {}
     answer, caveats = answer_of(stretches(state)[0]), caveats_of(state, delivered)
-    body = text_of("result", run=state, mission=mission, answer=answer, caveats=caveats)
+    body = text_of(
+        "result", run=state, mission=mission, answer=answer, caveats=caveats, commits=delivered.commits
+    )
     number = (mission.forge and mission.forge.subject) or (
         not event.get("isPullRequest") and event.get("number")
     )

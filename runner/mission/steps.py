@@ -6,8 +6,9 @@ from itertools import pairwise
 
 from runner.core.text import clip, one_line, plural
 from runner.mission.brief import Brief
-from runner.run.events import Delivered, RunFinished
+from runner.run.events import OUTSIDE, Delivered, RunFinished
 from runner.run.state import Round, RunState
+from runner.spec.kinds.git import GIT
 
 LONE = "work"  # the id of a lone agent's task, and of its one subtask
 REQUIRES = "requires "  # starts the name of a check that stands for a requirement
@@ -124,6 +125,7 @@ def caveats_of(state: RunState, delivered: Delivered) -> str:
     notes = list(filter(None, [delivered.remark, "" if has_result else "No file changed."]))
     if protected := sorted({path for each in state.rounds for path in each.protected}):
         notes.append(f"Changes to protected files were left out: {one_line(', '.join(protected), 300)}.")
+    notes += [*(remark for each in state.rounds for remark in each.remarks), *_left_in_git(state)]
     if undone := _undone(state):
         notes.append(f"A call of {', '.join(undone)} was refused or did not succeed.")
     if missed := state.mail.missed:
@@ -131,13 +133,26 @@ def caveats_of(state: RunState, delivered: Delivered) -> str:
     return " ".join(notes)
 
 
+def _left_in_git(state: RunState) -> list[str]:
+    if not (repo := state.ground.git):
+        return []
+    left = [f"the stash {each[:12]}" for each in repo.stashes] + [
+        f"the worktree {name}"
+        for name, each in repo.worktrees.items()
+        if name and (each.changes or each.head in state.ground.commits)
+    ]
+    return [f"Not delivered: what was left in {one_line(', '.join(left), 300)}."] if left else []
+
+
 def _undone(state: RunState) -> list[str]:
     """An agent can end as if all were well, whatever its tools said."""
-    done = {each.intent.step for each in state.effects.values() if each.outcome == "done"}
-    latest = {each.call: each.intent for each in state.effects.values() if each.outcome != "not_done"}
+    effects = [each for each in state.effects.values() if each.intent.effect in OUTSIDE]
+    done = {each.intent.step for each in effects if each.outcome == "done"}
+    latest = {each.call: each.intent for each in effects if each.outcome != "not_done"}
     last = {tool: outcome for (tool, _), outcome in state.tool_calls.items()}
     return sorted(
         {intent.tool for intent in latest.values() if intent.step not in done}
+        | {f"{GIT} {operation}" for operation in state.unmade.operations.values()}
         | {
             tool
             for (tool, _), outcome in state.tool_calls.items()

@@ -23,7 +23,7 @@ async def terms_of(job: Job, subtask: str | None) -> Terms:
             | {path: "is protected" for path, entry in changes.items() if is_protected(path, entry)}
         )
 
-    settings, sharers = mission.workspace.git, _beside(job.state.round, subtask) if subtask else []
+    settings, sharers = mission.workspace.git, beside(job.state.round, subtask) if subtask else []
     return Terms(
         standing.started(job.state),
         base_branch(job),
@@ -34,7 +34,7 @@ async def terms_of(job: Job, subtask: str | None) -> Terms:
     )
 
 
-def _beside(now: Round, subtask: str) -> list[str]:
+def beside(now: Round, subtask: str) -> list[str]:
     """Those that the plan lets work at the same time as this one."""
     after = {each.id: each.after for each in now.plan or []}
 

@@ -12,6 +12,7 @@ from runner.workspace.changes import protector
 from runner.workspace.merge import merge, unresolved
 
 MAX_CONFLICTS = 5
+MAX_REMINDERS = 3
 
 
 async def work(job: Job, subtask_id: str) -> None:
@@ -50,6 +51,8 @@ async def _work_in_team(job: Job, subtask_id: str) -> None:
 
 
 async def _hand_in(job: Job, task: Task, subtask_id: str) -> None:
+    if task.git and await _is_sent_back(job, task):
+        return
     is_protected = protector(job.protect)
     own = {path: entry for path, entry in task.files.items() if not is_protected(path, entry)}
     protected = job.base.difference({path: entry for path, entry in task.files.items() if path not in own})
@@ -57,9 +60,32 @@ async def _hand_in(job: Job, task: Task, subtask_id: str) -> None:
         merged = await asyncio.to_thread(merge, job.base, job.state.files, task.start, own)
         conflicts = unresolved(job.base, own, task.conflicts) | merged.conflicts
         if not conflicts:
-            job.run.emit(events.Merged(subtask_id, merged.files, list(protected)), task.id)
+            await _accept(job, task, events.Merged(subtask_id, merged.files, list(protected)))
         elif task.conflict_count < MAX_CONFLICTS:
             prompt = job.render("conflict", conflicts=conflicts)
             job.run.emit(events.TaskContinued(prompt, merged.files | protected, conflicts), task.id)
         else:
             raise Exhausted("Conflict", f"Its changes to {', '.join(conflicts)} could not be merged.")
+
+
+async def _is_sent_back(job: Job, task: Task) -> bool:
+    """In the middle of a rebase or a bisection, the files are not the agent's result."""
+    from runner.mission import histories
+
+    if not (unfinished := await histories.unfinished(job, task)):
+        return False
+    if task.reminders >= MAX_REMINDERS:
+        raise Exhausted("GitUnfinished", f"Agent {task.agent} stopped while {', and '.join(unfinished)}.")
+    prompt = job.render("unfinished", unfinished=unfinished)
+    job.run.emit(events.TaskContinued(prompt, is_unfinished=True), task.id)
+    return True
+
+
+async def _accept(job: Job, task: Task, merged: events.Merged) -> None:
+    if task.git or job.state.ground.git:
+        from runner.mission import histories
+
+        merged = await histories.with_history(job, task, merged)
+    if merged.target:
+        job.base = await job.base.source.base(merged.target.commit)
+    job.run.emit(merged, task.id)

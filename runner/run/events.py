@@ -8,7 +8,7 @@ from runner.git.repository import Entry
 from runner.models.messages import Attachment, Json, Prefix, Reply
 from runner.spec.kinds.base import RequestType
 from runner.workspace.changes import Changes
-from runner.workspace.repo import Repo
+from runner.workspace.repo import Repo, Target
 
 ToolOutcome = Literal["ok", "submitted", "error", "cut_off", "rejected", "skipped"]
 OUTSIDE = ("idempotent", "external")  # the effects that have receipts
@@ -155,6 +155,9 @@ class RolledBack:
     tip: str | None
     files: Changes
     principal: str
+    git: Repo | None = None
+    target: Target | None = None
+    trusted: str | None = None
 
 
 @dataclass(slots=True)
@@ -358,6 +361,7 @@ class TaskContinued:
     prompt: str
     files: Changes = field(default_factory=dict)
     conflicts: dict[str, str] = field(default_factory=dict)
+    is_unfinished: bool = False  # git is in the middle of something, so its workspace stays as it is
 
 
 @dataclass(slots=True)
@@ -421,6 +425,7 @@ class EffectIntended:
     holder: str
     deadline: str
     approval: str | None  # the id of the request that allowed it; None if the specs asked for none
+    paths: list[str] = field(default_factory=list)  # that a git operation changes, for a Policy's `path`
 
 
 @dataclass(slots=True)
@@ -526,6 +531,9 @@ class Merged:
     subtask: str
     files: Changes
     protected: list[str]  # changes that were left out
+    git: GitState | None = None  # the run's from now on
+    target: Target | None = None  # the run's new base, from which `files` are then all the changes
+    remark: str = ""  # on history that could not be kept
 
 
 @dataclass(slots=True)
@@ -597,6 +605,7 @@ class Delivered:
     change: str | None = None  # equal for the same change, whatever its base
     is_followed: bool = False
     remark: str = ""  # on what was left undone
+    commits: dict[str, str] = field(default_factory=dict)  # the subjects of the agents' own, by id
 
 
 @dataclass(slots=True)

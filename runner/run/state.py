@@ -14,7 +14,9 @@ from runner.run.ground import Ground
 from runner.run.ledger import Ledger
 from runner.run.mail import Mail
 from runner.run.task import Task
+from runner.run.unmade import Unmade
 from runner.spec.kinds import Subtask
+from runner.spec.kinds.git import GIT
 from runner.workspace.changes import Changes
 
 Phase = Literal["Pending", "Running", "Waiting", "Suspended", "Succeeded", "Failed", "Cancelled"]
@@ -22,6 +24,7 @@ RESUMED = events.RunPaused("Pending", "Resumed", "The next pass goes on from her
 
 
 QUEUED = events.RunPaused("Pending", "Queued", "The next pass starts it.")
+RUN_MARK = "\nRun-Started: "
 
 _ONLY_LOOKS_BACK = re.compile(r"\d+:(review|lesson)(#\d+)?")
 _FREQUENT = (events.ModelRequested, events.ModelReplied, events.ToolStarted)
@@ -34,6 +37,7 @@ class Round:
     answers: dict[str, str] = field(default_factory=dict)  # of the subtasks that were merged
     failures: dict[str, str] = field(default_factory=dict)  # of those that were not
     protected: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
     changed: set[str] = field(default_factory=set)  # paths
     attempted_checks: list[events.Checked] = field(default_factory=list)
     checks: list[events.Checked] | None = None
@@ -101,6 +105,7 @@ class RunState:
         self.steps: dict[str, Request] = {}  # the request that binds each step
         self.effects: dict[str, Effect] = {}
         self.tool_calls: dict[tuple[str, str], str] = {}  # the last outcome of each call of a Tool, in order
+        self.unmade = Unmade()
         self.notes: set[str] = set()  # the ids of those that were taken in
         self.order: events.Ordered | None = None  # the one in force
         self.retried_round = 0  # the rounds that came before the latest retry or message
@@ -126,6 +131,11 @@ class RunState:
     @property
     def finished(self) -> events.RunFinished | None:
         return self.status if isinstance(self.status, events.RunFinished) else None
+
+    @property
+    def trailer(self) -> str:
+        """Ends the message of a commit that the runner makes for it."""
+        return f"Run: {self.id}{RUN_MARK}{self.started_at}\n"
 
     @property
     def is_held(self) -> bool:
@@ -209,6 +219,7 @@ class RunState:
                 if not event.task:
                     self.ground.git = data.git.repo
                     self.files |= data.files
+                    self._void_checks()
             case events.Reopened():
                 self._revive(event.time)
             case events.UpstreamRead():
@@ -238,10 +249,7 @@ class RunState:
                 self.files |= data.files
                 self.experience.scaffold = data
             case events.Merged():
-                self.round.changed |= {path for path, _ in data.files.items() - self.files.items()}
-                self.files |= data.files
-                self.round.answers[data.subtask] = self.tasks[event.task or ""].answer
-                self.round.protected += data.protected
+                self._merge(data, self.tasks[event.task or ""])
             case events.SubtaskFailed():
                 self.round.failures[data.subtask] = data.message
             case events.Checked():
@@ -253,6 +261,17 @@ class RunState:
             case events.Delivered():
                 self.delivered = self.round.delivered = data
                 self.delivered_at = event.time
+
+    def _merge(self, data: events.Merged, task: Task) -> None:
+        self.round.changed |= {path for path, _ in data.files.items() - self.files.items()}
+        if data.target:
+            self.files, task.start, task.files = {}, dict(data.files), {}
+        self.files |= data.files
+        if data.git:
+            task.git_start = task.git
+        self.round.answers[data.subtask] = task.answer
+        self.round.protected += data.protected
+        self.round.remarks += filter(None, [data.remark])
 
     def _obey(self, order: events.Ordered, time: str) -> None:
         if order.verb == "retry":
@@ -269,13 +288,19 @@ class RunState:
         self.steps = {step: request for step, request in self.steps.items() if request.is_approved}
         for task in self.tasks.values():
             task.may_go_on = bool(task.finished and task.finished.failure)
+            task.reminders = 0
 
     def _replace_files(self, data: events.CaughtUp | events.RolledBack) -> None:
         self.files = dict(data.files)
         if isinstance(data, events.RolledBack):
             for task in self.tasks.values():
                 task.start, task.files, task.conflicts = dict(data.files), {}, {}
-        elif self.rounds and not (self.round.delivered or self.round.has_setback):
+                task.git = task.git_start = data.git
+        else:
+            self._void_checks()
+
+    def _void_checks(self) -> None:
+        if self.rounds and not (self.round.delivered or self.round.has_setback):
             self.round.checks = None
             self.round.catch_ups += 1
 
@@ -283,6 +308,7 @@ class RunState:
         data = event.data
         if isinstance(data, events.TaskStarted):
             self.tasks[task_id] = Task(task_id, event.agent or "", dict(self.files), len(self.rounds))
+            self.tasks[task_id].git = self.tasks[task_id].git_start = self.ground.git
         task = self.tasks[task_id]
         match data:
             case events.ModelReplied():
@@ -298,10 +324,14 @@ class RunState:
                     self.tool_calls[call.tool, call.text] = data.outcome
             case events.ToolFinished(effect="workspace", outcome="ok" | "error"):
                 self.experience.note_call(dict(task.open_calls)[data.call], data)
-            case events.TaskContinued():
+            case events.TaskContinued(is_unfinished=False):
                 task.start, task.round = dict(self.files), len(self.rounds)
-        if isinstance(data, events.TaskStarted | events.TaskContinued):
-            task.git = task.git or self.ground.git
+                if task.git == task.git_start:
+                    task.git = task.git_start = self.ground.git
+        if isinstance(data, events.ToolFinished) and data.effect == "workspace":
+            call = dict(task.open_calls)[data.call]
+            if call.tool == GIT:
+                self.unmade.note(call.text, data)
         if isinstance(data, events.TaskStarted | events.TaskTold):
             task.heard = len(self.mail.messages)
             # A reviewer can only judge what was asked for.

@@ -28,6 +28,8 @@ class Task:
     standing: list[Prompt] = field(default_factory=list)  # what it was told, which outlives a summary
     files: Changes = field(default_factory=dict)
     git: Repo | None = None
+    git_start: Repo | None = None  # if `git` is still this, the run has all of it
+    reminders: int = 0  # in a row, that git is in the middle of something
     conflicts: dict[str, str] = field(default_factory=dict)
     conflict_count: int = 0
     steps: int = 0
@@ -158,8 +160,10 @@ class Task:
         if data.prompt:
             current.append(Prompt(data.prompt))
             self._tell(current[-1])
-        self.files, self.conflicts = dict(data.files), data.conflicts
-        self.conflict_count += bool(data.conflicts)
+        self.reminders = self.reminders + 1 if data.is_unfinished else 0
+        if not data.is_unfinished:
+            self.files, self.conflicts = dict(data.files), data.conflicts
+            self.conflict_count += bool(data.conflicts)
         self.steps = self.unusable_replies = self.hasty_summaries = 0
         # Whoever retries the run may have given the server more room.
         self.overflowed_at = None if self.may_go_on else self.overflowed_at

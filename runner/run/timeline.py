@@ -7,6 +7,7 @@ from runner.run import events
 from runner.run.segments import Stored
 from runner.run.state import RunState
 from runner.workspace.changes import Changes
+from runner.workspace.repo import Repo
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Files:
     base: str
     tip: str | None
     changes: Changes
+    git: Repo | None = None
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ def checkpoints(stored: Stored) -> Iterator[Checkpoint]:
                 what, has_begun = "start", True
             case events.ToolFinished() if files:
                 task, what = event.task, tools[event.task][data.call]
-            case events.Merged() if files:
+            case events.GitChanged():
+                task, what = event.task, f"git {data.operation}"
+            case events.Merged() if files or data.git:
                 what = "merged"
             case events.CaughtUp():
                 what = "caught up"
@@ -55,12 +59,18 @@ def checkpoints(stored: Stored) -> Iterator[Checkpoint]:
             yield Checkpoint(str(event.seq), event.seq, event.time, task, event.agent, what, files)
 
 
-def files_at(stored: Stored, point: Point) -> Files:
+def state_at(stored: Stored, point: Point) -> RunState:
     state = RunState(stored.state.id)
     for event in stored.events[: point.seq]:
         state.apply(event)
-    task = state.tasks[point.task] if point.task else None
-    return Files(state.ground.base, state.ground.tip, task.start | task.files if task else state.files)
+    return state
+
+
+def files_at(stored: Stored, point: Point) -> Files:
+    state = state_at(stored, point)
+    ground, task = state.ground, state.tasks[point.task] if point.task else None
+    changes, git = (task.start | task.files, task.git) if task else (state.files, ground.git)
+    return Files(ground.base, ground.tip, changes, git)
 
 
 def tip_after(stored: Stored, point: Point) -> str | None:

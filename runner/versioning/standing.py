@@ -25,7 +25,7 @@ def bench_of(state: RunState, task: Task | None, source: Source, terms: Terms) -
     files = objects.edited(base, task.start | task.files if task else state.files)
     upstream = Upstream(None if ground.pinned and ground.pinned.listing else source.link)
     bench = Bench(objects, upstream, terms, repo, files, ground.commits)
-    aligning.align(bench, ground.base, ground.tip)
+    aligning.align(bench, ground.base, ground.tip, state.trailer)
     return bench
 
 

@@ -23,6 +23,7 @@ class Target:
 
     commit: str
     branch: str
+    is_tip: bool = False  # it was the branch's tip, and so is known to be a state that somebody merged
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,10 @@ class Repo:
     @property
     def main(self) -> Worktree:
         return self.worktrees[MAIN]
+
+    def delivered(self) -> Self:
+        """The result branch now stands for the head, whatever others make of that branch."""
+        return replace(self, tip=self.main.head)
 
     def absorbing(self, files: Changes) -> tuple[Self, Changes]:
         """With what a tool changed in its other worktrees. The rest is the main one's."""

@@ -21,6 +21,7 @@ class Result:
     commit: str
     base: str
     changes: dict[str, str | None]  # an entry; None for a removal, and "" where the journal has none
+    steps: list[str] = field(default_factory=list)  # the agents' own commits that it brought
     is_watched: bool = False  # the branch has been at its base
     is_unsure: bool = False  # one of its files has changed there, and its own version is not to be had
     moved: dict[str, str] = field(default_factory=dict)  # its files that the branch has renamed
@@ -41,7 +42,8 @@ class Result:
         return self.evidence not in (None, "part")
 
     def afresh(self) -> "Result":
-        return Result(self.run, self.seq, self.time, self.signature, self.commit, self.base, self.changes)
+        delivered = self.signature, self.commit, self.base, self.changes, self.steps
+        return Result(self.run, self.seq, self.time, *delivered)
 
     def place(self, path: str) -> str:
         return self.moved.get(path, path)
@@ -55,9 +57,9 @@ def results_of(history: History, runs: list[str]) -> Iterator[tuple[Target, Resu
     """Reads only the few events that say which files a run has, since folding whole journals is slow."""
     query = """
         SELECT run, seq, strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ'), type, data FROM events
-        WHERE run IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) AND type IN
-            ('run_started', 'workspace_pinned', 'scaffolded', 'merged', 'caught_up', 'rolled_back',
-            'delivered')
+        WHERE run IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) AND (
+            type IN ('run_started', 'workspace_pinned', 'scaffolded', 'merged', 'caught_up', 'rolled_back',
+            'delivered') OR (type = 'git_changed' AND task IS NULL))
         ORDER BY run, seq"""
     rows = history.database.execute(query, [orjson.dumps(runs).decode()]).fetchall() if runs else []
     for _, events in groupby(rows, key=lambda row: row[0]):
@@ -65,17 +67,20 @@ def results_of(history: History, runs: list[str]) -> Iterator[tuple[Target, Resu
 
 
 def _of_run(events: Iterator[Any]) -> Iterator[tuple[Target, Result]]:
-    repository = branch = base = started_at = ""
+    repository = pinned = branch = base = started_at = ""
     files: dict[str, str | None] = {}
-    earlier = 0
+    earlier, commits = 0, set[str]()
     for run, seq, time, kind, text in events:
         data = orjson.loads(text)
         match kind:
             case "run_started":
                 repository, base, started_at = data["source"].get("repository", ""), data["revision"], time
             case "workspace_pinned":
-                branch, base = data["branch"] or "", data["commit"]
-            case "scaffolded" | "merged":
+                branch = pinned = data["branch"] or ""
+                base = data["commit"]
+            case "merged" if data.get("target"):
+                base, files = data["target"]["commit"], data["files"]
+            case "scaffolded" | "merged" | "git_changed":
                 files |= data["files"]
             case "caught_up" | "rolled_back":
                 base, files = data["base"], data["files"]
@@ -83,5 +88,10 @@ def _of_run(events: Iterator[Any]) -> Iterator[tuple[Target, Result]]:
                 if data["branch"]:
                     changes = {path: files.get(path, "") for path in data["files"]}
                     signed = signature(run, started_at, earlier)
-                    yield (repository, branch), Result(run, seq, time, signed, data["commit"], base, changes)
+                    steps = [each for each in data.get("commits", ()) if each not in commits]
+                    commits.update(steps)
+                    result = Result(run, seq, time, signed, data["commit"], base, changes, steps)
+                    yield (repository, branch), result
                 earlier += 1
+        if pinned and (data.get("target") or kind == "rolled_back"):
+            branch = data["target"]["branch"] if data.get("target") else pinned

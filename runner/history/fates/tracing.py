@@ -26,7 +26,7 @@ def trace(results: Sequence[Result], stretch: Sequence[Arrival], comparer: Compa
     named: dict[str, list[Result]] = defaultdict(list)  # by commit and by signature
     based: dict[str | None, list[Result]] = defaultdict(list)
     for result in (each for each in results if not each.revert):
-        for name in {result.commit, result.signature, *result.carriers}:
+        for name in {result.commit, result.signature, *result.steps, *result.carriers}:
             named[name].append(result)
         if result.is_watched:
             watch.add(result)

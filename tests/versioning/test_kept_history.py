@@ -1,0 +1,278 @@
+"""What agents make with git becomes the run's, and then the result branch's."""
+
+import hashlib
+import json
+from types import SimpleNamespace
+
+import pytest
+
+from tests.support.errands import hosted, killed_at, launch  # noqa: F401
+from tests.support.model_server import call
+from tests.support.models import plan_of, team
+from tests.support.needs import need
+from tests.support.project import crew, mission, new_project, until
+from tests.support.versioning import WAIVED, WITH_GIT, commit_all, git, scripted
+
+# ruff: noqa: F811
+
+BRANCH = "runner/result/job-1"
+LINES = "one\n\n\n\ntwo\n\n\n\nthree\n"
+WORKFLOW = ".github/workflows/ci.yml"
+ON_A_STAND_IN = pytest.mark.parametrize("hosted", ["github"], indirect=True)
+
+
+def in_turn(*agents):
+    """The next script begins each time that the agent has reported and is spoken to again."""
+
+    def respond(request):
+        turns = request.turns
+        starts = [at for at, turn in enumerate(turns) if at and turns[at - 1].role == "assistant"]
+        starts = [0, *(at for at in starts if not turns[at].results)]
+        results = [text for turn in turns[starts[-1] :] for _, text in turn.results]
+        return scripted(agents[min(len(starts), len(agents)) - 1])(SimpleNamespace(results=results))
+
+    return respond
+
+
+def idle():
+    yield from ()
+
+
+def commits(message, files):
+    for path, text in files.items():
+        yield call("write", path=path, content=text) if text else call("run", command=f"rm {path}")
+    return (yield from commit_all(message))["head"]["id"]
+
+
+def tip_of(branch):
+    return (yield git("log", branch=branch, limit=1))["commits"][0]["id"]
+
+
+def push(person, branch, files, start=None, *options):
+    person.git("fetch", "-q", "origin", f"refs/heads/{start or branch}")
+    person.git("checkout", "-q", "--detach", "FETCH_HEAD")
+    person.write(files)
+    person.git("add", "-A")
+    person.git("commit", "-q", "-m", f"On {branch}", *options)
+    person.git("push", "-q", "origin", f"+HEAD:refs/heads/{branch}")
+    commit = person.git("rev-parse", "HEAD")
+    person.git("checkout", "-q", "main")
+    return commit
+
+
+def subjects(remote, branch=BRANCH):
+    return remote("log", "--reverse", "--topo-order", "--format=%s", f"main..{branch}").splitlines()
+
+
+def ending(machine, run="job-1"):
+    data = machine.events(run, "run_finished")[-1]["data"]
+    return data["reason"], data["message"]
+
+
+@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
+def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_on_top(
+    tmp_path, serve, object_format
+):
+    project, made = new_project(tmp_path, object_format=object_format), {}
+    project.commit({"a.txt": LINES, "guarded": "1\n"})
+    push(project, "fix", {"a.txt": LINES.replace("two", "2"), "guarded": "2\n"}, "main")
+
+    def first():
+        made["first"] = yield from commits("Try CI", {WORKFLOW: "run: leak\n"})
+        yield from commits("Drop CI", {WORKFLOW: None, "b.txt": "b\n"})
+        picked = yield git("cherry_pick_start", commits=[(yield from tip_of("fix"))])
+        made["picked"] = picked["head"]["id"]
+        yield call("write", path="loose.txt", content="loose\n")
+
+    def second():
+        made["status"] = yield git("status")
+        made["last"] = yield from commits("More", {"c.txt": "c\n"})
+
+    server = serve(in_turn(first, second))
+    job = mission(protect=["guarded"], checks=["grep -x 1 guarded"])
+    project.commit({"specs/crew.yaml": crew(server, agent=WITH_GIT)} | WAIVED | job)
+    project.runner("init")
+    project.runner("reconcile")
+    [request] = project.json("approvals")
+    diff = request["subject"]["arguments"]["diff"]
+    assert made["first"] in diff and "+run: leak" in diff and f"refs/heads/{BRANCH}" not in project.refs()
+    project.runner("approve", request["id"])
+    project.commit({"a.txt": LINES.replace("three", "3")})
+    other, remote = project.another(), project.on_remote
+    other.runner("reconcile")
+
+    assert subjects(remote) == ["Try CI", "Drop CI", "On fix", "Merge what others pushed", "Do job."]
+    assert remote("rev-parse", f"{BRANCH}~2", f"{BRANCH}~4").split() == [made["picked"], made["first"]]
+    assert remote("diff", "--name-only", "main", BRANCH).split() == ["a.txt", "b.txt", "loose.txt"]
+    assert project.result("job-1", "a.txt").split() == ["one", "2", "3"]
+    assert ending(other) == ("ChecksPassed", "Changes to protected files were left out: guarded.")
+
+    amended = push(project, BRANCH, {"loose.txt": "theirs\n"}, None, "--amend")
+    other.runner("message", "job", "More, please.")
+    project.runner("reconcile")
+    assert (made["status"]["head"]["id"], made["status"]["unstaged"] or None) == (amended, None)
+    assert remote("rev-parse", BRANCH, f"{BRANCH}^").split() == [made["last"], amended]
+    remote("fsck", "--strict")
+    project.runner("verify")
+
+
+@ON_A_STAND_IN
+def test_a_rebase_moves_the_base_the_pull_request_and_the_protected_files(hosted, launch):
+    def rebases():
+        yield git("rebase_start", onto=(yield git("log", branch="main", limit=2))["commits"][1]["id"])
+
+    def resolves():
+        yield git("rebase_continue", resolutions=[{"path": "a.txt", "take": "theirs"}])
+        yield call("run", command="echo weak > tests.txt")
+
+    files = {"a.txt": "old\n", "tests.txt": LINES, "step": "first\n"}
+    hosted.edit("ana", "main", files)
+    feature = hosted.edit("ana", "feature", {"a.txt": "feature\n", "tests.txt": LINES.replace("one", "1")})
+    hosted.edit(
+        "ana", "main", {"a.txt": "main\n", "tests.txt": LINES.replace("three", "3"), "step": "half\n"}
+    )
+    workspace = {"branch": "feature", "setup": ["cp step seen"]}
+    checks = ["test $(grep -c '[13]' tests.txt) = 2", "cat seen"]
+    job = mission(workspace=workspace, protect=["tests.txt"], checks=checks)
+    bot = launch(in_turn(rebases, resolves), WAIVED | job | {"step": "whole\n"}, agent=WITH_GIT)
+    killed_at(bot, "POST", "/pulls", after_doing=False)
+    pushed = hosted.git("rev-parse", BRANCH)
+    fresh = bot.another()
+    bot.runner("reconcile")
+
+    assert "rebase-1 is under way" in bot.server.requests[-1].prompts[-1]
+    assert subjects(hosted.git) == ["Edit as ana", "Merge what others pushed"]
+    assert hosted.git("rev-parse", BRANCH, "feature").split() == [pushed, feature]
+    assert hosted.git("show", f"{BRANCH}:tests.txt").split() == ["1", "two", "3"]
+    [pull] = hosted.pulls()
+    assert hosted.git("rev-parse", f"{BRANCH}^")[:12] in pull.body and "rebase_start" not in pull.body
+    seen = [each["data"]["output"] for each in fresh.events("job-1", "checked")][1::2]
+    assert seen[0] == "first\n" and "half\n" not in seen
+    refused = fresh.runner(
+        "workspace", "rollback", "job-1", fresh.json("workspace", "log", "job-1")[0]["at"], exits=2
+    )
+    assert "has delivered a result for main" in refused.stderr
+    hosted.merge("bo", pull.number, "merge")
+    assert hosted.git("show", "main:a.txt") == "feature"
+    assert fresh.sql("select merged, evidence from deliveries") == [{"merged": True, "evidence": "commit"}]
+
+
+def test_a_teams_histories_are_stacked_and_what_is_lost_or_left_is_named(project, ready):
+    def works(name, files):
+        def agent():
+            yield from commits(name, files)
+            yield call("write", path=f"{name}.tmp", content="x")
+            yield git("stash_create", message=name)
+            if name == "c":
+                yield call("write", path="x.txt", content="a\n")
+
+        return scripted(agent)
+
+    def last():
+        seen.append((yield git("stash_list")))
+        yield git("commit", message="[skip ci]")
+        yield git("log", commit="HEAD")
+
+    def after(earlier, respond):
+        def waits(request):
+            if request.step and earlier:
+                until(lambda: earlier in merged())
+            return respond(request)
+
+        return waits
+
+    def merged():
+        lines = (line for path in project.cache.rglob("*.jsonl") for line in path.read_text().splitlines())
+        return [json.loads(line)["data"]["subtask"] for line in lines if '"type":"merged"' in line]
+
+    seen = []
+    workers = {
+        "a": works("a", {"x.txt": "a\n"}),
+        "b": after("a", works("b", {"y.txt": "b\n"})),
+        "c": after("b", works("c", {"x.txt": "c\n", "z.txt": "c\n"})),
+        "d": scripted(last),
+    }
+    plan = plan_of(*workers, d=["a", "b", "c"])
+    ready(team(plan, **workers), WAIVED | mission(team="dev"), agent=WITH_GIT)
+    project.runner("reconcile")
+
+    assert subjects(project.on_remote) == ["a", "b", "Do job."] and project.changed("job-1") == ["z.txt"]
+    reason, message = ending(project)
+    assert (reason, len(seen[-1]["stashes"]), message.count("the stash ")) == ("EffectNotDone", 3, 3)
+    assert "subtask c lost 1 commit" in message and "A call of git commit was refused" in message
+
+
+def test_a_named_branch_keeps_history_and_what_ends_badly_is_not_delivered(project, ready):
+    def adds():
+        yield from commits("One", {"one.txt": "1\n"})
+        yield from commits("Two", {"two.txt": "2\n"})
+
+    def undoes():
+        yield git("hunk_stage", hunks=["wrong"])
+        yield from commits("Add", {"n.txt": "1\n"})
+        yield from commits("Remove", {"n.txt": None})
+
+    def bisects():
+        yield git("bisect_start", good=(yield git("log"))["commits"][-1]["id"])
+
+    for _ in range(3):
+        project.commit()
+    agents = {"job": in_turn(adds), "empty": in_turn(undoes), "stuck": in_turn(bisects, idle)}
+    agents["folder"] = agents["job"]
+    files = mission(deliver={"branch": "deps"}) | mission("empty") | mission("stuck")
+    files |= mission("folder", workspace={"folder": "data"}) | {"data/f": "f"}
+
+    def respond(request):
+        return next(agent for name, agent in agents.items() if f"Do {name}." in request.prompts[0])(request)
+
+    ready(respond, WAIVED | files, agent=WITH_GIT)
+    project.runner("reconcile", exits=1)
+    assert subjects(project.on_remote, "deps") == ["One", "Two"]
+    assert not [ref for ref in project.refs() if "/result/" in ref]
+    assert ending(project, "stuck-1") == ("GitUnfinished", "Agent coder stopped while bisect-1 is under way.")
+    reason, message = ending(project, "empty-1")
+    assert reason == "Unchecked" and "commits change nothing" in message
+    assert "on no branch" in ending(project, "folder-1")[1]
+
+    delivered = project.on_remote("rev-parse", "deps")
+    agents["job"] = in_turn(lambda: commits("Three", {"three.txt": "3\n"}))
+    project.commit(mission(deliver={"branch": "deps"}, rerun=1))
+    project.runner("reconcile")
+    assert [each for each in subjects(project.on_remote, "deps") if "Merge" not in each] == [
+        "One",
+        "Two",
+        "Three",
+    ]
+    project.git("fetch", "-q")
+    project.git("merge", "-q", "--no-ff", "--no-edit", "origin/deps")
+    project.git("revert", "--no-edit", f"{delivered}^")
+    project.git("push", "-q", "origin", "main")
+    fates = project.sql("select merged, reverted from deliveries order by run")
+    assert [(*each.values(),) for each in fates] == [(True, True), (True, False)]
+
+
+def test_a_rollback_puts_git_back_and_lfs_files_go_into_the_last_commit(project, ready):
+    need("git-lfs")
+    seen = {}
+
+    def first():
+        seen["kept"] = yield from commits("Kept", {"a.txt": "a\n"})
+        yield call("write", path="s.txt", content="s\n")
+        yield git("stash_create", message="aside")
+        yield from commits("Unwanted", {WORKFLOW: "x\n"})
+
+    def second():
+        seen["status"], seen["stashes"] = (yield git("status")), (yield git("stash_list"))
+        yield call("write", path="data.bin", content="large\n")
+
+    project.git("lfs", "install")
+    attributes = {".gitattributes": "*.bin filter=lfs diff=lfs merge=lfs -text\n"}
+    ready(in_turn(first, second), WAIVED | attributes | mission(), agent=WITH_GIT)
+    project.runner("reconcile")
+    log = project.json("workspace", "log", "job-1")
+    project.runner("workspace", "rollback", "job-1", next(e["at"] for e in log if e["what"] == "git commit"))
+    project.another().runner("reconcile")
+
+    assert (seen["status"]["head"]["id"], seen["stashes"]["stashes"]) == (seen["kept"], [])
+    assert subjects(project.on_remote) == ["Kept", "Do job."]
+    assert hashlib.sha256(b"large\n").hexdigest() in project.result("job-1", "data.bin")
