@@ -11,6 +11,7 @@ from runner.history import gates
 from runner.mission.blueprint import Blueprint
 from runner.models.messages import Json
 from runner.spec.catalog import Catalog, Ref
+from runner.spec.kinds.git import GIT
 
 # By kind, the fields that bear on what agents may do and spend. None stands for all.
 _GUARDS: dict[str, set[str] | None] = {
@@ -78,6 +79,8 @@ def reach(catalog: Catalog, mission: str) -> str:
     """What a run of it may spend, and do outside."""
     spec = catalog.missions[mission]
     tools = [f"{name} (approval: {tool.approval})" for name, tool in catalog.tools_of(spec).items()]
+    if any(GIT in seat.agent.tools for seat in catalog.seats_of(spec)):
+        tools.append(f"{GIT} (approval: required for changes)")
     for name, server in catalog.servers_of(spec).items():
         approvals = dict.fromkeys([server.approval, *map(server.approval_of, server.tools)])
         tools.append(f"the MCP server {name} (approval: {' or '.join(approvals)})")

@@ -56,9 +56,7 @@ def shown(world: World, ids: Sequence[str]) -> list[Card]:
 def approve(site: Site, ids: Sequence[str]) -> list[Card]:
     """Gives those that were unreviewed. An id stands for one text for good, so this covers what was seen."""
     world = (observer := Observer(site)).observe()
-    reviewed = [
-        replace(card, reviewed_by=site.user) for card in shown(world, ids) if card.is_unreviewed
-    ]
+    reviewed = [replace(card, reviewed_by=site.user) for card in shown(world, ids) if card.is_unreviewed]
     _commit(observer, world, "approves", {card.path: card.encoded() for card in reviewed})
     return reviewed
 

@@ -22,7 +22,7 @@ app = typer.Typer(
 # In the order of the help.
 GROUPS = (
     *("starting", "specs", "running", "chatting", "submitting", "looking", "deciding", "controlling"),
-    *("workspaces", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
+    *("workspaces", "git", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
     *("serve", "knowledge", "mcp", "secrets", "sharing", "archiving", "upkeep"),
 )
 

@@ -12,6 +12,7 @@ from runner.core import schemas
 from runner.models.messages import Json
 from runner.reconcile.progress import Progress
 from runner.run.events import Decided, Requested
+from runner.run.previews import LEFT_OUT
 from runner.spec.inputs import typed
 
 
@@ -21,6 +22,11 @@ def decide(request: Requested | Pending, progress: Progress) -> Decided | None:
     if request.type == "file":
         progress.notice(f"{shown}\nHere a file cannot be supplied. Put it in the work tree, and try again.")
         return Decided(request.id, "rejected", source="try")
+    if LEFT_OUT in request.subject.get("preview", {}):
+        progress.notice("A git operation is refused, since its patch is too long to show here.")
+        return Decided(
+            request.id, "rejected", source="try", reason="It is too long to read. Take less at once."
+        )
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         progress.notice(shown)
         if request.type not in ("plan", "question"):

@@ -7,7 +7,7 @@ import orjson
 from runner.core.clock import format_duration
 from runner.core.text import dollars, one_line, plural, spelled_out
 from runner.models.messages import Json, Part
-from runner.run import amounts, events
+from runner.run import amounts, events, operations
 from runner.run.events import Event
 
 _MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url")
@@ -31,6 +31,13 @@ def describe(event: Event, *, why: bool = False) -> str | None:
             return f"gets: {one_line(data.output)}{_trace(data) * why}"
         case events.Equipped() if why:
             return "has " + "; ".join(f"{name} {value}" for name, value in equipment(data).items())
+        case events.EffectIntended() if operations.is_operation(data):
+            person = operations.person_of(data)  # an agent's call has been told already
+            return person and one_line(f"{person} runs {data.tool} {_json(data.arguments)}", 300)
+        case events.GitChanged(receipt=None):
+            return f"the recipe's verdict: {data.operation.removeprefix('bisect_')}"
+        case events.EffectSettled() if result := operations.given(data):
+            return one_line(f"git {result.get('operation')}: {data.outcome}. {operations.gist(data)}", 300)
         case events.EffectIntended():
             return one_line(f"calls {data.tool} {_json(data.arguments)}", 300)
         case events.EffectSettled():
@@ -150,6 +157,10 @@ def request(type: str, subject: Json) -> str:
             return f"{facts}\nRaise the ceiling of {old} to {new}?"
         case "plan":
             return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
+        case "action" if "preview" in subject:
+            from runner.cli import previews
+
+            return previews.question(subject)
         case "action":
             return exactly(f"Allow `{subject['tool']}`?", subject["arguments"])
     return orjson.dumps(subject, option=orjson.OPT_INDENT_2).decode()

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from runner.git.objects import Objects
+from runner.git.process import GitError, complaint
 
 
 def commits(
@@ -15,17 +16,31 @@ def commits(
 
 
 def is_within(objects: Objects, commit: str, tips: Sequence[str]) -> bool:
-    return commit in tips or not commits(objects, [commit], tips, "--max-count=1")
+    """Not by `rev-list`, which may stop too soon where a commit is dated before its parent."""
+    return commit in tips or commit in merge_bases(objects, commit, tips)
+
+
+def merge_bases(objects: Objects, one: str, others: Sequence[str]) -> list[str]:
+    """The latest commits that the one shares with any of the others."""
+    if not others:
+        return []
+    done = objects.git.attempt("merge-base", "--all", one, *dict.fromkeys(others))
+    if done.returncode > 1:
+        raise GitError(f"git merge-base failed: {complaint(done)}")
+    return done.stdout.decode().split()
 
 
 def merge_base(objects: Objects, one: str, other: str) -> str | None:
-    return objects.git.attempt("merge-base", one, other).stdout.decode().strip() or None
+    return next(iter(merge_bases(objects, one, [other])), None)
 
 
 def to_replay(objects: Objects, head: str, onto: str) -> list[str]:
     """As a rebase chooses them, oldest first: no merges, and none whose change is there already."""
-    options = ("--reverse", "--topo-order", "--right-only", "--cherry-pick", "--no-merges")
-    return commits(objects, [f"{onto}...{head}"], [], *options)
+    options = ("--reverse", "--topo-order", "--right-only", "--cherry-mark", "--no-merges")
+    marked = [
+        (each[0], objects.revision(each[1:])) for each in commits(objects, [f"{onto}...{head}"], [], *options)
+    ]
+    return [each.id for mark, each in marked if mark != "=" or each.tree == objects.tree_before(each)]
 
 
 def suspects(objects: Objects, bad: str, good: Iterable[str]) -> list[str]:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from runner.git.objects import Objects
@@ -11,7 +12,8 @@ from runner.git.repository import Entry, mode_of
 
 SIDES = ("base", "ours", "theirs")
 _USAGE = (128, 129)  # before 2.38, `merge-tree` took three trees and no option
-_MARKER = re.compile(rb"^(<{7} ours|\|{7} base|>{7} theirs)\b", re.MULTILINE)
+# They are one longer where a conflict is merged again, as for a file that two sides renamed.
+_MARKER = re.compile(rb"^(?:<{7,8}|\|{7,8}|>{7,8})(?= |\r?$)|^={7,8}(?=\r?$)", re.MULTILINE)
 
 
 class GitTooOld(GitError):
@@ -22,7 +24,7 @@ class GitTooOld(GitError):
 class Merged:
     tree: str  # with markers in the files that need them
     conflicts: dict[str, dict[str, Entry]]  # by path, and then by side
-    is_clean: bool = True
+    is_clean: bool = True  # a conflict between renamed folders may have no path
 
 
 def merge(objects: Objects, base: str, ours: str, theirs: str) -> Merged:
@@ -38,20 +40,41 @@ def merge(objects: Objects, base: str, ours: str, theirs: str) -> Merged:
     if done.returncode > 1 or not done.stdout:
         raise GitError(f"git merge-tree failed: {complaint(done)}")
     tree, _, listed = os.fsdecode(done.stdout).partition("\0")
+    labels = dict(zip(commits, SIDES, strict=True))
+    trees = dict(zip(SIDES, (base, ours, theirs), strict=True))
     conflicts: defaultdict[str, dict[str, Entry]] = defaultdict(dict)
-    for entry, stage, path in re.findall(r"(\d+ \w+) (\d)\t([^\0]+)\0", listed):
-        conflicts[path][SIDES[int(stage) - 1]] = entry
-    files = {path: entry for path in conflicts if (entry := objects.entry(tree, path)) and entry[:3] == "100"}
-    named = {path: _with_sides_named(objects, entry, commits) for path, entry in files.items()}
-    return Merged(objects.edited(tree, named), dict(conflicts), not done.returncode)
+    edits: dict[str, Entry | None] = {}
+    for entry, stage, name in re.findall(r"(\d+ \w+) (\d)\t([^\0]+)\0", listed):
+        # Where a folder or a link has a file's place, git sets the file aside. Here it is only a side.
+        path, side = re.sub(rf"~({'|'.join(commits)})\Z", "", name), SIDES[int(stage) - 1]
+        edits[name] = _labelled(objects, objects.entry(tree, name), labels) if name == path else None
+        # The side of a renamed file may be a merge itself, with markers.
+        whole = entry if _labelled(objects, entry, labels) == entry else objects.entry(trees[side], path)
+        conflicts[path] |= {side: whole} if whole else {}
+    return Merged(objects.edited(tree, edits), dict(conflicts), not done.returncode)
 
 
-def has_markers(objects: Objects, entry: Entry | None) -> bool:
-    return bool(entry and entry[:3] == "100" and _MARKER.search(objects.content(entry)))
+def has_markers(objects: Objects, entry: Entry | None, sides: Mapping[str, Entry]) -> bool:
+    """More such lines than the sides have as their own text."""
+    if not (found := _markers(objects, entry)):
+        return False
+    base, ours, theirs = (_markers(objects, sides.get(side)) for side in SIDES)
+    return bool(found - (ours | theirs | (ours + theirs - base)))
 
 
-def _with_sides_named(objects: Objects, entry: Entry, commits: list[str]) -> Entry:
-    content = objects.content(entry)
-    for commit, side in zip(commits, SIDES, strict=True):
+def _markers(objects: Objects, entry: Entry | None) -> Counter[bytes]:
+    return Counter(_MARKER.findall(objects.content(entry)) if _is_file(entry) else ())
+
+
+def _labelled(objects: Objects, entry: Entry | None, labels: Mapping[str, str]) -> Entry | None:
+    """Git's markers name the commits."""
+    if not (entry and _is_file(entry)):
+        return entry
+    content = given = objects.content(entry)
+    for commit, side in labels.items():
         content = content.replace(commit.encode(), side.encode())
-    return f"{mode_of(entry)} {objects.repository.write_blob(content)}"
+    return entry if content == given else f"{mode_of(entry)} {objects.repository.write_blob(content)}"
+
+
+def _is_file(entry: Entry | None) -> bool:
+    return bool(entry and entry.startswith("100"))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -25,17 +26,26 @@ class Revision:
     message: bytes
 
     @property
+    def text(self) -> str:
+        return self._decoded(self.message)
+
+    @property
     def subject(self) -> str:
-        return self.message.strip().partition(b"\n")[0].decode(errors="replace")
+        return self.text.strip().partition("\n")[0]
 
     @property
     def author_name(self) -> str:
-        return self.author.partition(b" <")[0].decode(errors="replace")
+        return self._decoded(self.author.partition(b" <")[0])
 
     @property
     def time(self) -> datetime:
         seconds = re.search(rb"> (\d{1,11}) ", self.author)
         return datetime.fromtimestamp(int(seconds[1]) if seconds else 0, UTC)
+
+    def _decoded(self, text: bytes) -> str:
+        with suppress(LookupError, ValueError):
+            text = text.decode((self.encoding or b"utf-8").decode()).encode()
+        return text.decode(errors="replace")
 
 
 class Objects:
@@ -47,12 +57,15 @@ class Objects:
         self._entries = cache(repository.entries)
 
     def is_commit(self, oid: str) -> bool:
-        """And not a tag of one."""
-        content = self.repository.find(f"{oid}^{{commit}}")
+        """And not a tag of one, or the start of a longer id."""
+        content = self.repository.find(f"{oid}^{{commit}}") if len(oid) == len(self.empty) else None
         return content is not None and content == self.repository.find(oid)
 
     def tree(self, commit: str) -> str:
         return self.revision(commit).tree
+
+    def tree_before(self, commit: Revision) -> str:
+        return self.tree(commit.parents[0]) if commit.parents else self.empty
 
     def content(self, entry: Entry | None) -> bytes:
         return self.repository.read(oid_of(entry)) if entry else b""

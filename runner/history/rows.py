@@ -8,7 +8,7 @@ import orjson
 from runner.history import subtasks, trace, views
 from runner.history.journals import Journal
 from runner.models.messages import Json
-from runner.run import events
+from runner.run import events, operations
 from runner.run.events import Event
 
 
@@ -111,6 +111,8 @@ def _receipts(journal: Journal) -> Iterator[Json]:
                     "outcome": data.outcome,
                     "approval": intent.approval,
                     "arguments": intent.arguments,
+                    "result": operations.result_of(intent, data),
+                    "principal": operations.person_of(intent),
                     "key": intent.key,
                     "exit_code": data.exit_code,
                     "output": data.output,

@@ -16,7 +16,7 @@ from datetime import datetime, timedelta
 
 from runner.history.span import CUT_OFF, Kind, Span
 from runner.models.messages import Part
-from runner.run import events
+from runner.run import events, operations
 from runner.run.events import Event
 from runner.run.segments import Stored
 from runner.run.waits import WAITS
@@ -155,9 +155,15 @@ class _Tree:
                     span.start = self._ago(data.duration_ms, self._task())
                 self._end("tool", (task, data.call), data.outcome)
             case events.EffectIntended():
-                self._effects[data.id] = self._begin("effect", data.id, data.tool, self._task())
+                name, by = operations.name_of(data), operations.person_of(data)
+                # A person's operation reopens no task. After the run's end it lies outside the tree.
+                parent = (
+                    (self.run if self.run.is_open else replace(self.run, children=[])) if by else self._task()
+                )
+                self._effects[data.id] = span = self._begin("effect", data.id, name, parent)
+                span.agent = by or span.agent
             case events.EffectSettled():
-                self._end("effect", data.id, data.outcome)
+                self._end("effect", data.id, data.outcome, operations.gist(data))
                 # A person, or a holder that comes back, may know better.
                 if data.outcome != "unknown":
                     self._effects[data.id].outcome = data.outcome

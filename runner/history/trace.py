@@ -1,6 +1,7 @@
 """Each tool call with its result, and with where the tool came from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import orjson
@@ -8,6 +9,7 @@ import orjson
 from runner.models.messages import Part
 from runner.run import events
 from runner.run.events import Event
+from runner.spec.kinds.git import GIT, LOOKS
 from runner.spec.kinds.remote import DELEGATE
 
 _RENAMED_SOURCES = {"tool": "spec"}  # as older journals have them
@@ -67,12 +69,19 @@ def _of_models(journal: Iterable[Event]) -> Iterator[Call]:
                     transport=data.origin.get("transport"),
                     remote_name=data.origin.get("remote_name"),
                     decision=data.decision,
-                    effect=data.effect,
+                    effect="read" if asked and _only_looks(asked, data) else data.effect,
                     outcome=data.outcome,
                     arguments=asked.text if asked else "null",
                     output=data.output,
                     duration_ms=data.duration_ms,
                 )
+
+
+def _only_looks(asked: Part, result: events.ToolFinished) -> bool:
+    if asked.tool == GIT and result.source == "built_in":
+        with suppress(orjson.JSONDecodeError, LookupError, TypeError):
+            return orjson.loads(asked.text)["operation"] in LOOKS
+    return False
 
 
 def _delegations(journal: Iterable[Event]) -> Iterable[Call]:

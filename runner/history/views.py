@@ -80,7 +80,7 @@ TOOL_CALLS = View(
         Column("remote_name", TEXT, "Its own name for the tool."),
         Column("mode", TEXT, "The agent's mode at the time."),
         Column("decision", TEXT, "What the specs said of the call: `allow`, `requireApproval` or `deny`."),
-        Column("effect", TEXT, "What the tool can change; NULL if there is no such tool."),
+        Column("effect", TEXT, "What the call can change; NULL if there is no such tool."),
         Column("outcome", TEXT, "`ok`, `submitted`, `error`, `cut_off`, `rejected` or `skipped`."),
         Column("arguments", JSON, "As the model wrote them: `arguments->>'path'`. If malformed, a string."),
         Column("output", TEXT, "What the model got back."),
@@ -108,15 +108,21 @@ APPROVALS = View(
 )
 RECEIPTS = View(
     "receipts",
-    "One row for each outside effect, each check that ran and each branch that was delivered.",
+    "One row for each outside effect, git operation, check that ran and branch that was delivered.",
     (
         *EVENT,
-        Column("tool", TEXT, "A Tool's name, `check` or `delivery`."),
+        Column("tool", TEXT, "A Tool's name, `git`, `check` or `delivery`."),
         Column(
-            "outcome", TEXT, "`done`, `failed`, `unknown` or `not_done`; `passed` or `failed`; `delivered`."
+            "outcome",
+            TEXT,
+            "`done`, `failed`, `unknown`, `not_done` or `interrupted`; `passed` or `failed`; `delivered`.",
         ),
         Column("approval", TEXT, "The id of the request that allowed it, where the journal names one."),
         Column("arguments", JSON, "An effect's arguments."),
+        Column(
+            "result", JSON, "A git operation's typed receipt: `result->>'$.head.id'`, `result->>'error'`."
+        ),
+        Column("principal", TEXT, "The person who ran a git operation; NULL for an agent's."),
         Column("key", TEXT, "An effect's idempotency key."),
         Column("decision", TEXT, "The id of the request in which a person gave the outcome, if one did."),
         Column("evidence", TEXT, "What that person gave as its receipt."),

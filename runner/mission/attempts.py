@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from runner.agent import loop
+from runner.git.repository import Entry
 from runner.mission import workers
 from runner.mission.copies import copy_of, files_of
 from runner.mission.kits.kit import Kit, Post
@@ -12,8 +13,10 @@ from runner.models.messages import Attachment
 from runner.run import events
 from runner.run.halts import Failure
 from runner.run.task import Task
+from runner.spec.kinds.git import GIT
 from runner.tools.desk import TaskDesk
 from runner.workspace.changes import protector
+from runner.workspace.repo import worktree_of
 
 
 class Exhausted(Failure):
@@ -62,10 +65,14 @@ async def _converse(post: Post, worker: loop.Worker, kit: Kit, task: Task) -> No
     job, agent = post.job, worker.agent
     if task.equipped != worker.trace:
         job.run.emit(worker.trace, task.id)
-    runs_commands = bool(agent.cli) or "edit" in post.groups
+    runs_commands, protects = bool(agent.cli) or "edit" in post.groups, protector(job.protect)
+
+    def is_protected(path: str, entry: Entry | None) -> bool:
+        return not worktree_of(path)[0] and protects(path, entry)
+
     async with await copy_of(job, await files_of(job, task), with_setup=runs_commands) as copy:
-        shell, is_protected = replace(job.shell(copy.base), folders=kit.folders), protector(job.protect)
-        desk = TaskDesk(task, copy, shell, job.purse, agent.command_timeout, is_protected)
+        shell = replace(job.shell(copy.base), folders=kit.folders)
+        desk = TaskDesk(task, copy, shell, job.purse, agent.command_timeout, is_protected, GIT in agent.tools)
         if agent.cli:
             from runner.mission.outside import cli
 

@@ -9,6 +9,8 @@ from runner.mission.job import KEPT_OUTPUT_CHARS, Job
 from runner.mission.steps import OUTPUT, REQUIRES
 from runner.run import events
 from runner.run.halts import Failure
+from runner.run.operations import person_of
+from runner.spec.kinds.git import GIT
 from runner.spec.kinds.mission import CHANGE
 from runner.workspace.changes import unmatched
 from runner.workspace.merge import unresolved
@@ -37,9 +39,17 @@ def lacks(job: Job) -> Iterator[tuple[str, str]]:
     for each in mission.requires:
         if each.tool == CHANGE and len(job.changes) < each.count:
             yield REQUIRES + CHANGE, f"The mission requires {plural(each.count, 'changed file')}."
-        elif each.tool != CHANGE and (made := state.successes[each.tool]) < each.count:
+        elif each.tool != CHANGE and (made := _successes(job, each.tool)) < each.count:
             wanted = plural(each.count, "successful call")
             yield REQUIRES + each.tool, f"The mission requires {wanted} of {each.tool}, and has had {made}."
+
+
+def _successes(job: Job, tool: str) -> int:
+    """With git, to look is no work, and what a person did is not the agents'."""
+    if tool != GIT:
+        return job.state.successes[tool]
+    done = (each for each in job.state.effects.values() if each.outcome == "done")
+    return sum(each.intent.tool == GIT and not person_of(each.intent) for each in done)
 
 
 async def _run_checks(job: Job) -> None:

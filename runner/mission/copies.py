@@ -6,7 +6,6 @@ from pathlib import Path
 
 from runner.core.clock import stopwatch
 from runner.core.text import clip
-from runner.git.repository import SUBMODULE, mode_of
 from runner.mission.job import KEPT_OUTPUT_CHARS, Job
 from runner.run import events
 from runner.run.halts import Failure
@@ -15,9 +14,10 @@ from runner.spec.kinds import Secret, Workspace
 from runner.spec.kinds.secret import revealed
 from runner.workspace.changes import Changes
 from runner.workspace.copy import Copy
-from runner.workspace.folder import Folder
 from runner.workspace.ignore import is_unstorable, keeper
 from runner.workspace.merge import changes_to
+from runner.workspace.placing import Placer, placeable
+from runner.workspace.repo import WORKTREES
 from runner.workspace.setup import Setup, SetupCache, input_matcher
 from runner.workspace.source import Base
 
@@ -49,16 +49,16 @@ async def files_of(job: Job, task: Task | None) -> Changes:
         return files
     from runner.versioning.standing import worktree_files
 
-    return files | await asyncio.to_thread(worktree_files, state, repo, job.run.source)
+    named: Changes = {f"{WORKTREES}/{name}": None for name in repo.worktrees if name}
+    return files | named | await asyncio.to_thread(worktree_files, state, repo, job.run.source)
 
 
 def _placeable(changes: Changes) -> Changes:
-    """Only a checkout can move a submodule. A commit made by hand can name what git would never write."""
+    """A commit made by hand can name what git would never write."""
     return {
         path: entry
         for path, entry in changes.items()
-        if not (entry and mode_of(entry) == SUBMODULE)
-        and not any(name in ("", ".", "..") or is_unstorable(name) for name in path.split("/"))
+        if not any(name in ("", ".", "..") or is_unstorable(name) for name in path.split("/"))
     }
 
 
@@ -81,7 +81,8 @@ async def _setup(job: Job, base: Base, unmerged: Changes | None) -> Setup:
 async def _run(job: Job, base: Base, spec: Workspace, unmerged: Changes | None, folder: Path) -> None:
     is_merged = unmerged is None
     if unmerged:
-        await asyncio.to_thread(Folder(folder, base, set(), keeper([])).apply, unmerged)
+        placer = Placer(folder, base, await base.checkout())
+        await asyncio.to_thread(placer.place, placeable(base, {}, unmerged))
     env = revealed(spec.setup_env)
     for command in spec.setup:
         elapsed = stopwatch()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cache
 from typing import TYPE_CHECKING
 
+from runner.run import operations
 from runner.run.ledger import Charge
 from runner.run.state import RunState
 from runner.run.summary import Summary
@@ -17,7 +18,7 @@ def report(state: RunState, summary: Summary) -> str:
     for charge in state.ledger.charges.values():
         charges[charge.event.agent or "a lost runner"].append(charge)
     costs = [_cost_row(agent, own) for agent, own in charges.items()]
-    return _template().render(run=state, summary=summary, costs=costs)
+    return _template().render(run=state, summary=summary, costs=costs, operations=operations)
 
 
 def _cost_row(agent: str, charges: list[Charge]) -> dict[str, object]:

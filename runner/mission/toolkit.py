@@ -57,6 +57,28 @@ def naming_faults(catalog: Catalog) -> Iterator[Fault]:
                     cause = f"there is no {field.removesuffix('s')} {quoted(name)}"
                     advice = did_you_mean(name, known, "Correct it, or remove it from the Policy.")
                     yield Ref("Policy", owner), (*at, field), cause, advice
+            if isinstance(match, CallMatch) and match.tool == [GIT] and match.arguments:
+                yield from ((Ref("Policy", owner), (*at, "arguments"), *each) for each in _git_faults(match))
+
+
+def _git_faults(match: CallMatch) -> Iterator[tuple[str, str]]:
+    from runner.versioning.protocol import REQUESTS, usage
+
+    patterns = match.arguments.get("operation", ["*"])
+    for pattern in patterns:
+        if not any(allows([pattern], name) for name in REQUESTS):
+            advice = did_you_mean(pattern, REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
+            yield f"git has no operation {quoted(pattern)}", advice
+    meant = [name for name in REQUESTS if allows(patterns, name)]
+    for field in (field for field in match.arguments if meant and field in _git_arguments()):
+        if not any(field in REQUESTS[name].model_fields for name in meant):
+            yield f"{meant[0]} has no argument {quoted(field)}", f"It takes: {usage(meant[0])}"
+
+
+def _git_arguments() -> list[str]:
+    from runner.versioning.protocol import REQUESTS
+
+    return list(dict.fromkeys(field for kind in REQUESTS.values() for field in kind.model_fields))
 
 
 def mission_faults(catalog: Catalog) -> Iterator[coherence.Fault]:
@@ -77,8 +99,9 @@ def mission_faults(catalog: Catalog) -> Iterator[coherence.Fault]:
             ):
                 cause = f"a Trigger waits for the label {quoted(label)}, so no agent may add it"
                 yield name, ("forge", "labels"), cause, "Remove it, and leave that label to people."
+        has_git = any(GIT in seat.agent.tools for seat in catalog.seats_of(mission))
         for index, each in enumerate(mission.requires):
-            known = [CHANGE, *tools, *posts, *_served(servers, [each.tool])]
+            known = [CHANGE, *tools, *posts, *_served(servers, [each.tool]), *[GIT] * has_git]
             if each.count > posts.get(each.tool, each.count) or each.tool in forge.WRITES.keys() - known:
                 cause = f"it requires more of {each.tool} than `forge` allows"
                 yield name, ("requires", index), cause, f"Allow it with `forge.{forge.WRITES[each.tool]}`."
@@ -113,7 +136,7 @@ def _names(catalog: Catalog, match: RunMatch, section: str | int) -> Iterator[tu
     if isinstance(match, CallMatch) and match.tool:
         arguments = [arguments_of(catalog, tool) for tool in match.tool]
         if all(arguments):
-            if match.path:
+            if match.path and GIT not in match.tool:
                 yield "arguments", "path", [name for each in arguments for name in each]
             yield from (
                 ("arguments", name, [a for each in arguments for a in each]) for name in match.arguments
@@ -139,6 +162,8 @@ def _served(servers: Mapping[str, McpServer], names: Iterable[str]) -> list[str]
 
 def arguments_of(catalog: Catalog, tool: str) -> list[str]:
     """None, where they are not known."""
+    if tool == GIT:
+        return _git_arguments()
     if tool in BUILT_IN:
         return list(BUILT_IN[tool].schema.parameters["properties"])
     return list(catalog.tools[tool].parameters.get("properties", ())) if tool in catalog.tools else []

@@ -19,7 +19,7 @@ from runner.spec.kinds import Approval
 from runner.spec.layout import approval_path, supplies_folder
 from runner.spec.plans import MAX_SUBTASKS, plan_faults
 from runner.spec.problems import Problem
-from runner.spec.writing import dump
+from runner.spec.writing import dump, dump_in_blocks
 
 # The type of request that each of a person's own fields is for.
 OWN_FIELDS = {
@@ -80,7 +80,7 @@ class Filed:
 
 def approval_file(run: str, request: Requested, said: Mapping[str, object]) -> bytes:
     spec = requests.shown(run, request) | dict(said)
-    return dump(
+    return (dump_in_blocks if "preview" in request.subject else dump)(
         {"apiVersion": API_VERSION, "kind": "Approval", "metadata": {"name": request.id}, "spec": spec}
     )
 

@@ -8,6 +8,7 @@ from runner.mission.proposing import text_of
 from runner.reconcile.quorum import quorums, spelled
 from runner.reconcile.world import World
 from runner.run import amounts
+from runner.run.previews import parts_of
 from runner.run.state import Request
 from runner.run.waits import WAITS
 from runner.spec.catalog import Catalog
@@ -31,6 +32,7 @@ def of_request(forge: Forge, world: World, id: str, pinned: Catalog) -> tuple[st
         "edit_url": forge.page("edit", approval_branch(id), approval_path(root, id)),
         "upload_url": forge.page("upload", approval_branch(id), supplies_folder(root, id)),
         "command": shlex.join((request.definition or {}).get("command", ())),
+        "preview": parts_of(request.subject["preview"]) if "preview" in request.subject else None,
         "commands": WAITS[request.type].commands(id),
         "amount": amounts.spelled,
         "exactly": lambda value: spelled_out(dump(value).decode()),

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from runner.core import clock
 from runner.run import checkpoint, layout, receipts, spending
 from runner.run.amounts import fits, least, left, total
-from runner.run.events import AllowanceSet, Event, Payload, Spend
+from runner.run.events import AllowanceSet, Event, GitChanged, Payload, Spend
 from runner.run.halts import LeaseLost, Stopping
 from runner.run.holder import Holder
 from runner.run.journal import PayloadT, redacted
@@ -89,7 +89,7 @@ class Run:
 
     async def before_step(self) -> None:
         """Nothing new starts once the run is told to stop, or while another runner may have taken it."""
-        while clock.now() >= self._lease_ends and not self.stopping.is_set():
+        while self.state.is_held and clock.now() >= self._lease_ends and not self.stopping.is_set():
             await self.sync()
         if self.stopping.is_set():
             raise Stopping
@@ -171,7 +171,8 @@ class Run:
             layout.summary(self.id): encoded,
             layout.active(self.id): None if state.finished else encoded,
         }
-        attachments = {} if is_past else checkpoint.attachments(state, self._checkpointed, self.source)
+        has_files = not is_past or any(isinstance(event.data, GitChanged) for event in new)
+        attachments = checkpoint.attachments(state, self._checkpointed, self.source) if has_files else {}
         for event in new:
             files |= receipts.files_for(event, state, self.source)
         message = f"{self.id}: {summary.phase} ({summary.reason})"

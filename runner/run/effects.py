@@ -1,7 +1,7 @@
 """Outside effects: the intent is pushed first, and the receipt after."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -38,6 +38,7 @@ class Wish:
     start: Callable[[EffectIntended, datetime], Awaitable[EffectSettled]]
     # Looks outside for proof that a call with no receipt took effect.
     probe: Callable[[Effect], Awaitable[EffectSettled | None]] | None = None
+    paths: Sequence[str] = ()
 
 
 async def perform(purse: Purse, wish: Wish) -> EffectSettled:
@@ -111,6 +112,7 @@ def _intent(run: Run, wish: Wish, approval: str | None) -> EffectIntended:
         holder=run.holder.id,
         deadline=clock.later(time_to_start(run) + wish.timeout),
         approval=approval,
+        paths=list(wish.paths),
     )
 
 

@@ -32,7 +32,7 @@ class Ground:
     @property
     def branch(self) -> str | None:
         """That a result is for, if the workspace was pinned. A rebase gives none to a fork's work."""
-        pinned = self.pinned and self.pinned.branch
+        pinned = self.pinned.branch if self.pinned else None
         return self.target.branch if pinned and self.target else pinned
 
     @property

@@ -13,6 +13,7 @@ from runner.spec.catalog import Catalog
 from runner.spec.kinds.policy import Approvers, CallMatch, RunMatch
 from runner.spec.naming import local_name
 from runner.workspace.changes import matcher
+from runner.workspace.repo import worktree_of
 
 Served = tuple[str, str]  # an MCP server, and its own name for a tool
 # A rule about reading or writing a file holds for whichever tool does it.
@@ -69,7 +70,9 @@ def may_cover(match: CallMatch, call: Call) -> bool:
 
 
 def covers_call(match: CallMatch, call: Call) -> bool:
-    is_on_path = match.path is None or any(map(matcher(match.path), call.paths))
+    # A file is the same file in whichever worktree.
+    paths = (worktree_of(path)[1] or "." for path in call.paths)
+    is_on_path = match.path is None or any(map(matcher(match.path), paths))
     return may_cover(match, call) and is_on_path and _allows_each(match.arguments, call.arguments)
 
 
@@ -77,6 +80,10 @@ def approvers_of(catalog: Catalog, owner: Owner, request: Requested) -> list[App
     subject = request.subject
     call = Call(owner, request.agent, subject.get("tool"), subject.get("arguments", {}), request.paths)
     guises = call.guises_in(catalog, served_by(request.definition or {}))
+    if preview := subject.get("preview"):  # a git operation also writes files, and may run a command
+        guises += (replace(call, tool="write", arguments={"path": path}, paths=[path]) for path in call.paths)
+        if "command" in preview:
+            guises.append(replace(call, tool="run", arguments={"command": preview["command"]}))
     return [
         rule
         for policy in catalog.policies.values()

@@ -1,6 +1,7 @@
 """The files that single events leave beside the journal, for people to read."""
 
-from runner.run import cards, events, layout
+from runner.models.messages import Json
+from runner.run import cards, events, layout, operations
 from runner.run.events import Event, Note
 from runner.run.state import RunState
 from runner.state import records
@@ -10,8 +11,11 @@ from runner.workspace.source import Source
 def files_for(event: Event, state: RunState, source: Source) -> dict[str, bytes | None]:
     files: dict[str, bytes | None] = {}
 
-    def add_receipt(kind: str, **verdict: object) -> None:
+    def add_receipt(kind: str, result: Json | None = None, **verdict: object) -> None:
         fields = {"seq": event.seq, "time": event.time, **verdict, **records.plain(event.data)}
+        if result:  # the same as the output, in a form that people can read
+            del fields["output"]
+            fields["result"] = result
         files[f"{layout.folder(state.id)}/receipts/{event.seq:08}-{kind}.yaml"] = records.encode(fields)
 
     match data := event.data:
@@ -31,7 +35,10 @@ def files_for(event: Event, state: RunState, source: Source) -> dict[str, bytes 
         case events.EffectSettled() if data.is_receipt:
             intent = state.effects[data.id].intent
             about = {"tool": intent.tool, "arguments": intent.arguments, "approval": intent.approval}
-            add_receipt(intent.tool, outcome=data.outcome, **about, key=intent.key)
+            about |= {"principal": person} if (person := operations.person_of(intent)) else {}
+            add_receipt(
+                intent.tool, operations.result_of(intent, data), outcome=data.outcome, **about, key=intent.key
+            )
     if isinstance(data, events.EffectIntended | events.EffectSettled):
         effect = state.effects[data.id]
         if effect.intent.effect == "external":

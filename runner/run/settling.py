@@ -57,7 +57,13 @@ def settle(run: Run, effect: Effect) -> None:
 
 def observe(run: Run, effect: Effect) -> None:
     """An effect on the workspace is nowhere but in the journal, so nobody need be asked about it."""
-    run.emit(EffectSettled(effect.intent.id, "done" if effect.proof else "interrupted", effect.proof or ""))
+    intent = effect.intent
+    if effect.proof:
+        run.emit(EffectSettled(intent.id, "done", effect.proof))
+    elif intent.holder == run.holder.id and not effect.has_started:
+        run.emit(EffectSettled(intent.id, "not_done", "The runner stopped before it began."))
+    else:
+        run.emit(EffectSettled(intent.id, "interrupted"))
 
 
 def observe_all(run: Run) -> None:

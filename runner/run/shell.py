@@ -41,6 +41,7 @@ class Shell:
     workspace: Workspace
     # More that commands may read, by the variable that tells them where. Made when a command needs it.
     folders: Mapping[str, Callable[[], Awaitable[Path]]] = field(default_factory=dict)
+    readable: Sequence[Path] = ()
 
     async def sandbox(self) -> Sandbox:
         return await self.sandboxes.get(self.settings)
@@ -70,7 +71,7 @@ class Shell:
         history = [checkout.with_suffix(".git"), self.base.source.repository.path / "objects"]
         folders = {name: await make() for name, make in self.folders.items()}
         variables = {**self.workspace.env, **{name: str(path) for name, path in folders.items()}, **env}
-        readable = [*history, *folders.values()]
+        readable = [*history, *self.readable, *folders.values()]
         return Command(script, folder, timeout, variables, readable, network, self.workspace.network)
 
     async def execute(

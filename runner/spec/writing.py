@@ -11,6 +11,7 @@ from runner.spec.values import meaning
 
 # YAML takes these for line breaks and may rewrite them, unless they are escaped.
 _FRAGILE = re.compile("[\r\x85\u2028\u2029\ufeff]")
+_UNFIT_FOR_A_BLOCK = re.compile(r"\A\s|[ \t]$", re.MULTILINE)
 
 
 class _Dumper(yaml.CSafeDumper):
@@ -18,7 +19,7 @@ class _Dumper(yaml.CSafeDumper):
         return True
 
 
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
+def _represent_text(dumper: yaml.representer.SafeRepresenter, text: str) -> yaml.ScalarNode:
     return dumper.represent_scalar("tag:yaml.org,2002:str", text, _style(text))
 
 
@@ -31,6 +32,31 @@ _Dumper.add_representer(str, _represent_text)
 
 def dump(value: object) -> bytes:
     return yaml.dump(value, Dumper=_Dumper, encoding="utf-8", allow_unicode=True, sort_keys=False, width=-1)
+
+
+class _BlockDumper(yaml.SafeDumper):
+    """LibYAML puts a text on one line for a single tab or emoji, and nobody can read a patch like that."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def choose_scalar_style(self) -> str:
+        assert isinstance(self.event, yaml.ScalarEvent)
+        text, is_block = self.event.value, self.event.style == "|" and not self.simple_key_context
+        if is_block and not _UNFIT_FOR_A_BLOCK.search(text) and re.sub("[\t\n]", "", text).isprintable():
+            return "|"
+        style: str = super().choose_scalar_style()
+        return style
+
+
+_BlockDumper.add_representer(str, _represent_text)
+
+
+def dump_in_blocks(value: object) -> bytes:
+    """Slower than `dump`."""
+    options: dict[str, Any] = {"allow_unicode": True, "sort_keys": False, "width": 2**30}
+    text: str = yaml.dump(value, Dumper=_BlockDumper, **options)
+    return text.encode()
 
 
 def dump_documents(roots: Iterable[Node]) -> bytes:

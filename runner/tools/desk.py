@@ -33,6 +33,7 @@ class TaskDesk:
     purse: Purse
     command_timeout: float
     is_protected: Callable[[str, Entry | None], bool]
+    has_git: bool = False  # the tool
     call: int = 0
     is_approved: bool = False
     shown: list[Attachment] = field(default_factory=list)  # images that go with the call's result
@@ -55,14 +56,18 @@ class TaskDesk:
     async def run(self, script: str) -> Outcome:
         if refusal := await self.shell.refusal(self.step, "run", {"command": script}, self.task.agent):
             raise Refused(refusal)
-        outcome = None
+        outcome, shell = None, self.shell
+        if self.has_git:
+            from runner.tools.git.mirroring import mirrored
+
+            shell = await mirrored(shell, self.task, self.copy)
         try:
             async with self.copy.lent(self.gate.vet) as loan:
                 self.shell.run.emit(events.ToolStarted(self.call), self.task.id)
                 if self.is_approved:
                     # An approval is used once, so every machine must know that this one was.
                     await self.shell.run.sync()
-                outcome = await self.shell.execute(script, loan.root, self.command_timeout)
+                outcome = await shell.execute(script, loan.root, self.command_timeout)
         except FileError as error:
             undone = f"The command's changes were undone, and ignored files are gone. {error}"
             ended = (

@@ -15,6 +15,7 @@ from runner.workspace.changes import Changes
 
 Decision = Literal["allow", "requireApproval", "deny"]
 _STRICTNESS = {"allow": 0, "requireApproval": 1, "deny": 2}
+_BEYOND_ITS_PATHS = ("stash_drop", "worktree_", "bisect_run")
 TAKEN_AWAY = "The tool was taken away after this run began."
 READS_ALL = "Some files are kept from this agent, a command could read them, and no rule allows `run`."
 
@@ -31,10 +32,34 @@ def is_declared(definition: Mapping[str, object]) -> bool:
 
 
 def verdict(
-    catalogs: Iterable[Catalog], call: Call, *, is_declared: bool = False, served: Served | None = None
+    catalogs: Iterable[Catalog],
+    call: Call,
+    *,
+    is_declared: bool = False,
+    served: Served | None = None,
+    is_persons: bool = False,
 ) -> Verdict:
     """The strictest of the pinned specs and those in force, so that only tightening applies at once."""
-    return strictest(_verdict(catalog, call, is_declared, served) for catalog in catalogs)
+    return strictest(_verdict(catalog, call, is_declared, served, is_persons) for catalog in catalogs)
+
+
+def of_git(
+    catalogs: Sequence[Catalog], call: Call, command: str | None = None, *, is_persons: bool = False
+) -> Verdict:
+    """The strictest for any one path, so that a rule which allows one does not allow the rest with it.
+
+    What the operation writes and runs is judged too, which can only tighten that.
+    """
+    operation = str(call.arguments.get("operation"))
+    paths = call.paths if any(catalog.policies for catalog in catalogs) else ()
+    calls = [replace(call, paths=[path]) for path in paths]
+    if not paths or operation.startswith(_BEYOND_ITS_PATHS):
+        calls.append(replace(call, paths=()))
+    if operation not in LOOKS:
+        calls += (replace(call, tool="write", arguments={"path": path}, paths=[path]) for path in paths)
+    if command:
+        calls.append(replace(call, tool="run", arguments={"command": command}, paths=()))
+    return strictest(verdict(catalogs, each, is_persons=is_persons) for each in calls)
 
 
 def barred(catalogs: Sequence[Catalog], call: Call, paths: Iterable[str]) -> set[str]:
@@ -52,14 +77,16 @@ def unwritable(catalogs: Sequence[Catalog], writing: Call, changes: Changes) -> 
     return {links.get(path, path) for path in barred(catalogs, writing, [*changes, *links])}
 
 
-def _verdict(catalog: Catalog, call: Call, is_declared: bool, served: Served | None) -> Verdict:
+def _verdict(
+    catalog: Catalog, call: Call, is_declared: bool, served: Served | None, is_persons: bool
+) -> Verdict:
     ruled = [each for guise in call.guises_in(catalog, served) for each in _ruled(catalog, guise)]
     if call.tool == "run" and not ruled:
         kept = _restrictions(catalog, replace(call, tool="read", arguments={"path": ""}))
         return strictest(Verdict(rule.decision, READS_ALL) for rule in kept)
     if not (is_declared or served or call.tool in (DELEGATE, GIT)):
         return strictest(ruled)
-    if not (approval := _approval(catalog, call, served)):
+    if not (approval := "required" if is_persons else _approval(catalog, call, served)):
         return Verdict("deny", TAKEN_AWAY)
     return strictest(ruled or [Verdict("requireApproval" if approval == "required" else "allow")])
 

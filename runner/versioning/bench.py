@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from runner.core.text import plural
 from runner.git import graph, merging
 from runner.git.objects import Objects, Revision
 from runner.git.repository import Entry
@@ -14,6 +15,8 @@ from runner.workspace.ignore import Ignore
 from runner.workspace.repo import MAIN, Conflict, Repo, Worktree
 
 Json = dict[str, Any]
+# Nothing vets what goes into a stash, so its commits have this author, and may not become history.
+STASHED = Revision("", "", [], b"stash <stash@localhost> 0 +0000", None, b"")
 
 
 @dataclass(frozen=True)
@@ -98,8 +101,15 @@ class Bench:
         """Nothing else may go for them, as a folder would for a file of its name."""
         new = self.objects.edited(tree, changes)
         if lost := self.objects.changes(tree, new).keys() - changes.keys():
-            raise Fault("would_overwrite", f"{listed(lost)} would be lost, since a file and a folder clash.")
+            cause = f"A file and a folder would have one name, and {self.listed(lost)} is in the way."
+            raise Fault("would_overwrite", f"{cause} Move it away, or stage its removal too.")
         return new
+
+    def listed(self, paths: Collection[str]) -> str:
+        """For a message, which names no hidden file."""
+        shown = self.terms.visible(list(paths))
+        hidden = [plural(len(paths) - len(shown), "hidden file")] * (len(shown) < len(paths))
+        return " and ".join(filter(None, [listed(shown), *hidden]))
 
     def local_changes(self) -> tuple[Changes, Changes]:
         """What is not staged, and what is not tracked. Neither has a conflict, or a file that git ignores."""
@@ -117,12 +127,12 @@ class Bench:
 
     def is_unresolved(self, path: str, conflict: Conflict) -> bool:
         entry = self.objects.entry(self.files, path)
-        return entry == conflict.left or merging.has_markers(self.objects, entry)
+        return entry == conflict.left or merging.has_markers(self.objects, entry, conflict.sides)
 
     def require_no_conflict(self) -> None:
         if conflicts := self.here.conflicts:
             raise Fault(
-                "conflicted", f"There is a conflict in {listed(conflicts)}. `status` shows the ways on."
+                "conflicted", f"There is a conflict in {self.listed(conflicts)}. `status` shows the ways on."
             )
 
     def require_no_sequence(self) -> None:
@@ -134,20 +144,20 @@ class Bench:
         self.require_no_conflict()
         if changed := {*self.objects.changes(self.head, self.index), *self.local_changes()[0]}:
             raise Fault(
-                "dirty", f"There are changes to {listed(changed)}. Commit, stash or revert them first."
+                "dirty", f"There are changes to {self.listed(changed)}. Commit, stash or revert them first."
             )
 
     def carry(self, old: str, new: str) -> None:
         """Makes in the files what differs between two trees, as a checkout does."""
-        changes = self.objects.changes(old, new)
-        if in_the_way := [
-            path
-            for path, entry in changes.items()
-            if self.objects.entry(self.files, path) not in (entry, self.objects.entry(old, path))
-        ]:
-            cause = f"Your own version of {listed(in_the_way)} would be overwritten."
-            raise Fault("would_overwrite", f"{cause} Move it away, or commit or stash it.")
+        self.require_untouched(old, changes := self.objects.changes(old, new))
         self.write(changes)
+
+    def require_untouched(self, tree: str, paths: Iterable[str]) -> None:
+        """Even a file that equals the new one is in the way, since going back would delete it."""
+        files = self.entries(self.files, paths).items()
+        if own := [path for path, entry in files if entry and entry != self.objects.entry(tree, path)]:
+            cause = f"Your own version of {self.listed(own)} would be overwritten."
+            raise Fault("would_overwrite", f"{cause} Move it away, or commit or stash it.")
 
     def check_out(self, commit: str) -> None:
         self.carry(self.index, tree := self.objects.tree(commit))
@@ -170,19 +180,26 @@ class Bench:
     def require_commits(self, *commits: str) -> None:
         """The cache also has other runs' objects, so being there is not enough."""
         objects, upstream = self.objects, self.upstream
+        others = [each for each in commits if each not in self._own]
         tips = [self.repo.base, *(each.head for each in self.repo.worktrees.values())]
+        if self._unreached(others, tips):
+            upstream.fetch(remote := [*upstream.branches.values(), *upstream.tags.values()])
+            if unknown := self._unreached(others, tips + remote):
+                raise Fault(
+                    "unknown_object", f"No branch or tag has a commit {unknown}. Take an id from `log`."
+                )
+        for commit in (each for each in commits if objects.revision(each).author == STASHED.author):
+            raise Fault("unsuitable_commit", f"{commit} belongs to a stash. Use stash_show or stash_apply.")
+        self.borrowed += others
 
-        def is_reached(commit: str) -> bool:
-            return objects.is_commit(commit) and graph.is_within(objects, commit, tips)
-
-        for commit in (each for each in commits if each not in self._own):
-            if not is_reached(commit):
-                upstream.fetch(remote := [*upstream.branches.values(), *upstream.tags.values()])
-                tips += remote
-                if not is_reached(commit):
-                    cause = f"No branch or tag has a commit {commit}."
-                    raise Fault("unknown_object", f"{cause} Take an id from `log`.")
-            self.borrowed.append(commit)
+    def _unreached(self, commits: list[str], tips: list[str]) -> str | None:
+        objects = self.objects
+        if (absent := next((each for each in commits if not objects.is_commit(each)), None)) or not commits:
+            return absent
+        tips = [*filter(objects.is_commit, tips)]
+        if not graph.commits(objects, commits, tips, "--max-count=1"):
+            return None
+        return next((each for each in commits if not graph.is_within(objects, each, tips)), None)
 
     def _ignore_file(self, path: str) -> bytes | None:
         entry = self.objects.entry(self.files, path)

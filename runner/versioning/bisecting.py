@@ -8,15 +8,10 @@ from runner.spec.problems import did_you_mean
 from runner.versioning import protocol, sequences, showing
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.faults import Fault
+from runner.versioning.judging import COMMANDS
 from runner.workspace.repo import Sequence
 
-# By git's rule for exit codes. For pytest, 3 to 5 mean that no test had its say.
-RECIPES = {
-    "pytest": 'PATH=".venv/bin:$PATH" pytest -x -q; c=$?; case $c in 3|4|5) exit 125;; *) exit $c;; esac',
-    "go test": "go test ./...",
-    "npm test": "npm test",
-}
-SKIP, CANNOT_START = 125, 126
+RECIPES = COMMANDS
 
 
 def start(bench: Bench, request: protocol.BisectStart) -> Outcome:
@@ -58,13 +53,6 @@ def script(bench: Bench, recipe: str) -> str:
     return recipes[recipe]
 
 
-def verdict_of(exit_code: int | None) -> str | None:
-    """None where the recipe did not get to judge: it was stopped, killed or not found."""
-    if exit_code is None or not 0 <= exit_code < CANNOT_START:
-        return None
-    return "good" if not exit_code else "skip" if exit_code == SKIP else "bad"
-
-
 def progress(bench: Bench, sequence: Sequence) -> Json:
     suspects, untested = _suspects(bench, sequence)
     if untested:
@@ -89,7 +77,7 @@ def _advance(bench: Bench, sequence: Sequence) -> str:
     if not untested:
         return "No commit is left to test."
     bench.check_out(untested[0])
-    return "The next commit to test becomes the head."
+    return "Checks out the next commit to test."
 
 
 def _suspects(bench: Bench, sequence: Sequence) -> tuple[list[str], list[str]]:

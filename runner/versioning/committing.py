@@ -34,4 +34,5 @@ def commit(bench: Bench, request: protocol.Commit) -> Outcome:
 
 def require_committable(bench: Bench, changes: Changes) -> None:
     for path, why in bench.terms.uncommittable(changes).items():
-        raise Fault("protected_path", f"{path} {why}, so it cannot go into a commit of yours. Leave it out.")
+        cause = f"{bench.listed([path])} {why}, so it cannot go into a commit of yours."
+        raise Fault("protected_path", f"{cause} Leave it out.")

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from runner.core.text import one_line
+from runner.core.text import one_line, printable
 
 Code = Literal[
     "invalid_request", "limit_exceeded", "unsafe_path", "unknown_object", "unknown_branch", "unknown_hunk",
@@ -19,7 +19,7 @@ class Fault(Exception):
 
     def __init__(self, code: Code, message: str) -> None:
         super().__init__(message)
-        self.code, self.message = code, message
+        self.code, self.message = code, printable(message)
 
     @property
     def result(self) -> dict[str, str]:

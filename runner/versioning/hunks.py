@@ -61,10 +61,11 @@ class Sides:
         if found is None:
             raise Fault("limit_exceeded", "These changes are too large for hunks. Name fewer `paths`.")
         for path, spans in zip(paths, found, strict=True):
-            parts: list[tuple[patches.Span | None, bytes]] = [(span, span.patch) for span in spans]
-            old, new = (mode_of(entry) if entry else "none" for entry in self.pair(path))
-            if old != new and not (spans and "none" in (old, new)):
-                parts.insert(0, (None, f"old mode {old}\nnew mode {new}\n".encode()))
+            old, new = (entry and mode_of(entry) for entry in self.pair(path))
+            about = "" if old and new else f"new file mode {new}\n" if new else f"deleted file mode {old}\n"
+            parts: list[tuple[patches.Span | None, bytes]] = [(s, about.encode() + s.patch) for s in spans]
+            if old != new and not (about and spans):
+                parts.insert(0, (None, (about or f"old mode {old}\nnew mode {new}\n").encode()))
             yield from (Hunk(self._id(path, context, patch), path, span, patch) for span, patch in parts)
 
     def applied(self, path: str, hunks: list[Hunk]) -> Entry | None:
@@ -154,8 +155,8 @@ def _find(sides: Sides, ids: list[str]) -> list[Hunk]:
     if unknown := wanted - {hunk.id for hunk in hunks}:
         raise Fault(
             "unknown_hunk",
-            f"There is no hunk {min(unknown)}. An id is for one action, and ends when its file, the index or "
-            f'the head changes. List them again with `hunks` and "action": "{sides.action}".',
+            f"There is no hunk {min(unknown)}. An id is for one action, and ends when its file "
+            f'or the head changes. List them again with `hunks` and "action": "{sides.action}".',
         )
     return hunks
 

@@ -1,5 +1,6 @@
 """Answers a request that looks, and works out all that any other would do."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -7,6 +8,7 @@ from typing import Any
 
 from runner.core.ids import digest
 from runner.git.merging import GitTooOld
+from runner.git.process import GitError
 from runner.spec.kinds.git import PROTOCOL
 from runner.versioning import (
     bisecting,
@@ -24,6 +26,7 @@ from runner.versioning import (
 )
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.faults import Fault
+from runner.versioning.upstream import OutOfReach
 from runner.workspace.changes import Changes
 from runner.workspace.folder import MAX_FILES_PER_COMMAND
 from runner.workspace.repo import MAIN, folder_of
@@ -56,8 +59,27 @@ _CHANGES: dict[type[protocol.Request], Callable[[Bench, Any], Outcome]] = {
     protocol.WorktreeRelease: worktrees.release,
     protocol.WorktreePrune: worktrees.prune,
 }
+_ABSENT = re.compile("lacks the object|bad object|valid commit|not read|unable to read")
 NOT_RESTORED = "Ignored files are in no checkpoint, so none is touched: one in the way stops the operation."
 NOT_RESTORED_AFTER_RECIPE = "What the recipe does to ignored files, or over the network, cannot be undone."
+
+
+@contextmanager
+def _typed() -> Iterator[None]:
+    """Any other error makes the run wait and try again, which would not help with these."""
+    try:
+        yield
+    except OutOfReach:
+        raise
+    except GitTooOld as error:
+        raise Fault("git_failed", f"{error.cause} {error.suggestion}") from error
+    except GitError as error:
+        hint = "The remote may have lost it to a force push, or have only part of the history."
+        raise Fault(
+            "git_failed", f"{error.cause} {hint if _ABSENT.search(error.cause) else ''}".strip()
+        ) from error
+    except RecursionError:
+        raise Fault("limit_exceeded", "Folders are nested too deeply.") from None
 
 
 @dataclass(frozen=True)
@@ -87,6 +109,7 @@ class Plan:
             ).items()
         }
 
+    @_typed()
     def result(self) -> Json:
         bench, name = self.bench, self.bench.name
         before = self.before.get(name, bench.files)
@@ -99,6 +122,7 @@ class Plan:
             **looking.under_way(bench),
         }
 
+    @_typed()
     def preview(self) -> Json:
         """For a person, from whom no file is hidden."""
         terms, shown = self.bench.terms, self.outcome.shown
@@ -118,29 +142,28 @@ class Plan:
         }
 
 
+@_typed()
 def look(bench: Bench, request: protocol.Request) -> Json:
     bench.enter(getattr(request, "worktree", None))
     return _LOOKS[request.operation](bench, request)
 
 
+@_typed()
 def plan(bench: Bench, request: protocol.Request) -> Plan:
     objects, start, before = bench.objects, bench.repo, dict(bench.trees)
     bench.enter(getattr(request, "worktree", None))
     worktrees.require_in_place(bench)
-    with _typed():
-        outcome = _CHANGES[type(request)](bench, request)
+    outcome = _CHANGES[type(request)](bench, request)
     name, here = bench.name, bench.here
     had = start.worktrees.get(name, start.main)
     # The way back must stay open, whatever the agent's own commits hold.
     known = [before.get(name, before[MAIN]), objects.tree(start.base), objects.tree(had.head), had.index]
     known += [objects.tree(had.sequence.origin)] if had.sequence else []
-    known += (
-        stashes.Stash.of(bench, request.stash).whole(bench)
-        if isinstance(request, protocol.StashApply)
-        else []
-    )
-    vetting.vet(objects, bench.files, known)
-    if len(objects.changes(before[MAIN], bench.trees[MAIN])) > MAX_FILES_PER_COMMAND:
+    if isinstance(request, protocol.StashApply):
+        known += stashes.Stash.of(bench, request.stash).whole(bench)
+    vetting.vet(bench, known)
+    is_large = len(objects.changes(before[MAIN], bench.trees[MAIN])) > MAX_FILES_PER_COMMAND
+    if is_large and not isinstance(request, protocol.Abort):
         cause = f"It would change more than {MAX_FILES_PER_COMMAND:,} files of the workspace."
         raise Fault("limit_exceeded", f"{cause} A worktree has no such limit.")
     if name != MAIN and bench.files != before.get(name):
@@ -152,11 +175,3 @@ def plan(bench: Bench, request: protocol.Request) -> Plan:
     paths = sorted({path for old, new in pairs for path in objects.changes(old, new)})
     covered = [request.arguments, outcome.details, start, before, bench.repo, bench.trees]
     return Plan(request, bench, outcome, before, digest(covered), paths)
-
-
-@contextmanager
-def _typed() -> Iterator[None]:
-    try:
-        yield
-    except GitTooOld as error:
-        raise Fault("git_failed", f"{error.cause} {error.suggestion}") from error

@@ -8,7 +8,7 @@ from runner.git.objects import Revision
 from runner.versioning import conflicts, protocol, sequences, showing
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.committing import require_committable
-from runner.versioning.faults import Fault, listed
+from runner.versioning.faults import Fault
 from runner.workspace.repo import MAIN, Sequence
 
 
@@ -31,7 +31,7 @@ def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
     )
     bench.update(index=bench.objects.edited(bench.index, resolved))
     if unstaged := bench.local_changes()[0]:
-        raise Fault("dirty", f"There are changes to {listed(unstaged)}. Stage or revert them first.")
+        raise Fault("dirty", f"There are changes to {bench.listed(unstaged)}. Stage or revert them first.")
     done = _copy(bench, sequence, bench.objects.revision(sequence.todo[0]), head, bench.index)
     return pick(bench, replace(sequence, todo=sequence.todo[1:]), head, done)
 
@@ -51,8 +51,7 @@ def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) 
     copied, head = [done] if done else [], (done and done["as"]) or onto
     while todo and not stop:
         commit = objects.revision(todo[0])
-        parent = objects.tree(commit.parents[0]) if commit.parents else objects.empty
-        merged = merging.merge(objects, parent, objects.tree(head), commit.tree)
+        merged = merging.merge(objects, objects.tree_before(commit), objects.tree(head), commit.tree)
         if merged.is_clean:
             copied.append(_copy(bench, sequence, commit, head, merged.tree))
             head, todo = copied[-1]["as"] or head, todo[1:]
@@ -65,16 +64,19 @@ def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) 
     elif sequence.target and bench.name == MAIN:
         bench.amend(target=sequence.target)
     made = sum(bool(each["as"]) for each in copied)
-    ending = "and stops at a conflict" if stop else f"which ends {sequence.id}"
-    dropped = f" With nothing left to change, {len(copied) - made} more are dropped." * (made < len(copied))
+    said = [f"Copies {plural(made, 'commit')}."] * bool(made)
+    said += [f"Drops {plural(len(copied) - made, 'commit')} with nothing left to change."] * (
+        made < len(copied)
+    )
+    said += ["Stops at a conflict." if stop else f"Ends {sequence.id}."]
     shown = objects.tree(onto), stop.tree if stop else bench.head
-    return Outcome(f"Copies {plural(made, 'commit')}, {ending}.{dropped}", {"copied": copied}, shown)
+    return Outcome(" ".join(said), {"copied": copied}, shown)
 
 
 def _copy(bench: Bench, sequence: Sequence, commit: Revision, head: str, tree: str) -> Json:
     """A commit that was empty from the start is kept."""
     objects, message = bench.objects, commit.message
-    was_empty = [commit.tree] == [objects.tree(each) for each in commit.parents]
+    was_empty = commit.tree == objects.tree_before(commit)
     if sequence.kind == "cherry_pick":
         message = message.rstrip() + f"\n\n(cherry picked from commit {commit.id})\n".encode()
     is_kept = was_empty or tree != objects.tree(head)

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic_core import ErrorDetails
 
 from runner.core.text import one_line
 from runner.spec.problems import did_you_mean
@@ -34,9 +35,10 @@ def _shaped(pattern: str, shape: str) -> AfterValidator:
 
 
 def _path(text: str) -> str:
-    names = text.split("/")
-    if "\0" in text or any(name in ("", ".", "..") or is_unstorable(name) for name in names):
+    names = re.split(r"[/\\]", text)
+    if "\0" in text or "" in text.split("/") or {".", ".."} & {*names} or any(map(is_unstorable, names)):
         advice = "Write it from the root, with no `.`, `..` or `.git` in it and no slash at either end."
+        advice = "For all files, leave `paths` out." if text == "." else advice
         raise Fault("unsafe_path", f"{one_line(text, 200)!r} is not a path in the repository. {advice}")
     return text
 
@@ -61,7 +63,7 @@ Text = Annotated[str, _shaped(r"\s*[^\s\0][^\0]*", "text with something in it")]
 Paths = Annotated[list[Path], Field(max_length=MAX_PATHS), AfterValidator(_distinct)]
 Oids = Annotated[list[Oid], Field(min_length=1, max_length=MAX_COMMITS), AfterValidator(_distinct)]
 Context = Annotated[int, Field(ge=0, le=MAX_CONTEXT)]
-HunkId = Annotated[str, _shaped(r"\d{1,2}-[0-9a-f]{6}-[0-9a-f]{16}", "the id of a hunk, as `hunks` gives")]
+HunkId = Annotated[str, _shaped(r"[0-9]{1,2}-[0-9a-f]{6}-[0-9a-f]{16}", "the id of a hunk, as `hunks` gives")]
 Action = Literal["stage", "unstage", "revert"]
 
 
@@ -104,7 +106,7 @@ class AtCommit(InWorktree):
 
 class InSequence(InWorktree):
     sequence: Name | None = None
-    generation: int | None = None
+    generation: int | None = Field(default=None, ge=1, le=10**9)
 
 
 class Status(InWorktree):
@@ -243,6 +245,7 @@ _KINDS: tuple[type[Request], ...] = (
     *(WorktreeCreate, WorktreeLock, WorktreeRelease, WorktreePrune),
 )
 REQUESTS = {name: kind for kind in _KINDS for name in get_args(kind.__annotations__["operation"])}
+_FIELDS = {name for kind in _KINDS for name in kind.model_fields}
 
 
 def parse(text: str) -> Request:
@@ -252,22 +255,29 @@ def parse(text: str) -> Request:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
         json.dumps(fields, ensure_ascii=False).encode()
     except (ValueError, RecursionError) as error:
-        raise Fault("invalid_request", f"The request is not one JSON object in UTF-8: {error}.") from None
+        raise Fault("invalid_request", f"The request cannot be read as JSON: {error}.") from None
     name = fields.get("operation") if isinstance(fields, dict) else None
     if not isinstance(name, str) or name not in REQUESTS:
-        advice = did_you_mean(str(name), REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
+        advice = did_you_mean(one_line(str(name)), REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
         raise Fault("invalid_request", f"`operation` names no operation. {advice}")
     try:
-        return REQUESTS[name].model_validate(fields)
+        # The tool's schema is flat, so some models send null for the fields of the other operations.
+        return REQUESTS[name].model_validate(
+            {key: value for key, value in fields.items() if value is not None or key not in _FIELDS}
+        )
     except ValidationError as error:
         faults = error.errors(include_input=False)[:5]
         code: Code = "limit_exceeded" if faults[0]["type"] in _LIMITS else "invalid_request"
-        said = [
-            f"{one_line('.'.join(map(str, each['loc']))) or name}: "
-            f"{each['msg'].removeprefix('Value error, ')}."
-            for each in faults
-        ]
+        said = [_said(each) for each in faults]
         raise Fault(code, " ".join([*said, f"It takes: {usage(name)}"])) from None
+
+
+def _said(fault: ErrorDetails) -> str:
+    place = one_line(".".join(map(str, fault["loc"])))
+    if plain := {"missing": "is missing", "extra_forbidden": "is not one of its fields"}.get(fault["type"]):
+        return f"`{place}` {plain}."
+    cause = fault["msg"].removeprefix("Value error, ").replace(" after validation", "")
+    return f"`{place or 'operation'}`: {cause}."
 
 
 def usage(operation: str) -> str:

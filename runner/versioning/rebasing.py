@@ -21,7 +21,7 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
     if fork == onto:
         raise Fault("nothing_to_do", f"The head is on top of {onto} already.")
     replaced = graph.commits(objects, [head], [onto], f"--max-count={MAX_COMMITS + 1}")
-    _require_private(bench, replaced)
+    _require_private(bench, onto)
     if len(replaced) > MAX_COMMITS:
         raise Fault("limit_exceeded", f"A rebase copies at most {MAX_COMMITS} commits. Cherry-pick some.")
     todo, target = graph.to_replay(objects, head, onto), _target(bench, onto)
@@ -34,21 +34,19 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
     return Outcome(outcome.summary, details, outcome.shown)
 
 
-def _require_private(bench: Bench, replaced: list[str]) -> None:
+def _require_private(bench: Bench, onto: str) -> None:
     objects, terms, upstream = bench.objects, bench.terms, bench.upstream
     if bench.name == MAIN and terms.sharers:
         cause = f"The subtasks {one_line(', '.join(terms.sharers))} work on this history too."
         raise Fault("shared_branch", f"{cause} Only a subtask that runs alone can rebase it.")
 
-    def first_holder(tips: dict[str, str]) -> str | None:
-        def hold_some(*commits: str) -> bool:
-            alone = graph.commits(objects, replaced, commits, f"--max-count={MAX_COMMITS + 1}")
-            return not set(alone).issuperset(replaced)
+    def hold_some(*tips: str) -> bool:
+        shared = graph.merge_bases(objects, bench.here.head, [*filter(objects.is_commit, tips)])
+        return not all(graph.is_within(objects, each, [onto]) for each in shared)
 
+    def first_holder(tips: dict[str, str]) -> str | None:
         upstream.fetch(tips.values())
-        if not (replaced and tips and hold_some(*tips.values())):
-            return None
-        return next((name for name, tip in tips.items() if hold_some(tip)), None)
+        return next(name for name in tips if hold_some(tips[name])) if hold_some(*tips.values()) else None
 
     patterns = [*terms.protected_branches, *filter(None, [upstream.default])]
     if name := first_holder({n: tip for n, tip in upstream.branches.items() if allows(patterns, n)}):
@@ -73,6 +71,7 @@ def _target(bench: Bench, onto: str) -> Target | None:
         if graph.is_within(bench.objects, onto, [upstream.tip("branch", name)]):
             return Target(onto, name)
     if not graph.is_within(bench.objects, base, [onto]):
-        cause = f"{onto} is not on {' or '.join(filter(None, names))}, so no branch could take the result."
+        homes = " or ".join(filter(None, names)) or "top of the work's base"
+        cause = f"{onto} is not on {homes}, so no branch could take the result."
         raise Fault("unsuitable_commit", f"{cause} Take a commit from there.")
     return None

@@ -11,13 +11,15 @@ from runner.versioning.protocol import MAX_PATCH_BYTES, MAX_PATHS
 from runner.workspace.changes import Changes, parents
 from runner.workspace.repo import Conflict
 
-SIDE_CHARS = 2000
-CONFLICTS_IN_FULL = 5
+SIDE_CHARS = 1500
+CONFLICTS_IN_FULL = 4
+GONE = "[The remote no longer has this commit.]"
 CUT = "\n[The patch is cut at 1 MiB. Ask for fewer `paths`.]"
 
 
 def commit(bench: Bench, oid: str) -> Json:
-    return {"id": oid, "subject": one_line(bench.objects.revision(oid).subject, 200)}
+    subject = bench.objects.revision(oid).subject if bench.objects.is_commit(oid) else GONE
+    return {"id": oid, "subject": one_line(subject, 200)}
 
 
 def paths(bench: Bench, names: Iterable[str]) -> list[str]:
@@ -49,8 +51,11 @@ def difference(bench: Bench, old: str, new: str, wanted: Sequence[str] = (), con
     changed = chosen(bench, bench.objects.changes(old, new), wanted)
     new = bench.objects.edited(old, changed)
     patch = patches.patch(bench.objects, old, new, MAX_PATCH_BYTES, "--find-renames", f"--unified={context}")
-    whole = text(patch[:MAX_PATCH_BYTES]) + CUT * (len(patch) > MAX_PATCH_BYTES)
-    return {"files": changes(bench, old, changed), "patch": whole}
+    return {"files": changes(bench, old, changed), "patch": cut(patch)}
+
+
+def cut(patch: bytes) -> str:
+    return text(patch[:MAX_PATCH_BYTES]) + CUT * (len(patch) > MAX_PATCH_BYTES)
 
 
 def conflicts(bench: Bench) -> list[Json]:
@@ -66,8 +71,10 @@ def text(content: bytes) -> str:
 
 
 def _conflict(bench: Bench, path: str, conflict: Conflict, in_full: bool) -> Json:
-    if merging.has_markers(bench.objects, bench.objects.entry(bench.files, path)):
+    if merging.has_markers(bench.objects, bench.objects.entry(bench.files, path), conflict.sides):
         state = "has markers"
+    elif bench.objects.listing(bench.files, path):
+        state = "needs a resolution: the side that is null has a folder here"
     else:
         state = "needs a resolution" if bench.is_unresolved(path, conflict) else "edited"
     sides = {side: _side(bench, conflict.sides.get(side), in_full) for side in merging.SIDES}

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from runner.core.text import one_line, plural
+from runner.core.text import one_line
 from runner.git import merging
 from runner.versioning import conflicts, protocol, showing
-from runner.versioning.bench import Bench, Json, Outcome
-from runner.versioning.faults import Fault, listed
+from runner.versioning.bench import STASHED, Bench, Json, Outcome
+from runner.versioning.faults import Fault
 
 MAX_STASHES = 128
 
@@ -22,7 +22,8 @@ class Stash:
 
     @classmethod
     def named(cls, bench: Bench, oid: str) -> "Stash":
-        if oid not in bench.repo.stashes:
+        """One that was dropped from another worktree counts for as long as its conflict is here."""
+        if oid not in (*bench.repo.stashes, *(each.stash for each in bench.here.conflicts.values())):
             raise Fault("unknown_stash", f"There is no stash {oid}. `stash_list` shows yours.")
         return cls.of(bench, oid)
 
@@ -61,7 +62,7 @@ def show(bench: Bench, request: protocol.StashShow) -> Json:
     pairs = Stash.named(bench, request.stash).parts(bench).items()
     parts = {part: showing.difference(bench, old, new, request.paths) for part, (old, new) in pairs}
     patch = "".join(f"# {part}\n{each['patch']}" for part, each in parts.items() if each["patch"])
-    return {part: each["files"] for part, each in parts.items()} | {"patch": patch}
+    return {part: each["files"] for part, each in parts.items()} | {"patch": showing.cut(patch.encode())}
 
 
 def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
@@ -73,10 +74,13 @@ def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
         raise Fault("nothing_to_do", "There are no changes to stash.")
     if len(bench.repo.stashes) >= MAX_STASHES:
         raise Fault("limit_exceeded", f"There are {MAX_STASHES} stashes already. Drop one.")
-    parents = [head, bench.commit(index, [head], b"The index of a stash\n")]
+    parents = [head, bench.commit(index, [head], b"The index of a stash\n", STASHED)]
     if untracked:
-        parents.append(bench.commit(objects.edited(objects.empty, untracked), [], b"Untracked files\n"))
-    oid = bench.commit(objects.edited(index, unstaged), parents, f"{request.message.strip()}\n".encode())
+        parents.append(
+            bench.commit(objects.edited(objects.empty, untracked), [], b"Untracked files\n", STASHED)
+        )
+    message = f"{request.message.strip()}\n".encode()
+    oid = bench.commit(objects.edited(index, unstaged), parents, message, STASHED)
     bench.amend(stashes=[oid, *bench.repo.stashes])
     bench.write(dict.fromkeys(untracked) | bench.entries(index, unstaged))
     if not request.keep_index:
@@ -94,8 +98,7 @@ def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
     merged = merging.merge(objects, stash.head, before, stash.tracked)
     conflicts.leave(bench, merged, request.stash)
     untracked = objects.changes(objects.empty, stash.untracked)
-    if in_the_way := [path for path in untracked if objects.entry(bench.files, path)]:
-        raise Fault("would_overwrite", f"The stash has {listed(in_the_way)} too. Move yours away first.")
+    bench.require_untouched(objects.empty, untracked)
     bench.write(untracked)
     if request.restore_index:
         staged = merging.merge(objects, stash.head, before, stash.index)
@@ -113,7 +116,7 @@ def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
     if is_dropped := merged.is_clean and request.operation == "stash_pop":
         _forget(bench, request.stash)
     summary = f"Applies the stash, and {'drops' if is_dropped else 'keeps'} it."
-    summary += f" It conflicts in {plural(len(merged.conflicts), 'file')}." * (not merged.is_clean)
+    summary += " There is a conflict." * (not merged.is_clean)
     return Outcome(summary, stash.files(bench), (files, bench.files))
 
 

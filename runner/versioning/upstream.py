@@ -1,10 +1,12 @@
 """The remote's branches and tags. They are fetched only when an operation needs them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 from runner.core.ids import digest
 from runner.git.link import Link, Refs
+from runner.git.process import GitError
 from runner.spec.problems import did_you_mean
 from runner.state.branch import BRANCH as STATE
 from runner.versioning.faults import Fault
@@ -14,12 +16,25 @@ HEADS, TAGS, PEELED = "refs/heads/", "refs/tags/", "^{}"
 _PRIVATE = (f"{STATE}/", f"{HEADS}runner/approve/")
 
 
+class OutOfReach(GitError):
+    """No fault of the request's: the run waits, and asks again."""
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except GitError as error:
+        raise OutOfReach(error.cause, error.suggestion) from error
+
+
 class Upstream:
     def __init__(self, link: Link | None) -> None:
         """A folder and a zip have none."""
         self._link = link
 
     @cached_property
+    @_reaching()
     def _refs(self) -> Refs:
         return self._link.refs("HEAD", f"{HEADS}*", f"{TAGS}*") if self._link else Refs({}, None)
 
@@ -49,6 +64,7 @@ class Upstream:
         self.fetch([known[name]])
         return known[name]
 
+    @_reaching()
     def fetch(self, tips: Iterable[str]) -> None:
         """Each is kept under the name that leads to it, so that the next fetch is small."""
         wanted = set(tips)

@@ -2,13 +2,16 @@
 
 import os
 import posixpath
+import re
 import unicodedata
 from collections import Counter
 from functools import cache
+from typing import NoReturn
 
 from runner.git.objects import Objects
 from runner.git.repository import LINK, mode_of
 from runner.run.ground import MATERIALS
+from runner.versioning.bench import Bench
 from runner.versioning.faults import Fault
 from runner.workspace.changes import parents
 from runner.workspace.ignore import OUTPUT_FOLDER, is_unstorable
@@ -17,9 +20,17 @@ from runner.workspace.repo import WORKTREES
 MAX_LINK_HOPS = 40
 
 
-def vet(objects: Objects, tree: str, known: list[str]) -> None:
-    """What one of the `known` trees has already is let be, or there would be no way back to it."""
+def vet(bench: Bench, known: list[str]) -> None:
+    """The first `known` tree is the files before. What any has is let be, to keep the way back open."""
+    objects, tree = bench.objects, bench.files
     fresh = objects.changes(known[0], tree)
+
+    def refuse(path: str, why: str) -> NoReturn:
+        raise Fault("unsafe_path", f"{bench.listed([path])} {why}, so it is not checked out.")
+
+    for path in (*fresh, *bench.here.conflicts):
+        if path != path.encode(errors="replace").decode():
+            refuse(path, "has a name that is not UTF-8")
 
     @cache
     def spellings(folder: str) -> Counter[str]:
@@ -28,24 +39,19 @@ def vet(objects: Objects, tree: str, known: list[str]) -> None:
     for path, entry in fresh.items():
         if not entry or any(objects.entry(each, path) == entry for each in known):
             continue
-        names, is_new = path.split("/"), not any(objects.entry(each, path) for each in known)
-        if any(name in ("", ".", "..") or is_unstorable(name) for name in names):
-            why = "could reach git's own files"
-        elif objects.entry(tree, path) != entry or _folded(names[0]) in (MATERIALS, OUTPUT_FOLDER, WORKTREES):
-            why = "has a name that the runner keeps for itself"
-        elif path != path.encode(errors="replace").decode():
-            why = "has a name that is not UTF-8"
-        elif is_new and any(
+        names, is_new = re.split(r"[/\\]", path), not any(objects.entry(each, path) for each in known)
+        if objects.entry(tree, path) != entry or {".", ".."} & {*names} or any(map(is_unstorable, names)):
+            refuse(path, "could reach git's own files")
+        if _folded(names[0]) in (MATERIALS, OUTPUT_FOLDER, WORKTREES):
+            refuse(path, "has a name that the runner keeps for itself")
+        if is_new and any(
             spellings(folder)[_folded(name)] > 1
             and not any(name in objects.listing(k, folder) for k in known)
             for folder, name in (each.rpartition("/")[::2] for each in (path, *parents(path)))
         ):
-            why = "differs from another only in case"
-        elif mode_of(entry) == LINK and _leaves(objects, tree, path):
-            why = "is a link out of the repository"
-        else:
-            continue
-        raise Fault("unsafe_path", f"{path!a} {why}, so it is not checked out.")
+            refuse(path, "differs from another name only in case")
+        if mode_of(entry) == LINK and _leaves(objects, tree, path):
+            refuse(path, "is a link out of the repository")
 
 
 def _folded(name: str) -> str:

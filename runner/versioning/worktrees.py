@@ -1,6 +1,7 @@
 """Further checkouts, each a folder of the workspace that is never delivered. Any other folder is foreign."""
 
 from runner.core.text import one_line, plural
+from runner.git.repository import FOLDER, SUBMODULE, mode_of, oid_of
 from runner.versioning import protocol, showing
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.faults import Fault, listed
@@ -89,7 +90,19 @@ def _drift(bench: Bench, name: str) -> str | None:
     worktree = bench.repo.worktrees[name]
     if worktree.changes.get(""):
         return "replaced"
-    return "missing" if name != MAIN and bench.trees[name] == bench.objects.empty != worktree.index else None
+    is_gone = name != MAIN and not _has_files(bench, bench.trees[name]) and _has_files(bench, worktree.index)
+    return "missing" if is_gone else None
+
+
+def _has_files(bench: Bench, tree: str) -> bool:
+    """A submodule is none, since a worktree has no folder for it."""
+    entries = bench.objects.listing(tree, "").values()
+    return any(
+        _has_files(bench, oid_of(entry))
+        if mode_of(entry).lstrip("0") == FOLDER
+        else mode_of(entry) != SUBMODULE
+        for entry in entries
+    )
 
 
 def _require_unlocked(bench: Bench) -> None:

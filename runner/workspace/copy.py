@@ -3,19 +3,21 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Callable, Collection, Iterator
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Set
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 from runner.git import lfs
-from runner.git.repository import EXECUTABLE, FILE, mode_of
+from runner.git.repository import EXECUTABLE, FILE, SUBMODULE, Entry, mode_of
 from runner.workspace import disk
 from runner.workspace.changes import Changes, folders_of, parents
 from runner.workspace.errors import FileError
 from runner.workspace.folder import MAX_FILE_BYTES, Folder
 from runner.workspace.ignore import Ignore
+from runner.workspace.placing import placeable
+from runner.workspace.repo import MAIN, WORKTREES, folder_of, worktree_of
 from runner.workspace.scratch import Scratch
 from runner.workspace.setup import Setup
 from runner.workspace.source import Base
@@ -34,14 +36,17 @@ class Copy:
     def __init__(
         self, base: Base, changes: Changes, scratch: Scratch, setup: Setup | None, kept: Callable[[str], bool]
     ) -> None:
+        """A path of a worktree's among the changes, even as a removal, says that there is that worktree."""
         self.base = base
-        self._changes = dict(changes)
+        self._changes = placeable(base, {}, changes)
+        named = {worktree_of(path)[0] for path in changes} - {MAIN}
+        self._worktrees: Set[str] = {name for name in named if not base.paths.at(f"{WORKTREES}/{name}")}
         self._folders = folders_of(changes)
         self._fresh: Changes = {}
         self._scratch = scratch
         self._setup = setup
         self._kept = kept
-        self._ignore = Ignore(self._stored, kept)
+        self._ignore = Ignore(self._stored, kept, self._worktrees)
         self._root: Path | None = None
         self._folder: Folder | None = None
         self._building = asyncio.Lock()
@@ -52,6 +57,8 @@ class Copy:
     async def __aexit__(self, halt: type[BaseException] | None, *_: object) -> None:
         # After a cancellation a thread may still be writing there; the folder then stays until the end.
         if self._root and halt is not asyncio.CancelledError:
+            if self._folder and self._folder.links.shown:
+                self._scratch.discard(self._folder.links.git_dir.path)
             if self.base.is_large:
                 self._scratch.set_aside(self._root)
                 if self._folder:
@@ -62,6 +69,9 @@ class Copy:
     @property
     def changes(self) -> Changes:
         return dict(self._changes)
+
+    def entry(self, path: str) -> Entry | None:
+        return self.base.entry(path, self._changes)
 
     def take_changes(self) -> Changes:
         """What changed since the last call."""
@@ -98,20 +108,37 @@ class Copy:
             with _explained(path):
                 self._record(folder.write(path, content, self._changes))
 
-    async def place(self, changes: Changes) -> None:
-        """Takes over changes that the journal has already."""
+    async def place(self, changes: Changes, worktrees: Set[str]) -> None:
+        """Takes over changes that the journal has already. `worktrees` are all that there are from now on."""
+        changes, self._worktrees = placeable(self.base, self._changes, changes), worktrees
         self._note(changes)
+        self._ignore = Ignore(self._stored, self._kept, worktrees)
         if self._folder:
-            await asyncio.to_thread(self._folder.place, changes)
+            await asyncio.to_thread(self._folder.place, changes, worktrees)
 
-    async def ignored_at(self, places: Collection[str]) -> list[str]:
-        """The files that do not count, and that lie at, below or on the way to one of these paths."""
-        if not (places and (self._root or self._setup)):
+    async def endangered(self, changes: Changes, cleared: Collection[str] = ()) -> list[str]:
+        """The files that no checkpoint has, and that would go for these changes, or with these worktrees."""
+        if not (self._root or self._setup):
             return []
-        found = await asyncio.to_thread((await self.folder()).files_at, places)
-        return sorted(path for path in found if not self.base.entry(path, self._changes))
+        places = [f"{WORKTREES}/{name}" for name in cleared]
+        places += (path for path in placeable(self.base, self._changes, changes) if not self._is_file(path))
+        return (
+            await asyncio.to_thread((await self.folder()).strays_at, places, self._changes) if places else []
+        )
+
+    def is_unlinked(self, worktree: str) -> bool:
+        """Whether a command has changed its `.git`."""
+        return bool(self._folder and worktree in self._worktrees and self._folder.links.is_changed(worktree))
 
     async def paths(self, under: str) -> list[str]:
+        """Those of a worktree only if they are asked for."""
+        found = await self._paths(under)
+        if self._worktrees and await self.locate(under) == ".":
+            folders = tuple(map(folder_of, self._worktrees))
+            return [path for path in found if not path.startswith(folders)]
+        return found
+
+    async def _paths(self, under: str) -> list[str]:
         if self._needs_no_disk(under) and not self.base.submodules:
             prefix = "" if under == "." else f"{under}/"
             changed = (path for path in self._changes if f"{path}/".startswith(prefix))
@@ -120,6 +147,16 @@ class Copy:
         folder = await self._tracked()
         with _explained(under):
             return folder.paths(under)
+
+    @asynccontextmanager
+    async def tried(self) -> AsyncIterator[Path]:
+        """The folder, for a command whose changes are undone, however it ends."""
+        folder = await self._tracked()
+        await asyncio.sleep(max(0, folder.track().settled_at - time.monotonic()))
+        try:
+            yield folder.root
+        finally:
+            await asyncio.to_thread(folder.restore, self._changes)
 
     @asynccontextmanager
     async def lent(self, vet: Callable[[Changes], None] = lambda _: None) -> AsyncIterator[Loan]:
@@ -159,8 +196,8 @@ class Copy:
                 await asyncio.to_thread(disk.remove, root)
                 await asyncio.to_thread(disk.copy_checkout, checkout, root)
                 made = await self._setup.install(root) if self._setup else set()
-                folder = Folder(root, self.base, made, self._kept)
-                await asyncio.to_thread(folder.apply, self._changes)
+                folder = Folder(root, self.base, checkout, made, self._kept)
+                await asyncio.to_thread(folder.place, self.base.difference(self._changes), self._worktrees)
                 self._folder = folder
         return self._folder
 
@@ -179,6 +216,9 @@ class Copy:
             return mode_of(entry) in (FILE, EXECUTABLE)
         return path != ".git" and not any(self.base.entry(up, self._changes) for up in parents(path))
 
+    def _is_file(self, path: str) -> bool:
+        return mode_of(self.entry(path) or SUBMODULE) != SUBMODULE
+
     def _would_travel(self, path: str) -> bool:
         is_folder = path == "." or path in self.base.folders or path in self._folders
         return bool(self.base.entry(path, self._changes)) or not (is_folder or self._ignore.path(path))
@@ -195,7 +235,7 @@ class Copy:
         self._changes |= changes
         self._folders |= folders_of(changes)
         if any(path.endswith(".gitignore") for path in changes):
-            self._ignore = Ignore(self._stored, self._kept)
+            self._ignore = Ignore(self._stored, self._kept, self._worktrees)
 
 
 @contextmanager

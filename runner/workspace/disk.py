@@ -4,11 +4,12 @@ import os
 import stat
 import subprocess
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from runner.core.errors import RunnerError
 from runner.git.repository import EXECUTABLE, FILE, LINK
+from runner.workspace.changes import parents
 
 Skip = Callable[[str, bool], bool]
 
@@ -46,30 +47,47 @@ def unlock(folder: Path) -> None:
     _start("chmod", "-R", "u+rwX", folder).wait()
 
 
-def place(root: Path, path: str, mode: str, content: bytes) -> None:
-    """Replaces whatever is in the way, so that nothing is written through a link."""
-    target = root
+def is_folder(path: str | Path) -> bool:
+    """And not a link to one."""
+    try:
+        return stat.S_ISDIR(os.lstat(path).st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+
+
+def make_folders(root: Path, path: str) -> None:
+    """Those above the path. Replaces whatever is in the way, so that nothing is written through a link."""
+    folder = str(root)
     for name in path.split("/")[:-1]:
-        target /= name
-        if target.is_symlink() or not target.is_dir():
-            remove(target)
-            target.mkdir()
-    target = root / path
-    remove(target)
+        if not is_folder(folder := f"{folder}/{name}"):
+            Path(folder).unlink(missing_ok=True)
+            Path(folder).mkdir()
+
+
+def place(root: Path, path: str, mode: str, content: bytes) -> os.stat_result | None:
+    """Gives what it replaced."""
+    make_folders(root, path)
+    target, replaced = root / path, None
+    with suppress(FileNotFoundError):
+        replaced = target.lstat()
+        remove(target) if stat.S_ISDIR(replaced.st_mode) else target.unlink()
     if mode == LINK:
         target.symlink_to(os.fsdecode(content))
     else:
-        target.write_bytes(content)
-        target.chmod(0o755 if mode == EXECUTABLE else 0o644)
+        with target.open("wb") as file:
+            file.write(content)
+            os.fchmod(file.fileno(), 0o755 if mode == EXECUTABLE else 0o644)
+    return replaced
 
 
 def take_away(root: Path, path: str) -> None:
     """Removes a file, and the folders that this empties, as git does."""
-    target = root / path
-    if target.parent.is_dir() and target.parent.resolve() == target.parent:
-        remove(target)
-        while (target := target.parent) != root and not any(target.iterdir()):
-            target.rmdir()
+    above = [f"{root}/{folder}" for folder in parents(path)]
+    if all(map(is_folder, reversed(above))):
+        remove(root / path)
+        with suppress(OSError):  # at the first that is not empty
+            for folder in above:
+                Path(folder).rmdir()
 
 
 def content_of(path: Path) -> tuple[str, bytes]:
@@ -116,6 +134,19 @@ def walk(root: Path, skip: Skip, under: str = "") -> Iterator[tuple[str, os.stat
                     folders.append(path)
                 elif child.is_file(follow_symlinks=False) or child.is_symlink():
                     yield path, child.stat(follow_symlinks=False)
+
+
+def names_below(root: Path, folder: str) -> list[str]:
+    """Like `walk`, but without a look at any file."""
+    names = []
+
+    def skip(path: str, is_folder: bool) -> bool:
+        if not is_folder:
+            names.append(path)
+        return not is_folder
+
+    list(walk(root, skip, folder))
+    return names
 
 
 def _start(*words: str | Path) -> subprocess.Popen[bytes]:

@@ -5,12 +5,14 @@ import re
 from collections.abc import Callable, Collection, Set
 from pathlib import Path
 
-from runner.git.repository import FILE, Entry, mode_of
+from runner.git.repository import FILE, SUBMODULE, Entry
 from runner.workspace import disk
 from runner.workspace.changes import Changes, parents
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import Ignore, is_unstorable
-from runner.workspace.repo import worktree_of
+from runner.workspace.links import Links
+from runner.workspace.placing import Placer
+from runner.workspace.repo import folder_of
 from runner.workspace.source import Base
 from runner.workspace.stamps import Stamps
 
@@ -21,40 +23,82 @@ _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 class Folder:
-    def __init__(self, root: Path, base: Base, made: set[str], kept: Callable[[str], bool]) -> None:
-        """`root` holds a copy of the base, plus the paths in `made` that set-up added."""
+    def __init__(
+        self, root: Path, base: Base, checkout: Path, made: set[str], kept: Callable[[str], bool]
+    ) -> None:
+        """`root` holds a copy of the base's checkout, plus the paths in `made` that set-up added."""
         self.root = root
+        self.links = Links(root, checkout, base)
         self._base = base
+        self._placer = Placer(root, base, checkout)
         self._made = made
         self._kept = kept
         self._applied: Changes = {}
+        self._submodules = set(base.submodules)
+        self._worktrees: Set[str] = frozenset()
         self._stamps: Stamps | None = None
 
-    def apply(self, changes: Changes) -> None:
-        self.place(self._base.difference(changes))
-
-    def place(self, changes: Changes) -> None:
+    def place(self, changes: Changes, worktrees: Set[str] = frozenset()) -> None:
+        """The changes are `placeable`. `worktrees` are all that there are from now on."""
+        rest, had, self._worktrees = changes, self._worktrees, worktrees
+        for name in had ^ worktrees:
+            own = {path: entry for path, entry in rest.items() if path.startswith(folder_of(name))}
+            rest = {path: entry for path, entry in rest.items() if path not in own}
+            if name in had:
+                disk.take_away(self.root, folder_of(name).rstrip("/"))
+            elif any(own.values()):
+                self._placer.add_worktree(name, own)
+        self._placer.place(rest)
         self._applied |= changes
-        for path in (path for path, entry in changes.items() if entry is None):
-            disk.take_away(self.root, path)
-        for path, entry in changes.items():
-            if entry:
-                disk.place(self.root, path, mode_of(entry), self._base.source.read(entry))
-        if self._stamps:
-            self._stamps.note_changes(changes)
+        moved = self._base.submodules & changes.keys()
+        self._submodules = self._submodules - moved | {
+            p for p in moved if changes[p] == self._base.entries[p]
+        }
+        if stamps := self._stamps:
+            within: Changes = {path: None for module in moved for path in stamps.paths.at(module)}
+            within |= {
+                path: SUBMODULE for module in moved & self._submodules for path in self._all_below(module)
+            }
+            stamps.note_changes(within | {p: new for p, new in changes.items() if p not in self._submodules})
+            # What was ignored a moment ago is nobody's change, and must be neither delivered nor undone.
+            if any(map(_is_ignore_file, rest)):
+                stamps.overlook_new(self._skip(stamps))
 
-    def files_at(self, places: Collection[str]) -> set[str]:
-        """On disk: at them, below them, or where a folder on the way to them should be."""
-        found = set()
-        for place in places:
-            for path in reversed([place, *parents(place)]):
-                if (self.root / path).is_symlink() or not (self.root / path).is_dir():
-                    found |= {path} if os.path.lexists(self.root / path) else set()
-                    break
-            else:
-                own = f"{place}/.git" if worktree_of(f"{place}/")[1:] == ("",) else None
-                found |= {path for path, _ in disk.walk(self.root, lambda *_: False, place)} - {own}
-        return found
+    def restore(self, changes: Changes) -> None:
+        """Undoes what a command did to the files that count."""
+        try:
+            self._restore(changes)
+        except PermissionError:
+            disk.unlock(self.root)
+            self._restore(changes)
+
+    def _restore(self, changes: Changes) -> None:
+        stamps = self.track()
+        while True:
+            touched, removed = stamps.compare(self._skip(stamps))
+            paths = [
+                path for path in (*removed, *touched) if self._submodules.isdisjoint([path, *parents(path)])
+            ]
+            # Only the old rules can tell the command's new files from those that were ignored.
+            rules = [path for path in paths if _is_ignore_file(path)]
+            first = [path for path in rules if path in stamps.known] or sorted(rules, key=len)[:1]
+            undone = {path: self._base.entry(path, changes) for path in first or paths}
+            if not first:
+                stamps.accept(touched, removed)
+            self._placer.place(undone)
+            stamps.note_changes(undone)
+            if not first:
+                return
+
+    def strays_at(self, places: Collection[str], changes: Changes) -> list[str]:
+        """The files at, below or on the way to these paths that no checkpoint has."""
+        links = {f"{folder_of(name)}.git" for name in self._worktrees if not self.links.is_changed(name)}
+        return sorted(
+            path
+            for path in self._placer.files_at(places) - links
+            if not self._base.entry(path, changes)
+            and (self._submodules.isdisjoint(parents(path)) or not self._placer.is_as_checked_out(path))
+        )
 
     @property
     def is_tracked(self) -> bool:
@@ -65,7 +109,7 @@ class Folder:
         if not self._stamps:
             base = self._base
             tracked = [path for path, entry in ({**base.entries} | self._applied).items() if entry]
-            tracked += (path for module in base.submodules for path in self._all_below(module, self._made))
+            tracked += (path for module in self._submodules for path in self._all_below(module, self._made))
             stamps = Stamps(self.root, tracked, len(tracked) + len(base.folders) if base.is_large else 0)
             stamps.accept(*stamps.compare(self._skip(stamps)))
             self._stamps = stamps
@@ -153,7 +197,7 @@ class Folder:
         return self._base.source.store(*disk.content_below(self.root, path, MAX_FILE_BYTES))
 
     def _why_not_kept(self, path: str) -> str | None:
-        if not self._base.submodules.isdisjoint([path, *parents(path)]):
+        if not self._submodules.isdisjoint([path, *parents(path)]):
             return "is in a submodule"
         return "has a name that is not UTF-8" if _NOT_UTF8.search(path) else None
 
@@ -175,7 +219,9 @@ class Folder:
             if above not in ignored and path not in self._made and not ignore.name(path, is_folder=is_folder):
                 return False
             ignored.add(path)
-            return not ((is_folder and stamps.paths.has_folder(path)) or self._kept(path + "/" * is_folder))
+            return not (
+                (is_folder and stamps.paths.has_folder(path)) or ignore.keeps(path, is_folder=is_folder)
+            )
 
         return skip
 
@@ -188,7 +234,14 @@ class Folder:
         return sorted(path for path, _ in found)
 
     def _ignore(self) -> Ignore:
-        return Ignore(lambda path: None if (self.root / path).is_symlink() else self.read(path), self._kept)
+        def read(path: str) -> bytes | None:
+            return None if (self.root / path).is_symlink() else self.read(path)
+
+        return Ignore(read, self._kept, self._worktrees)
+
+
+def _is_ignore_file(path: str) -> bool:
+    return f"/{path}".endswith("/.gitignore")
 
 
 def _shown(path: str) -> str:

@@ -34,6 +34,7 @@ class Stamps:
         self._watches = watches
         self._watch: Watch | None = None
         self._suspects: set[str] = set()
+        self._overlooked: dict[str, Stamp] = {}
 
     def compare(self, skip: disk.Skip) -> tuple[dict[str, Stamp], set[str]]:
         """The files that are new or were touched, and those that are gone, until these are accepted."""
@@ -53,15 +54,22 @@ class Stamps:
             visit = skip_or_watch if self._watch else skip
             found = {path: _stamp(info) for place in places for path, info in self._walk(place, visit)}
         touched = {path: stamp for path, stamp in found.items() if self.known.get(path) != stamp}
+        touched = {path: stamp for path, stamp in touched.items() if self._overlooked.get(path) != stamp}
         return touched, {path for place in places for path in self.paths.at(place) if path not in found}
 
     def accept(self, touched: dict[str, Stamp], removed: Set[str]) -> None:
         self._suspects.clear()
         self._update(touched, removed)
 
+    def overlook_new(self, skip: disk.Skip) -> None:
+        """The files that would count as new now do so only once they are touched."""
+        self._overlooked |= {
+            path: stamp for path, stamp in self.compare(skip)[0].items() if path not in self.known
+        }
+
     def note_changes(self, changes: Mapping[str, str | None]) -> None:
         """The runner's own: a file was written wherever there is an entry."""
-        written = {path: _stamp((self._root / path).lstat()) for path, entry in changes.items() if entry}
+        written = {path: _stamp(os.lstat(f"{self._root}/{path}")) for path, entry in changes.items() if entry}
         # An ignored folder that gets its first file that counts has been neither searched nor watched.
         self._suspects |= {*changes, *(up for up in folders_of(written) if not self.paths.has_folder(up))}
         self._update(written, {path for path in changes if path not in written and path in self.known})

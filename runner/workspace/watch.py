@@ -43,10 +43,12 @@ class Watch:
             return None
         if (queue := _libc().inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC)) < 0:
             return None
-        cls._open[watch := cls(root, queue)] = size
+        cls._open[watch := cls(root, queue, _share("watches") - sum(sizes[1:]))] = size
         return watch
 
-    def __init__(self, root: Path, queue: int) -> None:
+    def __init__(self, root: Path, queue: int, room: int) -> None:
+        """A folder may grow many times over, by worktrees. Past `room`, the watch ends."""
+        self._room = room
         self._root = f"{root}/"
         self._queue = queue
         # One inode can have many paths. One that it no longer has costs only a needless look.
@@ -58,7 +60,7 @@ class Watch:
             return
         mask = _OF_FOLDERS if is_folder else _OF_FILES
         number = _libc().inotify_add_watch(self._queue, os.fsencode(self._root + path), mask)
-        if number < 0:
+        if number < 0 or len(self._paths) > self._room:
             self.close()
         elif path not in (known := self._paths.get(number, ())):
             self._paths[number] = (*known, path)

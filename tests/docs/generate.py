@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import re
+from itertools import groupby
 from pathlib import Path
 
 from typer.main import get_command
@@ -11,6 +12,8 @@ from runner.cli import load
 from runner.history.views import views
 from runner.run.events import KINDS as EVENTS
 from runner.spec.schema import json_schema
+from runner.tools.parameters import parameters_of
+from runner.versioning.protocol import REQUESTS
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -87,11 +90,50 @@ def events():
     return table(["`type`", "Fields of `data`"], (row(*each) for each in EVENTS.items()))
 
 
+def git_operations():
+    def row(kind, names):
+        required = [name for name, field in kind.model_fields.items() if field.is_required()]
+        return ticked(names), ticked(required[1:]), ticked(n for n in kind.model_fields if n not in required)
+
+    return table(
+        ["`operation`", "Needs", "May have"], (row(*each) for each in groupby(REQUESTS, REQUESTS.get))
+    )
+
+
+def git_fields():
+    """Those whose values are a choice or have bounds."""
+    rows = {}
+    for kind in REQUESTS.values():
+        for name, field in parameters_of(kind)["properties"].items():
+            if name != "operation" and (allowed := git_values(field)):
+                default = kind.model_fields[name].default
+                shown = json.dumps(default).strip('"') if isinstance(default, str | int) else ""
+                rows[f"`{name}`", allowed, shown and f"`{shown}`"] = None
+    return table(["Field", "Values", "Default"], rows)
+
+
+def git_values(field):
+    match field:
+        case {"minimum": least, "maximum": most}:
+            return f"{least} to {most:,}"
+        case {"maxItems": most}:
+            return f"a list of up to {most}"
+        case {"enum": _} | {"type": "boolean"}:
+            return values(field)
+
+
+def ticked(names):
+    return ", ".join(f"`{name}`" for name in names)
+
+
+GENERATORS = {"fields": fields, "commands": commands, "views": sql_views, "events": events}
+GENERATORS |= {"git-operations": git_operations, "git-fields": git_fields}
+
+
 def fresh(text):
     def regenerate(block):
         name, *arguments = block[2].split()
-        generate = {"fields": fields, "commands": commands, "views": sql_views, "events": events}[name]
-        return block[1] + generate(*arguments) + block[3]
+        return block[1] + GENERATORS[name](*arguments) + block[3]
 
     return GENERATED.sub(regenerate, text)
 

@@ -10,7 +10,7 @@ from tests.support.errands import hosted, killed_at, launch  # noqa: F401
 from tests.support.model_server import call
 from tests.support.models import plan_of, team
 from tests.support.needs import need
-from tests.support.project import crew, mission, new_project, until
+from tests.support.project import crew, mission, new_project, spec, until
 from tests.support.versioning import WAIVED, WITH_GIT, commit_all, git, scripted
 
 # ruff: noqa: F811
@@ -276,3 +276,51 @@ def test_a_rollback_puts_git_back_and_lfs_files_go_into_the_last_commit(project,
     assert (seen["status"]["head"]["id"], seen["stashes"]["stashes"]) == (seen["kept"], [])
     assert subjects(project.on_remote) == ["Kept", "Do job."]
     assert hashlib.sha256(b"large\n").hexdigest() in project.result("job-1", "data.bin")
+
+
+@ON_A_STAND_IN
+def test_a_rebased_pull_request_never_gets_setup_and_a_fork_gets_no_branch(hosted, launch):
+    def rebases():
+        yield git("rebase_start", onto=(yield from tip_of("main")))
+
+    work = {
+        "agent": "coder",
+        "goal": "Go.",
+        "workspace": {"setup": ["cat step"]},
+        "checks": ["grep pull step"],
+    }
+    fields = {"events": "pull_request.opened", "from": "anyone", "mission": work}
+    trigger = {"specs/pull.yaml": spec("Trigger", "pull") | {"spec": fields}}
+    bot = launch(scripted(rebases), WAIVED | trigger | {"step": "merged"}, agent=WITH_GIT)
+    bot.runner("reconcile")
+    hosted.edit("ana", "topic", {"step": "pull"})
+    hosted.open("ana", "topic")
+    hosted.open_from_fork("reader", "main", {"step": "pull from a fork"})
+    hosted.edit("ana", "main", {"new.txt": "x"})
+    bot.runner("reconcile")
+
+    assert [each["reason"] for each in bot.sql("select reason from runs")] == ["ChecksPassed"] * 2
+    setups = bot.sql("select distinct data->>'output' as said from events where type = 'setup_ran'")
+    [branch] = hosted.git("branch", "--list", "runner/result/*").split()
+    assert (setups, hosted.git("show", f"{branch}:step")) == ([{"said": "merged"}], "pull")
+    assert subjects(hosted.git, branch) == ["Edit as ana"]
+    assert hosted.git("rev-parse", f"{branch}^") == hosted.git("rev-parse", "main")
+
+
+def test_a_persons_rebase_in_another_repository_is_checked_again(project, ready, tmp_path):
+    app = new_project(tmp_path / "app")
+    app.commit({"a.txt": "old\n"})
+    push(app, "feature", {"f.txt": "f\n"}, "main")
+    app.commit({"a.txt": "new\n"})
+    workspace = {"repository": str(app.remote), "branch": "feature", "setup": ["cp a.txt seen"]}
+    server = ready(in_turn(idle), mission(workspace=workspace, checks=["cat a.txt seen"]))
+    imported = project.runner("reconcile", env={"PYTHONPROFILEIMPORTTIME": "1"}, cold=True).stderr
+    assert "runner.mission.delivery" in imported and "runner.versioning" not in imported
+
+    onto = app.git("rev-parse", "main")
+    project.runner("git", "run", "--run", "job", "rebase_start", f"onto={onto}", "--confirm")
+    project.runner("message", "job", "Go on.")
+    project.another().runner("reconcile")
+    checked = [each["data"]["output"].split() for each in project.events("job-1", "checked")]
+    assert (checked, len(server.requests)) == ([["old", "old"], ["new", "new"]], 2)
+    assert subjects(app.on_remote) == ["On feature"] and app.on_remote("rev-parse", f"{BRANCH}^") == onto

@@ -15,6 +15,7 @@ NOT_RUN = "Not run: the turn was stopped first."
 CUT_OFF = (
     "The turn was stopped during this command. Its output is lost, and its changes to files were undone."
 )
+INTERRUPTED = "The turn was stopped during this operation. `status` shows how things stand."
 UNKNOWN = "This call was cut off, so it may or may not have taken effect. Tell the person to check."
 
 
@@ -48,6 +49,8 @@ def _result(job: Job, task: Task, index: int, step: str) -> tuple[events.ToolOut
     effect = next((each for each in job.state.attempts_at(step) if each.outcome != "not_done"), None)
     if not effect:
         return ("cut_off", CUT_OFF) if index in task.started_calls else ("skipped", NOT_RUN)
+    if effect.outcome == "interrupted":
+        return "cut_off", INTERRUPTED
     if effect.receipt and effect.outcome != "unknown":
         return "ok" if effect.outcome == "done" else "error", clip(
             effect.receipt.output, MAX_BYTES

@@ -10,6 +10,7 @@ from runner.mission import secrets, workers
 from runner.mission.kits.kit import Kit, Post
 from runner.run.matching import Call, may_cover
 from runner.spec.kinds.agent import GROUPS, ToolGroup
+from runner.spec.kinds.git import GIT, LOOKS
 from runner.tools import policy
 from runner.tools.calls import AnyTool
 from runner.tools.schematic import Schematic
@@ -89,8 +90,11 @@ def _active(post: Post, tool: AnyTool) -> Active:
         for rule in rules
         for guise in replace(call, arguments=arguments).guises
         if may_cover(rule.match, guise)
-        and (rule.match.arguments or (rule.match.path and "path" in arguments))
+        and (rule.match.arguments or (rule.match.path and ("path" in arguments or tool.name == GIT)))
     }
+    if tool.name == GIT:
+        looking = policy.verdict(run.catalogs(), replace(call, arguments={"operation": LOOKS[0]})).decision
+        decision, otherwise = looking if tool.effect == "read" else decision, {*otherwise, looking}
     return Active(tool.name, tool.source, origin, tool.effect, decision, sorted(otherwise - {decision}))
 
 
@@ -108,7 +112,7 @@ def _lacking_tools(post: Post, active: list[str]) -> Iterator[Inactive]:
         else:
             why = f"the mode {post.mode} lacks the group {group}"
         yield Inactive(name, "tool", why)
-    for name in post.job.brief.pinned.catalog.tools:
+    for name in (GIT, *post.job.brief.pinned.catalog.tools):
         if name not in active:
             yield Inactive(name, "tool", "the agent's `tools` does not name it")
 

@@ -28,7 +28,8 @@ def _start(checkout: Checkout, ref: str | None) -> str | None:
 async def facts_of(job: Job, checkout: Checkout, ref: str | None, typed: Sequence[str]) -> dict[str, object]:
     """For its prompt. Empty if nothing has changed."""
     source, notice = job.base.source, job.surroundings.notice
-    before = await source.base(_start(checkout, ref) or await source.commit(Commit(None, {}, "", NO_TIME)))
+    start = _start(checkout, ref)
+    before = await source.base(start or await source.commit(Commit(None, {}, "", NO_TIME)))
     changes = before.difference(changes_to(before, job.base) | job.state.files)
     changes = files.under(changes, files.rooted(checkout, typed, changes, job.base))
     reading = Call(job.state.started, job.brief.seats[0].name, "read")
@@ -41,4 +42,5 @@ async def facts_of(job: Job, checkout: Checkout, ref: str | None, typed: Sequenc
     diff = (await before.diff(changes)).decode(errors="replace")
     if is_cut := len(diff) > MAX_DIFF_CHARS:
         notice(f"The diff is cut at {MAX_DIFF_CHARS:,} characters. Name paths, to have it reviewed in parts.")
-    return {"changed": list(changes), "diff": diff[:MAX_DIFF_CHARS], "is_cut": is_cut, "base": ref}
+    shown = {"changed": list(changes), "diff": diff[:MAX_DIFF_CHARS], "is_cut": is_cut}
+    return shown | {"base": ref, "start": start}

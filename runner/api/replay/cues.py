@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 
 from runner.mission import steps
-from runner.run import events
+from runner.run import events, operations
 from runner.run.events import Event
 from runner.run.state import RunState
 
@@ -37,6 +37,8 @@ def is_cue(event: Event, state: RunState, outside_agents: Collection[str]) -> bo
             return data.phase == "Succeeded" or data.reason in _OWN_FAILURES or was_stopped
         case events.Requested(type="plan"):
             return True
+        case events.EffectIntended() if operations.person_of(data):
+            return False
         case _ if isinstance(data, _OF_A_ROUND):
             return True
     if not (task := task_of(event, state)) or _ADVICE.fullmatch(task):

@@ -15,7 +15,7 @@ from runner.mission.brief import Brief
 from runner.mission.job import Job
 from runner.mission.steps import LONE
 from runner.reconcile.progress import Progress
-from runner.run import events, layout, requests, segments
+from runner.run import events, layout, operations, requests, segments, settling
 from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.ledger import ESTIMATED, Charge
@@ -120,6 +120,10 @@ def _take_over(run: Run) -> None:
     run.state.ledger.in_flight.clear()
     for task in run.state.tasks.values():
         task.started_calls.clear()
+    for effect in run.state.effects.values():
+        if operations.is_operation(effect.intent) and not (effect.receipt or effect.proof):
+            run.emit(events.EffectSettled(effect.intent.id, "not_done", "The fork begins it again."))
+    settling.observe_all(run)
     for request in run.state.open_requests:
         requests.withdraw(run, request, "The fork asks again if it must.")
 

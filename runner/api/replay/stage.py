@@ -12,7 +12,7 @@ from runner.api.replay.unrecorded import beyond_the_journal, settings_of, terms_
 from runner.api.replay.wording import Act
 from runner.core.text import one_line
 from runner.mission.brief import Brief
-from runner.mission.copies import copy_of
+from runner.mission.copies import copy_of, files_of
 from runner.mission.job import Job
 from runner.models.messages import Part
 from runner.run import events
@@ -84,7 +84,7 @@ class Playback(Stage):
 
     async def _copy(self, desk: TaskDesk) -> Copy:
         task, job = desk.task, self.job
-        files, (had, copy) = task.start | task.files, self._copies.get(task.id, (None, None))
+        files, (had, copy) = await files_of(job, task), self._copies.get(task.id, (None, None))
         if not copy or had != files or copy.base is not await job.merged_base():
             if copy:
                 await copy.__aexit__(None)

@@ -11,6 +11,7 @@ from runner.git.repository import EXECUTABLE, FILE, mode_of
 from runner.mission.brief import Brief
 from runner.models.messages import Part
 from runner.spec.kinds.base import Fields
+from runner.spec.kinds.git import GIT
 from runner.spec.layout import MAX_FILE_BYTES
 from runner.tools.builtin.patterns import is_glob
 from runner.tools.desk import TaskDesk
@@ -36,6 +37,8 @@ def terms_of(brief: Brief, tool: str) -> str:
     spec, workspace = brief.pinned.catalog.tools.get(tool), brief.mission.workspace
     if tool == "run":
         return spelled({"workspace": _written(workspace).get("env")})
+    if tool == GIT and not spec:
+        return spelled({f"workspace {name}": _written(workspace).get(name) for name in ("git", "env")})
     written = spec and _written(spec, "approval", "description", "parameters")
     return spelled({f"Tool {tool}": written} | _scripts(brief, spec.command if spec else []))
 

@@ -2,10 +2,13 @@
 
 from runner.api.replay.tape import Tape
 from runner.api.replay.wording import Act, spelled
+from runner.history import operations
 from runner.mission.brief import Brief
-from runner.models.messages import Part
+from runner.models.messages import Json, Part
 from runner.run import events
+from runner.run.matching import Call
 from runner.run.shell import UNCONFINED
+from runner.spec.kinds.git import GIT, LOOKS
 from runner.tools.calls import AnyTool
 from runner.tools.desk import TaskDesk
 from runner.tools.gate import REPEAT, Refused
@@ -28,8 +31,8 @@ async def compare(tape: Tape, desk: TaskDesk, tool: AnyTool, call: Part, briefs:
     data = tape.due.data
     if isinstance(data, events.ToolFinished) and data.outcome in ("skipped", "cut_off"):
         return True
-    pinned = await _verdict(desk, tool, call, briefs[0])
-    now = pinned if briefs[1] is briefs[0] else await _verdict(desk, tool, call, briefs[1])
+    pinned = await _verdict(tape, desk, tool, call, briefs[0])
+    now = pinned if briefs[1] is briefs[0] else await _verdict(tape, desk, tool, call, briefs[1])
     if not (pinned and now):
         return True
     asked = [each.asked for step, each in tape.state.steps.items() if step.startswith(f"{desk.step}/")]
@@ -48,15 +51,31 @@ async def compare(tape: Tape, desk: TaskDesk, tool: AnyTool, call: Part, briefs:
     return not is_tightened
 
 
+def _of_git(tape: Tape, desk: TaskDesk, arguments: Json, brief: Brief) -> Verdict | None:
+    """No operation is worked out again, so only one whose request or intent is due has its paths at hand."""
+    data, paths = tape.due.data, list[str]()
+    if isinstance(data, events.Requested):
+        arguments, paths = data.subject["arguments"], data.paths
+    elif isinstance(data, events.EffectIntended):
+        arguments, paths = data.arguments, data.paths
+    elif arguments["operation"] not in LOOKS:
+        return None
+    call = Call(tape.state.started, desk.task.agent, GIT, arguments, paths)
+    verdict = operations.verdict(brief.pinned.catalog, call)
+    return verdict.decision, verdict.reason if verdict.decision == "deny" else ""
+
+
 def _act(call: Part, verdict: Verdict) -> Act:
     return Act(f"{_WORDS[verdict[0]]} {call.tool}", spelled({"arguments": call.text, "refusal": verdict[1]}))
 
 
-async def _verdict(desk: TaskDesk, tool: AnyTool, call: Part, brief: Brief) -> Verdict | None:
+async def _verdict(tape: Tape, desk: TaskDesk, tool: AnyTool, call: Part, brief: Brief) -> Verdict | None:
     """None if the call does not get as far as the gate."""
     run = desk.shell.run
     in_use, run.catalogs = run.catalogs, lambda: [brief.pinned.catalog]
     try:
+        if tool.name == GIT and isinstance(tool, Schematic) and not tool.is_outside:
+            return _of_git(tape, desk, tool.parse(call.text), brief)
         if isinstance(tool, Schematic):
             return tool.judge(desk, tool.parse(call.text)), ""
         return "allow" if tool.ends_turn else await desk.judged(tool.name, tool.parse(call.text)), ""

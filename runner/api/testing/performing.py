@@ -15,6 +15,7 @@ from runner.api.testing.casting import SOURCE, Cast
 from runner.api.testing.confining import without_secrets
 from runner.api.testing.recording import Recording
 from runner.api.testing.vetting import mission_of, triggers_of
+from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.mission.blueprint import Blueprint
 from runner.mission.brief import Brief, messages_of, start_of
@@ -90,6 +91,8 @@ async def performed(
         run = opening.begin(holder, play.name, replace(started, source={}) if files else started, {})
         with closing(run):
             run.stopping, run.catalogs = stopping, lambda: [brief.pinned.catalog]
+            if play.recording and play.recording.started_at and not play.is_live:
+                run.state.started_at = clock.stamp(play.recording.started_at)
             job = await _job(host, play, run, files, budget)
             job.stage = cast = Cast(play.test, brief, play.recording, play.is_live)
             if not play.is_live:

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import takewhile
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from runner.core.errors import InvalidSpecs
 from runner.core.text import one_line
@@ -78,6 +79,8 @@ class Recording(_Stored):
     format: Literal[1]
     run: str | None = None  # that the Test named when this was made
     base: Annotated[str, Field(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")] | None = None  # of its files
+    # Of a run that made commits, whose ids follow from it and stand in the replies.
+    started_at: AwareDatetime | None = None
     key: str = ""
     inputs: Json = {}
     event: Json | None = None
@@ -115,6 +118,8 @@ def recording_of(journal: Sequence[Event]) -> Recording:
                 made.base = None if data.source else data.revision
             case events.WorkspacePinned() if made.base:
                 made.base = data.commit
+            case events.GitChanged():
+                made.started_at = datetime.fromisoformat(journal[0].time)
             case events.UpstreamRead():
                 made.upstream = data.results
             case events.Signalled():

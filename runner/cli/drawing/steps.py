@@ -103,6 +103,10 @@ def _happened(event: Event) -> Iterator[Section]:
             yield from map(_attached, data.attachments)
             if data.files:
                 yield "Changed files", narration.indented("\n".join(data.files))
+        case events.GitChanged():
+            yield f"Step {event.seq}: git {data.operation}", ""
+            if data.files:
+                yield "Changed files", narration.indented("\n".join(data.files))
         case events.Requested():
             yield data.id, narration.indented(narration.request(data.type, data.subject))
         case _:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.core.ids import digest
+from runner.history.audit.operations import Operation
 from runner.history.audit.report import Fault
 from runner.run import events, requests
 from runner.run.segments import Stored
@@ -36,6 +37,8 @@ def check(stored: Stored) -> Iterator[Fault]:
 
 def fault_at(run: str, event: events.Event, problem: str) -> Fault:
     advice = f"Check in the outside system what was done, and read the run with `runner logs {run} --full`."
+    if isinstance(event.data, events.GitChanged):
+        advice = f"Read the run with `runner logs {run} --full` before you merge its result."
     return Fault(run, f"event {event.seq}", problem, advice)
 
 
@@ -48,6 +51,8 @@ class _Book:
         self._asked: dict[str, events.Requested] = {}
         self._decided: dict[str, events.Decided] = {}
         self._effects: dict[str, _Effect] = {}
+        self._operations: dict[str, Operation] = {}
+        self._lapsed: set[str] = set()
         self._by_step: defaultdict[str, list[_Effect]] = defaultdict(list)
         self._by_call: defaultdict[str, list[_Effect]] = defaultdict(list)
         self._of_reply: defaultdict[str | None, list[_Effect]] = defaultdict(list)  # each task's latest
@@ -59,6 +64,10 @@ class _Book:
             case events.Decided():
                 if self._decided.setdefault(data.id, data) is not data:
                     return f"{data.id} is decided a second time."
+            case events.Lapsed():
+                self._lapsed.add(data.id)
+            case events.GitChanged():
+                return self._change(data, event.task)
             case events.EffectIntended():
                 return self._intend(data, event.task)
             case events.EffectStarted() | events.EffectSettled() if data.id not in self._effects:
@@ -90,6 +99,8 @@ class _Book:
         alike = self._by_call[digest([intent.tool, intent.arguments])]
         problem = self._lacks_approval(intent) or self._repeats(intent, alike)
         self._effects[intent.id] = effect = _Effect(intent)
+        if intent.effect == "workspace":
+            self._operations[intent.id] = Operation(intent, task)
         for kept in (self._by_step[intent.step], alike, self._of_reply[task]):
             kept.append(effect)
         return problem and f"{intent.tool} was called {problem}."
@@ -100,6 +111,8 @@ class _Book:
         request, decided = self._asked.get(name), self._decided.get(name)
         if not (request and decided and decided.decision == "approved"):
             return f"although {name} had not been approved"
+        if name in self._lapsed:
+            return f"although {name} no longer stood"
         if request.type == "effect":
             doubted = self._effects.get(str(request.subject.get("intent")))
             if decided.happened is not False or not doubted or doubted.intent.step != intent.step:
@@ -110,6 +123,7 @@ class _Book:
             "tool": request.subject.get("tool") == intent.tool,
             "arguments": digest(request.subject.get("arguments")) == digest(intent.arguments),
             "definition": request.definition == intent.definition,
+            "preview": request.subject.get("preview", {}).get("digest") == intent.definition.get("preview"),
             "revision": request.revision == self._revision,
         }
         if other := [what for what, is_same in covered.items() if not is_same]:
@@ -143,10 +157,21 @@ class _Book:
         effect.has_started = True
         return f"The effect {effect.intent.id} starts on an intent that was used up." if is_used else None
 
+    def _change(self, changed: events.GitChanged, task: str | None) -> str | None:
+        if not (operation := self._operations.get(changed.effect)):
+            return f"The git operation {changed.effect} has no intent before it."
+        effect, problem = self._effects[changed.effect], operation.change(changed, task)
+        if effect.receipt or not effect.has_started:
+            problem = problem or "was done before its start, or after its receipt"
+        return problem and f"The git operation {changed.effect} {problem}."
+
     def _settle(self, receipt: events.EffectSettled) -> str | None:
-        effect = self._effects[receipt.id]
+        effect, operation = self._effects[receipt.id], self._operations.get(receipt.id)
+        problem = operation and ("has a second receipt" if effect.receipt else operation.settle(receipt))
         effect.receipt = effect.receipt if receipt.outcome == "unknown" else receipt
         effect.is_proven |= receipt.outcome in ("done", "failed") and not receipt.decision
+        if problem:
+            return f"The git operation {receipt.id} {problem}."
         if (name := receipt.decision) is None:
             return None
         request, decided = self._asked.get(name), self._decided.get(name)

@@ -11,16 +11,18 @@ from runner.core.secrets import REDACTED
 from runner.git.link import Link
 from runner.git.process import GitError
 from runner.git.repository import FOLDER, Repository, mode_of, oid_of
-from runner.history import gates
+from runner.history import gates, operations
 from runner.history.audit import gated
 from runner.history.audit.effects import fault_at
 from runner.history.audit.report import Fault
 from runner.run import events
 from runner.run.matching import Call, Owner, served_by
+from runner.run.operations import is_operation, person_of
 from runner.run.segments import Stored
 from runner.run.state import RunState
 from runner.spec import layout
 from runner.spec.catalog import Catalog, load
+from runner.spec.kinds.git import GIT
 from runner.spec.kinds.remote import DELEGATE
 from runner.tools import forge, policy
 from runner.tools.declared import definition_of
@@ -77,6 +79,9 @@ def _objections(
     catalog: Catalog, state: RunState, intent: events.EffectIntended, agent: str | None
 ) -> Iterator[str]:
     tool, revision = catalog.tools.get(intent.tool), state.started.revision[:12]
+    if is_operation(intent):
+        yield from _of_operation(catalog, state, intent, agent)
+        return
     # A definition in which a secret was replaced cannot be compared.
     is_comparable = REDACTED.encode() not in orjson.dumps(intent.definition)
     served = served_by(intent.definition)
@@ -101,6 +106,21 @@ def _objections(
     paths = [posixpath.normpath(path)] if isinstance(path := intent.arguments.get("path"), str) else []
     call = Call(state.started, agent, intent.tool, intent.arguments, paths)
     decision = policy.verdict([catalog], call, is_declared=is_declared, served=served).decision
+    yield from _against(decision, intent, revision)
+
+
+def _of_operation(
+    catalog: Catalog, state: RunState, intent: events.EffectIntended, agent: str | None
+) -> Iterator[str]:
+    """A person's confirmation stands for the approval."""
+    call = Call(state.started, agent, GIT, intent.arguments, intent.paths)
+    if intent.tool != GIT or GIT not in intent.definition:
+        yield f"{intent.tool} poses as a git operation."
+    elif not (person_of(intent) and intent.step.startswith("person/")):
+        yield from _against(operations.verdict(catalog, call).decision, intent, state.started.revision[:12])
+
+
+def _against(decision: str, intent: events.EffectIntended, revision: str) -> Iterator[str]:
     if decision == "deny":
         yield f"{intent.tool} was called, although revision {revision} forbids that."
     elif decision == "requireApproval" and intent.approval is None:

@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import orjson
 
+from runner.history import operations
 from runner.history.forecast.batches import AMONG_RUNS, as_json
 from runner.history.forecast.tariff import Tariff
 from runner.history.forecast.window import Window
 from runner.run.matching import Call, Served, may_cover
+from runner.spec.kinds.git import GIT
 from runner.spec.kinds.policy import Rule
 from runner.tools import policy
 from runner.tools.policy import Verdict
@@ -53,6 +55,10 @@ def rejudged(window: Window) -> Iterator[Rejudged]:
     query = f"SELECT kind, min(run), agent, tool, source, server, remote_name FROM {_CALLS} GROUP BY ALL"
     rows = window.history.database.execute(query, {"runs": as_json(window.runs)}).fetchall()
     kinds = {row[0]: _Kind._make(row[1:]) for row in rows}
+    of_git = {
+        key: kinds.pop(key) for key, kind in [*kinds.items()] if (kind.tool, kind.source) == (GIT, "built_in")
+    }
+    yield from _of_git(window, of_git)
     by_arguments = {(each.run, each.seq): each for each in _by_arguments(window, kinds)}
     by_files = {(each.run, each.seq): each for each in _by_files(window, kinds)}
     yield from (by_files | by_arguments).values()
@@ -72,6 +78,31 @@ def _by_arguments(window: Window, kinds: dict[str, _Kind]) -> Iterator[Rejudged]
         old, new = (_verdict(window, tariff, kinds[key], arguments) for tariff in tariffs)
         if old.decision != new.decision:
             yield from (Rejudged(time, run, seq, kinds[key].tool, new) for time, run, seq in places)
+
+
+def _of_git(window: Window, kinds: dict[str, _Kind]) -> Iterator[Rejudged]:
+    """An operation is judged by the paths that it changed, which its intent has."""
+    query = f"""WITH calls AS (SELECT * FROM {_CALLS} WHERE {_OF_KINDS} AND json_type(arguments) = 'OBJECT'),
+        intents AS (SELECT run, task, seq, data FROM events WHERE type = 'effect_intended'
+            AND (data->>'effect') = 'workspace' AND (data->>'$.definition.principal') IS NULL),
+        made AS (SELECT calls.run, calls.seq, arg_max(data, intents.seq) AS data FROM intents ASOF JOIN calls
+            ON intents.run = calls.run AND intents.task = calls.task AND intents.seq < calls.seq GROUP BY ALL)
+        SELECT kind, coalesce(data->'arguments', arguments)::VARCHAR, coalesce(data->>'paths', '[]'),
+            {_PLACES}
+        FROM calls LEFT JOIN made USING (run, seq) GROUP BY ALL"""
+    given = {"runs": as_json(window.runs), "kinds": as_json(list(kinds))}
+    for key, arguments, paths, places in (
+        window.history.database.execute(query, given).fetchall() if kinds else ()
+    ):
+        old, new = (
+            operations.verdict(
+                each.catalog,
+                replace(_call(window, each, kinds[key], orjson.loads(arguments)), paths=orjson.loads(paths)),
+            )
+            for each in (window.change.before, window.change.after)
+        )
+        if old.decision != new.decision:
+            yield from (Rejudged(time, run, seq, GIT, new) for time, run, seq in places)
 
 
 def _by_files(window: Window, kinds: dict[str, _Kind]) -> Iterator[Rejudged]:

@@ -5,7 +5,7 @@ from typing import Any
 from runner.history.cache import History
 from runner.history.fates.results import Result
 from runner.history.sums import COSTS
-from runner.run.events import Event
+from runner.run.events import Event, GitChanged
 
 Row = dict[str, Any]
 
@@ -28,7 +28,11 @@ def of_step(history: History, run: str, event: Event) -> Row:
     """An outside agent's step has no tool call."""
     where = {"run": run, "seq": event.seq, "task": event.task}
     own = "run = $run AND task = $task"
-    calls = history.rows(f"SELECT tool, arguments FROM tool_calls WHERE {own} AND seq = $seq", where)
+    # A git operation changes files before its call has a result.
+    when = "seq > $seq" if isinstance(event.data, GitChanged) else "seq = $seq"
+    calls = history.rows(
+        f"SELECT tool, arguments FROM tool_calls WHERE {own} AND {when} ORDER BY seq LIMIT 1", where
+    )
     asked = history.rows(
         f"""SELECT provider || '/' || model AS model, {COSTS} FROM model_calls
         WHERE {own} AND seq < $seq GROUP BY seq, provider, model ORDER BY seq DESC LIMIT 1""",

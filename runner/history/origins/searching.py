@@ -14,9 +14,12 @@ from runner.history.fates.results import Result, results_of
 from runner.history.fates.tracing import LEAST_PART, signatures
 from runner.history.origins.details import Row
 from runner.history.origins.versions import Version, merged_version
-from runner.run import events
+from runner.run import events, operations
 from runner.run.events import Event
 from runner.run.segments import Stored
+
+# Of the runs whose agents made the commit themselves.
+_MAKERS = "SELECT run FROM events WHERE type = 'git_changed' AND contains(data->>'$.git.commits', $commit)"
 
 
 class _Lacking(Exception):
@@ -43,7 +46,8 @@ class Search:
     def find(self, line: Line) -> Finding:
         signed = signatures(self.comparer.message(line.commit))
         rows = self.history.rows(
-            """SELECT run, seq, merged, $commit IN (commit, merge_commit) AS is_carried FROM deliveries
+            f"""SELECT run, seq, merged, $commit IN (commit, merge_commit) OR run IN ({_MAKERS}) AS is_carried
+            FROM deliveries
             WHERE repository IS NULL AND (is_carried OR $path IN files OR run IN $runs::VARCHAR[])""",
             {"commit": line.commit, "path": line.path, "runs": [each.split()[0] for each in signed]},
         )
@@ -103,16 +107,23 @@ class Search:
                 run, step = self._step(result.run, Version(self._entry(line), None, (delivered,)), line, path)
             except _Lacking:
                 return Finding("agent" if is_own else "unknown", result, None, result.run, "files")
+            if step and self._is_persons(run, step):
+                return Finding("person", result)
             if step:
                 return Finding("agent", result, step, run)
         return Finding("agent", result, run=result.run) if is_own else Finding("person", result)
+
+    def _is_persons(self, run: str, step: Event) -> bool:
+        if not isinstance(step.data, events.GitChanged):
+            return False
+        return bool(operations.person_of(self.journal(run).state.effects[step.data.effect].intent))
 
     def _step(self, run: str, version: Version, line: Line, path: str) -> tuple[str, Event | None]:
         number = line.number
         while True:
             version, number = version.first_with(number, self._align)
             match data := version.event and version.event.data:
-                case events.ToolFinished() | events.OutsideWorked():
+                case events.ToolFinished() | events.OutsideWorked() | events.GitChanged():
                     return run, version.event
                 case events.Scaffolded():
                     run = data.run

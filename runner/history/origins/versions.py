@@ -1,7 +1,7 @@
 """The versions that a run's files went through, and which of them first had a line."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from runner.git.repository import Entry
 from runner.run import events
@@ -43,6 +43,8 @@ def merged_version(journal: Sequence[Event], path: str, in_base: Callable[[str],
     copies: dict[str | None, dict[str, Version]] = {None: {}}  # by task; None is what was merged
     made: dict[tuple[str, Entry | None], Version] = {}
 
+    set_aside: dict[str, list[Version]] = {}  # by a stash or a checkout, and so able to come back
+
     def at(task: str | None, path: str) -> Version:
         return copies[task].get(path) or Version(in_base(path))
 
@@ -63,6 +65,12 @@ def merged_version(journal: Sequence[Event], path: str, in_base: Callable[[str],
                 copies[task] = dict(copies[None])
             case events.ToolFinished() | events.OutsideWorked() if data.files:
                 copies[task] |= changed(event, data.files, task)
+            case events.GitChanged():
+                earlier = {each: at(task, each) for each in data.files}
+                for each, new in changed(event, data.files, task).items():
+                    aside = set_aside.setdefault(each, [])
+                    copies[task][each] = made[each, new.entry] = replace(new, parents=(*new.parents, *aside))
+                    aside.insert(0, earlier[each])
             case events.TaskContinued():
                 copies[task] = copies[None] | changed(event, data.files, None, task)
             case events.Merged():

@@ -11,6 +11,7 @@ import yaml
 from runner.core.errors import UsageError
 from runner.core.ids import content_digest
 from runner.git.repository import Repository
+from runner.history.purge import carried
 from runner.history.purge.secret import Eraser
 from runner.mission.imported import as_commit
 from runner.run.journal import Line
@@ -19,6 +20,7 @@ Version = tuple[str, str]  # a file's path, and the id of a content that it has 
 
 _ARTIFACTS = re.compile(r"runs/(?:[^/]+/){3}artifacts/")
 _SEGMENT = re.compile(r"runs/(?:[^/]+/){3}journal/[^/]+")
+_DELIVERY = re.compile(r"runs/(?:[^/]+/){3}receipts/\d+-delivery\.yaml")
 _BOOKKEEPING = ("status/", "following/")
 _LISTING = re.compile(rb'\{".*?":"1\d{5} \w{40,64}"[,}]')
 
@@ -72,6 +74,9 @@ class Contents:
         self._search_files(files - self._seen)
         if len(self.eraser.renamed) > known:
             self._search_files(files)
+        if self.eraser.renamed:
+            self._renew_carried(attached, of_state)
+        if len(self.eraser.renamed) > known:
             self._seen = set()
         for version, content in self._suspects(every - files - self._seen):
             self._replace(version, content, self._record(version[0], content))
@@ -88,6 +93,14 @@ class Contents:
                 }
                 names |= self._imports(old, new) if is_listing else {}
                 self.eraser.renamed |= {before.encode(): after.encode() for before, after in names.items()}
+
+    def _renew_carried(self, attached: set[Version], of_state: set[Version]) -> None:
+        blobs = sorted({oid for _, oid in attached})
+        deliveries = (self._repository.read(oid) for path, oid in of_state if _DELIVERY.fullmatch(path))
+        renewed = carried.renewed(self._repository, self.eraser, blobs, deliveries)
+        new = {oid: self._repository.write_blob(content) for oid, content in renewed}
+        self.replaced |= {version: new[version[1]] for version in attached if version[1] in new}
+        self.eraser.renamed |= {before.encode(): after.encode() for before, after in new.items()}
 
     def _imports(self, old: bytes, new: bytes) -> Mapping[str, str]:
         """The commit that each machine makes of a listing."""

@@ -1,5 +1,6 @@
 """Where the secret also is: on branches that people build on, and in names."""
 
+import os
 from collections.abc import Iterable, Mapping
 
 from runner.core.ids import words_of
@@ -15,7 +16,13 @@ def branches(source: Link, secret: Secret, tips: Mapping[str, str], *but: str) -
     own = {ref: versions(source.repository, [tip, *but]) for ref, tip in tips.items()}
     every = contents_of(source.repository, set().union(*own.values()))
     holding = {version for version, content in every if secret.is_in(content)}
-    return [ref for ref in tips if own[ref] & holding]
+
+    def names_it(ref: str) -> bool:
+        """An agent words its own commits."""
+        messages = source.repository.git.run("log", "--format=%B", tips[ref], *but, "--")
+        return secret.is_in(messages) or any(secret.is_in(os.fsencode(path)) for path, _ in own[ref])
+
+    return [ref for ref in tips if own[ref] & holding or names_it(ref)]
 
 
 def names(runs: Iterable[str], value: str) -> list[str]:

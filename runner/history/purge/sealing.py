@@ -9,7 +9,7 @@ from runner.git.repository import Repository
 from runner.history.audit import derived
 from runner.history.purge.contents import cannot
 from runner.history.purge.record import Record
-from runner.run import events, layout, segments
+from runner.run import events, layout, operations, segments
 from runner.run.segments import Stored
 from runner.run.summary import Seal, Summary, read_summaries, summarize
 from runner.state import records
@@ -78,8 +78,9 @@ def _cut_short(stored: Stored) -> str | None:
     """A call that holds the mark is answered with "Not run", which must not be said of one that was."""
     waiting: dict[tuple[str | None, str], events.EffectIntended] = {}
     for event in stored.events:
-        if isinstance(data := event.data, events.EffectIntended) and event.seq in stored.chain.purged:
-            waiting[event.task, data.step.rpartition("/")[2]] = data
+        if isinstance(data := event.data, events.EffectIntended):
+            if event.seq in stored.chain.purged and not operations.person_of(data):
+                waiting[event.task, data.step.rpartition("/")[2]] = data
         elif isinstance(data, events.ToolFinished):
             waiting.pop((event.task, str(data.call)), None)
     return next((each.tool for each in waiting.values()), None)

@@ -15,10 +15,13 @@ _COMMANDS = f"""
     SELECT run, seq, arguments->>'command', outcome != 'ok', right(output, 300), task FROM tool_calls
     WHERE {_AMONG} AND tool = 'run' AND outcome IN ('ok', 'error', 'cut_off')
     UNION ALL SELECT run, seq, command, NOT passed, '', NULL FROM checks WHERE {_AMONG}
+    -- A recipe ran, but on other commits, so it is no sign that anything passes.
+    UNION ALL SELECT run, seq, 'bisect_run', true, '', task FROM tool_calls
+    WHERE {_AMONG} AND tool = 'git' AND outcome = 'ok' AND (arguments->>'operation') = 'bisect_run'
     ORDER BY seq"""
 _FILES = f"""
     SELECT run, unnest(json_keys(data, 'files')) FROM events
-    WHERE {_AMONG} AND type IN ('merged', 'scaffolded')
+    WHERE {_AMONG} AND type IN ('merged', 'scaffolded', 'git_changed')
     UNION SELECT run, arguments->>'path' FROM tool_calls
     WHERE {_AMONG} AND tool IN ('write', 'edit') AND outcome = 'ok'"""
 _PARTIAL = f"""

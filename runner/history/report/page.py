@@ -16,6 +16,7 @@ from runner.history.report.chapter import Chapter
 from runner.history.report.detail import Detail
 from runner.history.report.figures import OUTCOMES, Figures
 from runner.history.selection import Selection
+from runner.run import operations
 
 
 def render(
@@ -49,7 +50,7 @@ def render(
 
 def _environment(detail: Detail) -> Environment:
     pages = templates.environment().overlay(autoescape=True, finalize=_shown)
-    pages.globals |= {"detail": detail, "OUTCOMES": OUTCOMES}
+    pages.globals |= {"detail": detail, "OUTCOMES": OUTCOMES, "operations": operations}
     pages.filters |= {
         "cost": sums.in_words,
         "duration": clock.format_duration,

@@ -13,7 +13,7 @@ from runner.run.events import Event
 from runner.run.ledger import Charge
 from runner.run.segments import Stored
 
-_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url")
+_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url", "operation")
 
 
 @dataclass

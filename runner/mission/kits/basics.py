@@ -25,7 +25,7 @@ async def equip(post: Post, kit: Kit) -> None:
         return
     job, names = post.job, dict.fromkeys(post.agent.tools)
     specs, scratch = job.brief.pinned.catalog.tools, job.facilities.scratch
-    kit.tools += tools_for(post.groups, job.brief.mission.workspace.network)
+    kit.tools += tools_for(post.groups, job.brief.mission.workspace.network, has_git=GIT in names)
     kit.tools += (Declared(name, specs[name], scratch, job.is_rehearsal) for name in names if name != GIT)
     kit.tools += mission_tools(job, is_working=post.duty == "work")
 

@@ -57,20 +57,27 @@ def _abridge(output: str, kept_at: str) -> str:
 
 
 _OFFLINE = "There is no network, so nothing can be downloaded or installed"
+_NO_GIT = (
+    "Git is read-only: status, diff and log work. Do not stage or commit, since your changes are "
+    "collected from the files."
+)
+_WITH_GIT = (
+    "Git is read-only here, and shows what the `git` tool has done. Only that tool can stage or commit."
+)
 
 RUN = Tool(
     "run",
     "Run a shell command in a sandbox and get its exit code and output. Each call is a fresh shell in the "
     "workspace root: files there last, but `cd` and variables do not, and background processes die when the "
     f"call ends, so start a server and use it in one call. {_OFFLINE}; nobody can type input; and time is "
-    "limited. Git is read-only: status, diff and log work. Do not stage or commit, since your changes are "
-    "collected from the files. Long output is cut in the middle and saved whole.",
+    f"limited. {_NO_GIT} Long output is cut in the middle and saved whole.",
     Run,
     "workspace",
     run,
 )
 
 
-def reaching(hosts: Sequence[str]) -> Tool[Run]:
+def described(hosts: Sequence[str], *, has_git: bool) -> Tool[Run]:
     allowance = f"The network reaches only {', '.join(hosts)}, by HTTP or HTTPS through the proxy that is set"
-    return replace(RUN, description=RUN.description.replace(_OFFLINE, allowance)) if hosts else RUN
+    text = RUN.description.replace(_OFFLINE, allowance) if hosts else RUN.description
+    return replace(RUN, description=text.replace(_NO_GIT, _WITH_GIT) if has_git else text)

@@ -1,8 +1,7 @@
 """What the policies say of an operation, and the approval that it needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
-from runner.core.text import clip
 from runner.run import events, requests
 from runner.run.context import Run
 from runner.run.matching import Call
@@ -10,50 +9,54 @@ from runner.run.shell import UNCONFINED
 from runner.spec.kinds.git import GIT
 from runner.tools import policy
 from runner.tools.desk import TaskDesk
-from runner.tools.git.performing import STALE, definition_of
-from runner.versioning.bench import Json
+from runner.tools.gate import Refused
+from runner.tools.git.performing import STALE, Proposal, arguments_of
+from runner.tools.git.presenting import presented
 from runner.versioning.faults import Fault, listed
 from runner.versioning.operations import Plan
-
-SHOWN_PATCH_CHARS = 40_000
-
-
-def verdict(run: Run, agent: str | None, plan: Plan, *, is_unconfined: bool = False) -> policy.Verdict:
-    """The strictest for any one path, so that a rule which allows one does not allow the rest with it."""
-    catalogs, arguments = run.catalogs(), plan.request.arguments
-    paths: Sequence[str] = plan.paths if any(each.policies for each in catalogs) else ()
-
-    def calls() -> Iterator[tuple[str, Json, list[str]]]:
-        yield from ((GIT, arguments, [path]) for path in paths) if paths else [(GIT, arguments, [])]
-        yield from (("write", {"path": path}, [path]) for path in paths)
-        if command := plan.outcome.details.get("command"):
-            yield "run", {"command": command}, []
-
-    verdicts = [policy.verdict(catalogs, Call(run.state.started, agent, *each)) for each in calls()]
-    if is_unconfined and "command" in plan.outcome.details:
-        verdicts.insert(0, policy.Verdict("requireApproval", UNCONFINED))
-    return policy.strictest(verdicts)
+from runner.versioning.protocol import Request
 
 
-def admit(desk: TaskDesk, plan: Plan, preview: Json, *, is_unconfined: bool) -> str | None:
+def verdict(run: Run, agent: str | None, proposal: Proposal, *, is_persons: bool = False) -> policy.Verdict:
+    call = Call(run.state.started, agent, GIT, proposal.arguments, proposal.paths)
+    ruled = policy.of_git(run.catalogs(), call, proposal.command, is_persons=is_persons)
+    return policy.strictest(
+        [*[policy.Verdict("requireApproval", UNCONFINED)] * proposal.is_unconfined, ruled]
+    )
+
+
+def admit_look(desk: TaskDesk, request: Request) -> None:
+    run, paths = desk.shell.run, getattr(request, "paths", [])
+    call = Call(run.state.started, desk.task.agent, GIT, arguments_of(request), paths)
+    desk.gate.admit(call, policy.of_git(run.catalogs(), call))
+
+
+def admit(desk: TaskDesk, proposal: Proposal) -> str | None:
     run, agent = desk.shell.run, desk.task.agent
-    ruled = verdict(run, agent, plan, is_unconfined=is_unconfined)
-    call = Call(run.state.started, agent, GIT, plan.request.arguments, plan.paths)
-    shown = preview | ({"patch": clip(preview["patch"], SHOWN_PATCH_CHARS)} if "patch" in preview else {})
-    return desk.gate.admit(call, ruled, definition_of(plan), shown)
+    ruled, shown = verdict(run, agent, proposal), None
+    if ruled.decision == "requireApproval" or (ruled.decision == "allow" and asked_at(run, desk.step)):
+        shown = presented(run, proposal.arguments, proposal.preview)
+    call = Call(run.state.started, agent, GIT, proposal.arguments, proposal.paths)
+    return desk.gate.admit(call, ruled, proposal.definition, shown)
 
 
-def vet_step(desk: TaskDesk, plan: Plan) -> None:
+def vet_step(run: Run, agents: Iterable[str | None], plan: Plan) -> None:
     """Nobody can be asked in the middle of a recipe's run."""
-    run = desk.shell.run
-    writing = Call(run.state.started, desk.task.agent, "write")
-    if barred := policy.barred(run.catalogs(), writing, plan.paths):
-        cause = f"The next commit changes {listed(barred)}, which a policy guards."
-        raise Fault("not_allowed", f"{cause} Go on with bisect_good, bisect_bad or bisect_skip.")
+    for agent in agents:
+        if barred := policy.barred(run.catalogs(), Call(run.state.started, agent, "write"), plan.paths):
+            cause = f"The next commit changes {listed(barred)}, which a policy guards."
+            raise Fault("not_allowed", f"{cause} Go on with bisect_good, bisect_bad or bisect_skip.")
 
 
 def asked_at(run: Run, step: str) -> list[events.Requested]:
     return [each.asked for each in run.state.requests.values() if each.asked.step.startswith(f"{step}/")]
+
+
+def heed_refusal(run: Run, asked: Sequence[events.Requested]) -> None:
+    """A person's no, and their reason, count whatever has changed since."""
+    for known in (run.state.steps.get(each.step) for each in asked):
+        if known and known.decided and (refusal := requests.refusal(known.decided, "this call")):
+            raise Refused(f"Not run. {refusal}")
 
 
 def void(run: Run, asked: Sequence[events.Requested]) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import datetime
 
 import orjson
@@ -16,7 +17,7 @@ from runner.tools.git.place import Place
 from runner.versioning.bench import Json
 from runner.versioning.faults import Fault
 from runner.versioning.operations import Plan
-from runner.versioning.protocol import BisectRun
+from runner.versioning.protocol import BisectRun, Request
 
 SECONDS = 60
 STALE = "The repository has changed since the preview, so nothing was done. Look at `status`, and ask again."
@@ -26,27 +27,65 @@ INTERRUPTED = (
 )
 
 
-def definition_of(plan: Plan) -> Json:
-    """An approval covers it, and so the preview."""
-    return {GIT: PROTOCOL, "preview": plan.digest}
+@dataclass(frozen=True)
+class Proposal:
+    """An operation that is worked out, with all that policies and people judge it by."""
+
+    plan: Plan
+    preview: Json
+    paths: list[str]
+    is_unconfined: bool  # it runs a command, and there is no sandbox
+
+    @property
+    def arguments(self) -> Json:
+        return arguments_of(self.plan.request)
+
+    @property
+    def command(self) -> str | None:
+        return self.plan.outcome.details.get("command")
+
+    @property
+    def definition(self) -> Json:
+        """An approval covers it, and so the preview."""
+        return {GIT: PROTOCOL, "preview": self.plan.digest}
+
+
+def arguments_of(request: Request) -> Json:
+    """With the defaults, or a rule about a value would miss the calls that leave it out."""
+    return {name: value for name, value in request.model_dump().items() if value not in (None, [])}
+
+
+async def propose(place: Place, request: Request) -> Proposal:
+    plan = await place.plan(request)
+    preview, paths = await asyncio.to_thread(lambda: (plan.preview(), _paths(plan)))
+    return Proposal(
+        plan, preview, paths, isinstance(request, BisectRun) and await place.shell.needs_approval()
+    )
 
 
 async def perform(
     purse: Purse,
     place: Place,
-    plan: Plan,
+    proposal: Proposal,
     step: str,
     admit: Callable[[], str | None],
-    vet: Callable[[Plan], None] = lambda plan: None,
+    vet: Callable[[Plan], None],
+    *,
+    principal: str | None = None,
+    announce: Callable[[], None] = lambda: None,
 ) -> EffectSettled:
-    """`admit` gives the id of the approval. `vet` may refuse a step of a recipe, which no preview showed."""
-    request = plan.request
+    """`admit` gives the id of the approval. `vet` may refuse a step of a recipe, which no preview showed.
+
+    `announce` comes just before anything changes.
+    """
+    plan, request = proposal.plan, proposal.plan.request
 
     async def start(intent: EffectIntended, deadline: datetime) -> EffectSettled:
         elapsed = stopwatch()
         try:
             if (fresh := await place.plan(request)).digest != plan.digest:
                 raise Fault("stale_preview", STALE)
+            announce()
             if isinstance(request, BisectRun):
                 receipt = _receipt(plan, await recipes.run(place, request, intent.id, vet))
             else:
@@ -57,9 +96,13 @@ async def perform(
             return EffectSettled(intent.id, "failed", _receipt(plan, fault.result), None, elapsed())
         return EffectSettled(intent.id, "done", receipt, None, elapsed())
 
-    task, definition = place.task.id if place.task else None, definition_of(plan)
+    task = place.task.id if place.task else None
+    what = (
+        proposal.arguments,
+        proposal.definition | ({"principal": principal, "task": task} if principal else {}),
+    )
     wish = effects.Wish(
-        task, step, GIT, "workspace", request.arguments, definition, SECONDS, lambda _: admit(), start
+        task, step, GIT, "workspace", *what, SECONDS, lambda _: admit(), start, paths=proposal.paths
     )
     return await effects.perform(purse, wish)
 
@@ -72,6 +115,15 @@ def result_of(receipt: EffectSettled) -> Json:
         else orjson.loads(receipt.output)
     )
     return result
+
+
+def _paths(plan: Plan) -> list[str]:
+    """Also those that one copied commit changes and a later one puts back, since the history is delivered."""
+    objects, paths = plan.bench.objects, set(plan.paths)
+    if plan.request.operation.startswith(("rebase_", "cherry_pick_")):
+        for commit in (each for each in map(objects.revision, plan.bench.made) if len(each.parents) == 1):
+            paths.update(objects.changes(objects.tree(commit.parents[0]), commit.tree))
+    return sorted(paths)
 
 
 def _receipt(plan: Plan, result: Json) -> str:

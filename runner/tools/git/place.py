@@ -3,7 +3,6 @@
 import asyncio
 from dataclasses import dataclass
 
-from runner.git.repository import SUBMODULE, mode_of
 from runner.run import events
 from runner.run.shell import Shell
 from runner.run.task import Task
@@ -13,7 +12,7 @@ from runner.versioning.faults import Fault, listed
 from runner.versioning.operations import Plan
 from runner.versioning.protocol import Request
 from runner.workspace.copy import Copy
-from runner.workspace.repo import folder_of
+from runner.workspace.repo import MAIN, folder_of
 
 
 @dataclass(frozen=True)
@@ -24,13 +23,19 @@ class Place:
     terms: Terms
 
     async def look(self, request: Request) -> Json:
-        return await asyncio.to_thread(lambda: operations.look(self.bench(), request))
+        result = await asyncio.to_thread(lambda: operations.look(self.bench(), request))
+        for each in result.get("worktrees", ()):
+            each |= {"state": "drifted"} if self.copy.is_unlinked(each["name"]) else {}
+        return result
 
     async def plan(self, request: Request) -> Plan:
         plan = await asyncio.to_thread(lambda: operations.plan(self.bench(), request))
-        cleared = [folder_of(name).rstrip("/") for name in plan.bench.cleared]
-        if ignored := await self.copy.ignored_at(cleared or [p for p, new in plan.placed().items() if new]):
-            cause = f"Ignored files would be lost: {listed(self.terms.visible(ignored))}."
+        cleared = plan.bench.cleared
+        for name in filter(self.copy.is_unlinked, cleared or [getattr(request, "worktree", None) or MAIN]):
+            raise Fault("drifted", f"{folder_of(name)}.git was changed. Delete it, and it is put back.")
+        changes = {} if cleared else await asyncio.to_thread(plan.placed)
+        if ignored := await self.copy.endangered(changes, cleared):
+            cause = f"Ignored files would be lost: {listed(self.terms.visible(ignored)) or 'hidden ones'}."
             raise Fault("ignored_collision", f"{cause} No checkpoint has them. Move or delete them first.")
         return plan
 
@@ -42,9 +47,7 @@ class Place:
         )
         changed = events.GitChanged(effect, plan.request.operation, left, plan.files, receipt)
         run.emit(changed, self.task.id if self.task else None)
-        await self.copy.place(
-            {p: new for p, new in placed.items() if not (new and mode_of(new) == SUBMODULE)}
-        )
+        await self.copy.place(placed, plan.bench.repo.worktrees.keys() - {MAIN})
 
     def bench(self) -> Bench:
         run = self.shell.run

@@ -6,34 +6,31 @@ from collections.abc import Callable
 
 from runner.core.text import clip, plural
 from runner.sandbox.command import Outcome
+from runner.tools.git.mirroring import mirrored
 from runner.tools.git.place import Place
-from runner.versioning import bisecting, looking, showing
+from runner.versioning import bisecting, judging, looking, showing
 from runner.versioning.bench import Json
 from runner.versioning.faults import Fault
 from runner.versioning.operations import Plan
 from runner.versioning.protocol import BisectMark, BisectRun, Status
-from runner.workspace.errors import FileError
 from runner.workspace.repo import folder_of
 
 OUTPUT_CHARS = 2000
-# Python takes a file for unchanged if its size and its second are, and commits come faster than that.
-ENV = {"PYTHONDONTWRITEBYTECODE": "1"}
+ENV = {"PYTHONDONTWRITEBYTECODE": "1"}  # no commit is to be judged by what another compiled
 
 
 async def run(place: Place, request: BisectRun, effect: str, vet: Callable[[Plan], None]) -> Json:
     bench = await asyncio.to_thread(place.bench)
-    script, steps, ending = bisecting.script(bench, request.recipe), list[Json](), dict[str, str]()
-    if request.worktree:
-        script = f"cd {shlex.quote(folder_of(request.worktree))} || exit 126\n{script}"
+    command, steps, ending = bisecting.script(bench, request.recipe), list[Json](), dict[str, str]()
     bench.enter(request.worktree)
     try:
         while len(steps) < request.max_steps and "suspects" in await asyncio.to_thread(
             looking.under_way, bench
         ):
             await place.shell.run.before_step()
-            outcome = await _try(place, script, request.timeout_seconds)
+            outcome = await _try(place, command, request)
             ending = {"last_output": clip(outcome.output, OUTPUT_CHARS)}
-            if not (verdict := bisecting.verdict_of(outcome.exit_code)):
+            if not (verdict := judging.verdict(command, outcome.exit_code, outcome.output)):
                 how = (
                     "was stopped"
                     if outcome.exit_code is None
@@ -61,15 +58,9 @@ async def run(place: Place, request: BisectRun, effect: str, vet: Callable[[Plan
     }
 
 
-async def _try(place: Place, script: str, seconds: int) -> Outcome:
-    """What the recipe changes in files that count is put back."""
-    before = place.copy.changes
-    try:
-        async with place.copy.lent() as loan:
-            outcome = await place.shell.execute(script, loan.root, seconds, env=ENV)
-    except FileError as error:
-        raise Fault(
-            "git_failed", f"The recipe's changes were undone, and ignored files are gone. {error}"
-        ) from error
-    await place.copy.place({path: place.copy.base.entry(path, before) for path in place.copy.take_changes()})
-    return outcome
+async def _try(place: Place, command: str, request: BisectRun) -> Outcome:
+    if request.worktree:
+        command = f"cd {shlex.quote(folder_of(request.worktree))} || exit {judging.CANNOT_START}\n{command}"
+    shell = await mirrored(place.shell, place.task, place.copy)
+    async with place.copy.tried() as root:
+        return await shell.execute(command, root, request.timeout_seconds, env=ENV)

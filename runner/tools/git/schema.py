@@ -12,22 +12,26 @@ status{}
 log{commit?|branch?|tag?, paths?, limit?, skip?}: of the head, or of a branch or tag of the remote.
 diff{scope?, commit?|branch?|tag?, paths?, context?}: scope is unstaged (default; with new files), staged, \
 merge_base (all that differs since the head left that commit; by default, since the work began) or commit.
-hunks{action?, paths?, context?, skip?}: lists them for stage (default), unstage or revert.
+hunks{action?, paths?, context?, skip?}: lists them for stage (default), unstage or revert. \
+Context 0 splits them finest.
 stash_list{}, stash_show{stash, paths?}, worktree_list{}"""
 _CHANGING = """
 The rest change things, and each may wait for a person's approval, so do much in few calls.
-hunk_stage{hunks}, hunk_unstage{hunks}, hunk_revert{hunks}: ids from the latest `hunks` for that action.
+hunk_stage{hunks}, hunk_unstage{hunks}, hunk_revert{hunks}: ids from `hunks` for that action. \
+List them again after a commit, or a change to their file.
 commit{message}: commits what is staged. Your commits are kept in the result, and what you leave \
 uncommitted is added as a last one.
 stash_create{message, include_untracked?, keep_index?}, stash_apply{stash, restore_index?}, \
 stash_pop{stash, restore_index?}, stash_drop{stash, resolutions?}
 rebase_start{onto}, cherry_pick_start{commits} (oldest first): need no uncommitted change to tracked files. \
 After a conflict: rebase_continue{resolutions?}, rebase_skip{}, rebase_abort{}, or the same for cherry_pick.
+resolutions: [{path, take}], for files that you did not edit. take is ours, theirs, or file (as it is now).
 bisect_start{good, bad?}, then bisect_good{}, bisect_bad{}, bisect_skip{} or \
 bisect_run{recipe, max_steps?, timeout_seconds?}, and at the end bisect_reset{}. Untracked files stay \
 throughout. Recipes: %s.
 An operation on a sequence takes `sequence?` and `generation?`, and then fails if that has moved on.
 worktree_create{name, commit?}: a second checkout in a folder of the workspace, which is never delivered. \
+A name has only a-z, 0-9, - and _.
 worktree_lock{name, reason?}, worktree_unlock{name}, worktree_remove{name}, worktree_prune{}"""
 
 

@@ -1,12 +1,11 @@
 """An agent's call: it is parsed, previewed, admitted and performed, and the result is made to fit."""
 
-import asyncio
 from dataclasses import replace
 
 import orjson
 
 from runner.models.messages import Json
-from runner.spec.kinds.git import GIT, LOOKS
+from runner.spec.kinds.git import LOOKS
 from runner.tools.builtin.output import MAX_BYTES, head, size
 from runner.tools.desk import TaskDesk
 from runner.tools.git import admitting, performing
@@ -38,7 +37,7 @@ class GitTool(Schematic):
         place = Place(desk.shell, desk.task, desk.copy, replace(self._terms, visible=desk.gate.visible))
         try:
             if request.operation in LOOKS:
-                desk.gate.admit_built_in(GIT, arguments, [])
+                admitting.admit_look(desk, request)
                 result = await place.look(request)
             elif self.effect == "read":
                 raise Fault("not_allowed", f"You may only look, with: {', '.join(LOOKS)}.")
@@ -62,22 +61,21 @@ async def _change(desk: TaskDesk, place: Place, request: protocol.Request) -> Js
         if effect.receipt and effect.receipt.is_receipt:
             return performing.result_of(effect.receipt)
     asked = admitting.asked_at(run, desk.step)
+    admitting.heed_refusal(run, asked)
     try:
-        plan = await place.plan(request)
-        if any(each.definition != performing.definition_of(plan) for each in asked):
+        proposal = await performing.propose(place, request)
+        if any(each.definition != proposal.definition for each in asked):
             raise Fault("stale_preview", performing.STALE)
     except Fault:
         admitting.void(run, asked)
         raise
-    is_unconfined = isinstance(request, protocol.BisectRun) and await desk.shell.needs_approval()
-    preview = await asyncio.to_thread(plan.preview)
     receipt = await performing.perform(
         desk.purse,
         place,
-        plan,
+        proposal,
         desk.step,
-        lambda: admitting.admit(desk, plan, preview, is_unconfined=is_unconfined),
-        lambda step: admitting.vet_step(desk, step),
+        lambda: admitting.admit(desk, proposal),
+        lambda step: admitting.vet_step(run, [desk.task.agent], step),
     )
     return performing.result_of(receipt)
 

@@ -1,0 +1,5 @@
+- replies:
+    - call: {git: {operation: log, branch: main}}
+    - call: {git: {operation: diff, scope: commit, commit: d3146d1fac7454e0360fb95cee22e39d925c0421}}
+    - call: {git: {operation: cherry_pick_start, commits: [d3146d1fac7454e0360fb95cee22e39d925c0421]}}
+    - say: The fix is backported. Main has renamed the file, so here it went into stats.py.

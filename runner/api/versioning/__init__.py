@@ -1,0 +1,1 @@
+"""The `git` tool's operations, for a person. Start at `operating.py`."""

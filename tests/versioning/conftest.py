@@ -1,0 +1,3 @@
+from tests.support.git_lab import lab
+
+__all__ = ["lab"]
