@@ -16,6 +16,7 @@ from runner.run import events
 from runner.run.halts import Failure
 from runner.run.state import RUN_MARK
 from runner.spec.layout import approvals_folder
+from runner.workspace.changes import Changes
 from runner.workspace.merge import Merge, changes_to, merge_commits
 from runner.workspace.source import Base
 
@@ -116,9 +117,8 @@ async def catch_up(job: Job, heads: Heads) -> bool:
         base = await _newest_base(base, heads.base, tip)
     is_tired = bool(state.rounds) and state.round.catch_ups >= MAX_CATCH_UPS
     if heads.base and heads.base != base.revision and not is_tired:
-        moved, approvals = await source.base(heads.base), approvals_folder(job.brief.pinned.root)
-        # Each approval moves the spec branch.
-        if any(not path.startswith(approvals) for path in changes_to(base, moved)):
+        moved = await source.base(heads.base)
+        if is_news(job, changes_to(base, moved)):
             merged, base = await take(base, moved), moved
     if base is job.base and tip == state.ground.tip:
         return False
@@ -128,6 +128,12 @@ async def catch_up(job: Job, heads: Heads) -> bool:
         text = job.render("moved", conflicts=merged.conflicts)
         job.run.emit(events.Messaged(nonce(), text, "the runner", "runner"))
     return True
+
+
+def is_news(job: Job, changes: Changes) -> bool:
+    """Each approval moves the spec branch, and that is none."""
+    approvals = approvals_folder(job.brief.pinned.root)
+    return any(not path.startswith(approvals) for path in changes)
 
 
 async def _newest_base(base: Base, head: str | None, tip: str) -> Base:

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Self
 
+from runner.mission.branches import is_news
 from runner.mission.job import Job
 from runner.mission.terms import beside
 from runner.run import events
@@ -11,6 +12,7 @@ from runner.run.task import Task
 from runner.versioning import finishing, handing, standing
 from runner.versioning.bench import Bench, Terms
 from runner.workspace.changes import Changes, protector
+from runner.workspace.repo import Target
 
 
 def _bench(job: Job, task: Task | None) -> Bench:
@@ -52,7 +54,16 @@ def _on_target(job: Job, task: Task, bench: Bench, merged: events.Merged) -> eve
     undone = [path for path, entry in objects.changes(files, made).items() if is_protected(path, entry)]
     bench.repo = handing.settled(bench.repo)
     changes = objects.changes(objects.tree(target.commit), files)
+    target = replace(target, is_tip=_is_tip(job, bench, target))
     return replace(merged, files=changes, protected=sorted({*undone, *conflicts}), target=target)
+
+
+def _is_tip(job: Job, bench: Bench, target: Target) -> bool:
+    """Asked only now, or any push to that branch would void the approval of the rebase."""
+    if target.branch not in bench.upstream.branches:
+        return False
+    trees = map(bench.objects.tree, (target.commit, bench.upstream.tip("branch", target.branch)))
+    return not is_news(job, bench.objects.changes(*trees))
 
 
 @dataclass(frozen=True)

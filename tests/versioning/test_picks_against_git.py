@@ -36,6 +36,8 @@ def text(file):
 
 def go_on(lab, kind, *args):
     """Git, with commits that became empty left out. Gives whether it has stopped."""
+    if args == ("--skip",):  # which git refuses to do where a file and a folder are in conflict
+        lab.git("read-tree", "--reset", "-u", "HEAD")
     done = lab.attempt(kind, *args)
     while kind == "cherry-pick" and b"now empty" in done.stderr:
         done = lab.attempt(kind, "--skip")
