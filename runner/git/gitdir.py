@@ -45,7 +45,8 @@ class GitDir:
         _write(self.path / "refs/stash", "".join(f"{oid}\n" for oid in stashes[:1]))
         log, previous = "", "0" * len(self.revision)
         for stash in map(objects.revision, reversed(stashes)):
-            log += f"{previous} {stash.id} {RUNNER} {stash.time.timestamp():.0f} +0000\t{stash.subject}\n"
+            seconds = int(stash.time.timestamp()) or 1  # git takes a line with no time for damaged
+            log += f"{previous} {stash.id} {RUNNER} {seconds} +0000\t{stash.subject}\n"
             previous = stash.id
         _write(self.path / "logs/refs/stash", log)
 

@@ -26,16 +26,19 @@ class Links:
         """One that a command has changed is left as it is."""
         for name in {MAIN, *worktrees}:
             path, wanted = f"{folder_of(name)}.git", pointer(self.git_dir.of(name))
-            folder = (self._root / path).parent
-            is_in_place = disk.is_folder(folder) and folder.resolve() == folder
-            if is_in_place and self._content(path) != wanted and not self.is_changed(name):
+            if self._is_in_place(name) and self._content(path) != wanted and not self.is_changed(name):
                 with suppress(PermissionError):
                     disk.place(self._root, path, FILE, wanted)
 
     def is_changed(self, worktree: str) -> bool:
         path = f"{folder_of(worktree)}.git"
         own = (pointer(self.git_dir.of(worktree)), (self._checkout / ".git").read_bytes())
-        return os.path.lexists(self._root / path) and self._content(path) not in own
+        is_there = self._is_in_place(worktree) and os.path.lexists(self._root / path)
+        return is_there and self._content(path) not in own
+
+    def _is_in_place(self, worktree: str) -> bool:
+        folder = self._root / folder_of(worktree)
+        return disk.is_folder(folder) and folder.resolve() == folder
 
     def _content(self, path: str) -> bytes | None:
         with suppress(OSError):
