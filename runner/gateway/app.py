@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from runner.api.service.refusals import STATUSES, Refusal
 from runner.api.service.service import Service
-from runner.gateway import rest
+from runner.gateway import FRONTS, rest
 from runner.gateway.guard import Guard
 from runner.gateway.replies import refused
 from runner.shapes.base import Code, Failure
@@ -30,6 +30,8 @@ def app_for(service: Service) -> FastAPI:
     )
     for area in rest.AREAS:
         app.include_router(import_module(f"{rest.__name__}.{area}").router, prefix="/v1")
+    for front in FRONTS:
+        app.include_router(import_module(f"runner.gateway.{front}").routes(service), include_in_schema=False)
     app.add_middleware(Guard, service=service)
     return app
 

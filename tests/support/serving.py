@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import tempfile
 
 import httpx
 from cryptography.hazmat.primitives import serialization
@@ -19,6 +20,7 @@ PUBLIC = (
     .decode()
 )
 OWNERS = ["read", "submit", "approve", "signal", "control", "exec"]
+ROOMY = {"requests": 10**6, "writes": 10**6}  # a test may poll
 
 
 def secret_of(name):
@@ -34,14 +36,14 @@ def token(name, scopes=OWNERS, **fields):
 
 def gateway_specs(*tokens, settings=None, **gateway):
     """By default, the tokens are those of `ana`, `bo` and the admin `root`."""
-    gateway = {"key": {"env": "RUNNER_GATEWAY_KEY"}, "publicKeys": [PUBLIC]} | gateway
+    gateway = {"key": {"env": "RUNNER_GATEWAY_KEY"}, "publicKeys": [PUBLIC], "limits": ROOMY} | gateway
     tokens = tokens or (token("ana"), token("bo"), token("root", ["admin"]))
     return {"specs/gateway.yaml": [spec("Settings", "default", gateway=gateway, **settings or {}), *tokens]}
 
 
 class Gateway:
     def __init__(self, machine, *options, env=None):
-        self._log = (machine.home / "gateway.log").open("a+")
+        self.project, self._log = machine, tempfile.TemporaryFile("a+", dir=machine.home)  # noqa: SIM115
         env = {"RUNNER_GATEWAY_KEY": PRIVATE} if env is None else env
         self.process = machine.start("serve", "--port", "0", *options, env=env, stderr=self._log)
         first = self.process.stdout.readline()
