@@ -8,7 +8,7 @@ import typer
 
 from runner.cli import output
 from runner.cli.options import AsJson, Offline, here, look
-from runner.core.errors import UsageError
+from runner.core.errors import RunnerError, UsageError
 
 if TYPE_CHECKING:
     from runner.versioning.protocol import Request
@@ -16,6 +16,18 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 git = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
 commands.add_typer(git, name="git", help="Look at a run's git state and change it, as its agents can.")
+
+OPERATIONS = """\b
+Operations:
+  status, log, diff, hunks, stash_list, stash_show, worktree_list
+  hunk_stage, hunk_unstage, hunk_revert, commit
+  stash_create, stash_apply, stash_pop, stash_drop
+  rebase_start, rebase_continue, rebase_skip, rebase_abort
+  cherry_pick_start, cherry_pick_continue, cherry_pick_skip, cherry_pick_abort
+  bisect_start, bisect_good, bisect_bad, bisect_skip, bisect_run, bisect_reset
+  worktree_create, worktree_lock, worktree_unlock, worktree_remove, worktree_prune
+"""
+ONLINE = "A preview or a change needs the run as it is now.", "Leave out --offline."
 
 Run = Annotated[
     str, typer.Option("--run", metavar="RUN", help="A run's id, or the name of a spec for its latest run.")
@@ -28,7 +40,7 @@ Worktree = Annotated[str | None, typer.Option(metavar="NAME", help="Default: the
 Words = Annotated[
     list[str],
     typer.Argument(
-        metavar="REQUEST...", help="OPERATION FIELD=VALUE..., one JSON object, or - to read that from stdin."
+        metavar="REQUEST", help="OPERATION FIELD=VALUE..., one JSON object, or - to read that from stdin."
     ),
 ]
 
@@ -37,7 +49,7 @@ Words = Annotated[
 def status(
     name: Run, task: Task = None, worktree: Worktree = None, offline: Offline = False, as_json: AsJson = False
 ) -> None:
-    """Show the head, the changes, and any sequence with its conflicts."""
+    """Show the head, the changes and the conflicts."""
     from runner.cli.git_fields import request_with
 
     with _typed(as_json):
@@ -68,20 +80,25 @@ def hunks(
         _look(name, request, task, offline, as_json)
 
 
-@git.command()
+@git.command(epilog=OPERATIONS)
 def preview(
     name: Run, words: Words, task: Task = None, offline: Offline = False, as_json: AsJson = False
 ) -> None:
-    """Show what an operation would do. For the digest of one that waits for approval, show all of it."""
-    if not (len(words) == 1 and words[0].startswith("sha256:") and not offline):
+    """Show what an operation would do, and change nothing.
+
+    Given the digest of a preview that waits for approval, it shows that one whole.
+    """
+    if not (len(words) == 1 and words[0].startswith("sha256:")):
         return run(name, words, task=task, offline=offline, as_json=as_json)
+    if offline:
+        raise UsageError(*ONLINE)
     from runner.api.versioning import operating
 
     with _typed(as_json), here() as site:
         return _show(operating.awaited(site, name, words[0]), as_json)
 
 
-@git.command()
+@git.command(epilog=OPERATIONS)
 def run(
     name: Run,
     words: Words,
@@ -97,9 +114,13 @@ def run(
     offline: Offline = False,
     as_json: AsJson = False,
 ) -> None:
-    """Carry out an operation, as in: runner git run --run RUN commit message="Fix it" --confirm
+    """Carry out an operation, with --confirm.
 
-    Repeat the field of a list. A resolution is resolutions=ours:PATH, or file: or theirs:.
+    \b
+    runner git run --run RUN log branch=main limit=5
+    runner git run --run RUN hunk_stage hunks=ID,ID --confirm
+    runner git run --run RUN commit message="Fix it" --confirm
+    runner git run --run RUN rebase_continue resolutions=theirs:a.py --confirm
     """
     from runner.cli import progress
     from runner.cli.git_fields import request_of
@@ -108,24 +129,43 @@ def run(
     with _typed(as_json):
         if (request := request_of(words)).operation in LOOKS:
             return _look(name, request, task, offline, as_json)
-        if offline or key == "":
-            raise UsageError("The key is empty." if key == "" else "--offline is only for looking.")
+        if offline:
+            raise UsageError(*ONLINE)
+        if "" in (key, expect):
+            raise UsageError("--key or --expect is empty.", "Give it a value, or leave it out.")
         from runner.api.versioning import operating
 
         with here() as site:
             if confirm:
                 order = operating.Order(request, site.checkout.user, task, expect, key)
-                return _show(operating.run(site, name, order, progress.Lines()), as_json)
-            _show(shown := operating.preview(site, name, request, task, expect), as_json)
-    way = f"To do exactly this, use `runner git run` with --confirm --expect {shown['digest']}"
-    return output.note(f"\nNothing was changed. {shown.get('not_allowed', way)}")
+                _show(operating.run(site, name, order, progress.Lines()), as_json)
+                return output.note(f"\nDone. `runner show {name}` lists the receipt.")
+            shown = operating.preview(site, name, request, task, expect)
+    _show(shown if as_json else operating.bare(shown), as_json)
+    return output.note(_way_on(shown))
+
+
+def _way_on(shown: dict[str, Any]) -> str:
+    if objection := shown.get("not_allowed"):
+        return f"\nNothing was changed, and --confirm would be refused. {objection}"
+    lines = [
+        shown.get("warning"),
+        *(f"It would void the agent's request {id}." for id in shown.get("voids", ())),
+        f"Nothing was changed. To do exactly this, use `run` with --confirm --expect {shown['digest']}",
+    ]
+    return "".join(f"\n{line}" for line in lines if line)
 
 
 def _look(name: str, request: "Request", task: str | None, offline: bool, as_json: bool) -> None:
     from runner.api.versioning import reading
+    from runner.cli import previews
 
     with here() as site:
-        _show(reading.look(site, name, request, task, look(site, True) if offline else None), as_json)
+        result = reading.look(site, name, request, task, look(site, True) if offline else None)
+    if as_json:
+        output.json(result)
+    else:
+        output.result(previews.found(request.operation, result))
 
 
 def _show(result: dict[str, Any], as_json: bool) -> None:
@@ -133,10 +173,11 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
 
     if as_json:
         output.json(result)
-    if "error" in result:
-        raise UsageError(f"{result['error']}: {result['message']}")
+    if code := result.get("error"):
+        kind = RunnerError if code in ("git_failed", "interrupted") else UsageError
+        raise kind(f"{code}: {result['message']}")
     if not as_json:
-        output.result(previews.listing(result) if "hunks" in result else previews.text(result) or "Nothing.")
+        output.result(previews.text(result))
 
 
 @contextmanager

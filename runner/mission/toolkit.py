@@ -57,28 +57,12 @@ def naming_faults(catalog: Catalog) -> Iterator[Fault]:
                     cause = f"there is no {field.removesuffix('s')} {quoted(name)}"
                     advice = did_you_mean(name, known, "Correct it, or remove it from the Policy.")
                     yield Ref("Policy", owner), (*at, field), cause, advice
-            if isinstance(match, CallMatch) and match.tool == [GIT] and match.arguments:
-                yield from ((Ref("Policy", owner), (*at, "arguments"), *each) for each in _git_faults(match))
+            if isinstance(match, CallMatch) and match.tool == [GIT]:
+                from runner.tools.git.rules import slips
 
-
-def _git_faults(match: CallMatch) -> Iterator[tuple[str, str]]:
-    from runner.versioning.protocol import REQUESTS, usage
-
-    patterns = match.arguments.get("operation", ["*"])
-    for pattern in patterns:
-        if not any(allows([pattern], name) for name in REQUESTS):
-            advice = did_you_mean(pattern, REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
-            yield f"git has no operation {quoted(pattern)}", advice
-    meant = [name for name in REQUESTS if allows(patterns, name)]
-    for field in (field for field in match.arguments if meant and field in _git_arguments()):
-        if not any(field in REQUESTS[name].model_fields for name in meant):
-            yield f"{meant[0]} has no argument {quoted(field)}", f"It takes: {usage(meant[0])}"
-
-
-def _git_arguments() -> list[str]:
-    from runner.versioning.protocol import REQUESTS
-
-    return list(dict.fromkeys(field for kind in REQUESTS.values() for field in kind.model_fields))
+                rules = policy.rules[: int(at[1]) + 1] if at[0] == "rules" else []
+                for keys, cause, advice in slips(match, rules):
+                    yield Ref("Policy", owner), (*at, *keys), cause, advice
 
 
 def mission_faults(catalog: Catalog) -> Iterator[coherence.Fault]:
@@ -163,7 +147,9 @@ def _served(servers: Mapping[str, McpServer], names: Iterable[str]) -> list[str]
 def arguments_of(catalog: Catalog, tool: str) -> list[str]:
     """None, where they are not known."""
     if tool == GIT:
-        return _git_arguments()
+        from runner.tools.git.rules import ARGUMENTS
+
+        return ARGUMENTS
     if tool in BUILT_IN:
         return list(BUILT_IN[tool].schema.parameters["properties"])
     return list(catalog.tools[tool].parameters.get("properties", ())) if tool in catalog.tools else []

@@ -7,7 +7,8 @@ from runner.models.messages import Json
 from runner.spec.writing import dump_in_blocks
 
 LEFT_OUT = "left_out"  # says so, where a request has only the start of the patch
-_APART = ("protocol", "digest", "operation", "preview", "summary", "conflicts", "cannot_restore", "patch")
+_APART = ("summary", "conflicts", "cannot_restore", "patch", LEFT_OUT)
+_FOR_PROGRAMS = ("protocol", "digest", "operation", "preview", "hashes")
 
 
 @dataclass(frozen=True)
@@ -22,10 +23,15 @@ class Parts:
 
 def parts_of(preview: Json) -> Parts:
     """Also of a result."""
-    facts = {name: part for name, part in preview.items() if name not in (*_APART, LEFT_OUT)}
+    renamed = {"head": "head_afterwards"} if "digest" in preview else {}
+    facts = {
+        renamed.get(name, name): part
+        for name, part in preview.items()
+        if name not in (*_APART, *_FOR_PROGRAMS) and part not in ([], {}, None)
+    }
     return Parts(
         spelled_out(preview.get("summary", "")),
-        in_yaml({name: part for name, part in facts.items() if part not in ([], {}, None)}),
+        in_yaml(facts),
         in_yaml({"conflicts": preview["conflicts"]} if preview.get("conflicts") else {}),
         spelled_out(preview.get("patch", "")).rstrip("\n"),
         preview.get(LEFT_OUT, ""),
@@ -38,11 +44,13 @@ def in_yaml(fields: Json) -> str:
 
 
 def _brief(value: object) -> object:
-    """A commit takes one line, as in git's own lists."""
+    """A commit takes one line, as in git's own lists, and a plain file's side of a conflict is its text."""
     if isinstance(value, list):
         return list(map(_brief, value))
     if not isinstance(value, dict):
         return value
     if value.keys() == {"id", "subject"}:
         return f"{value['id']} {value['subject']}"
+    if value.keys() == {"id", "mode", "text"} and value["mode"] == "100644":
+        return value["text"]
     return {name: _brief(part) for name, part in value.items()}

@@ -9,6 +9,7 @@ from tests.support.versioning import WITH_GIT, git, parsed, scripted
 
 ODD = b"\ttab \r\n\x1b[2J \xff\xfe \xe2\x80\xae \xc2\x85 \xef\xbf\xbe \xf0\x9f\x98\x80\n"
 ODD += b"```\n@ana  \n---\nno newline"
+FACTS = ("Applies the stash", "A new.txt", "theirs:", "+\ttab \\r\n", "+\\x1b[2J \\xff", "Ignored files")
 
 
 def waiving(*operations):
@@ -30,6 +31,7 @@ def test_the_pull_request_shows_it_and_merging_allows_it_once(tmp_path, serve):
         yield git("commit", message="Other")
         yield git("stash_apply", stash=stash["stash"])
         yield git("stash_drop", stash=stash["stash"], resolutions=[{"path": "a.txt", "take": "ours"}])
+        yield call("write", path="a.txt", content="both\n")
 
     server = serve(scripted(agent))
     with forge_site("github") as site:
@@ -42,17 +44,8 @@ def test_the_pull_request_shows_it_and_merging_allows_it_once(tmp_path, serve):
         [pull] = hosted.pulls()
         file = hosted.git("show", f"{pull.branch}:specs/approvals/{pull.branch.rpartition('/')[2]}.yaml")
         terminal = bot.runner("approvals").stdout
-        print(pull.body, file, terminal, bot.runner("show", "job").stdout, sep="\n=====\n")
         for shown in (pull.body, file, terminal):
-            for fact in (
-                "Applies the stash",
-                "A new.txt",
-                "theirs:",
-                "+\ttab \\r\n",
-                "+\\x1b[2J \\xff",
-                "Ignored",
-            ):
-                assert fact in shown
+            assert [fact for fact in FACTS if fact not in shown] == []
             assert all(each.isprintable() or each in "\t\n" for each in shown) and " \n" not in file
         assert "````diff\ndiff --git" in pull.body and "outside the sandbox" not in pull.body
 
@@ -62,7 +55,7 @@ def test_the_pull_request_shows_it_and_merging_allows_it_once(tmp_path, serve):
         assert "`git stash_drop`" in drop.body
         hosted.close("ana", drop.number, "Keep it.")
         bot.runner("reconcile")
-    assert "Keep it." in server.requests[-1].results[-1]
+    assert "Keep it." in server.requests[-1].results[-2]
     done = [each["data"]["operation"] for each in bot.events("job", "git_changed")]
     assert done == ["stash_create", "hunk_stage", "commit", "stash_apply"]
 
@@ -167,4 +160,4 @@ def test_limits_ask_nobody_and_a_long_patch_says_what_it_leaves_out(project, rea
     [again] = other.json("approvals")
     assert again["id"] != request["id"] and again["subject"]["arguments"] == request["subject"]["arguments"]
     assert len(other.events("job", "git_changed")) == 1
-    assert "too long to show here" in project.runner("try", "job").stderr
+    assert "too long to show here" in project.runner("try", "job", exits=1).stderr

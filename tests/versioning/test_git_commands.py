@@ -51,7 +51,7 @@ def test_a_person_splits_a_change_while_the_agent_waits(project, ready):
 
     assert on(project, "run", *stage, "--confirm", "--expect", digest)["preview"] == digest
     other, commit = project.another(), ("commit", "message=true", "--confirm", "--key", "k")
-    other.runner("status")
+    other.runner("logs", "job")
     assert "lacks the files" in other.runner("git", "status", "--run", "job", "--offline", exits=3).stderr
     receipt, refs = on(other, "run", *commit), project.refs()
     assert on(project, "run", *commit) == receipt and receipt["head"]["subject"] == "true"
@@ -100,7 +100,7 @@ def test_a_recipe_holds_the_run_and_a_kill_leaves_a_receipt(project, ready):
             until(lambda: project.events("job", "effect_started")[1:])
         finally:
             running.send_signal(signal.SIGKILL)
-    assert error_of(project, *slow) == "interrupted"
+    assert on(project, "run", *slow, exits=3)["error"] == "interrupted"
     assert project.status("job") == suspended
     found = on(project, "run", "bisect_run", "recipe=small", "--confirm")
     assert found["first_bad"]["id"] == commits[2]

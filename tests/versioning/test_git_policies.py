@@ -43,10 +43,11 @@ def test_a_rule_waives_no_more_than_it_says(project, ready):
         outcomes["named"] = yield git("diff", paths=["docs", "b"])
         outcomes["start"] = yield git("bisect_start", good=good)
         outcomes["recipe"] = yield git("bisect_run", recipe="pytest")
+        outcomes["reset"] = yield git("bisect_reset")
 
     rules = [
         rule("deny", operation="stash_create", include_untracked="true"),
-        rule("allow", operation=["hunks", "stash_*", "bisect_start"]),
+        rule("allow", operation=["hunks", "stash_*", "bisect_start", "bisect_reset"]),
         rule("allow", path="docs/**"),
         rule("allow", ["run", "write"]),
         rule("deny"),
@@ -80,7 +81,7 @@ def test_approvers_expiry_and_what_is_tightened_while_it_waits(project, serve):
     def approve_and(change):
         project.runner("reconcile")
         [request] = project.json("approvals")
-        project.runner("approve", request["id"], exits=0)
+        project.runner("approve", request["id"], exits=2 if request["quorums"] else 0)
         change()
         return request
 
@@ -111,29 +112,45 @@ def test_a_template_gives_the_tool_and_looking_meets_no_requirement(project, ser
 
 
 def test_validate_finds_what_would_match_nothing(project):
-    rules = [
-        rule("deny", operation="rebase-start"),
-        rule("deny", operation="stsh_*"),
-        rule("deny", mesage="x"),
-        rule("deny", operation="commit", recipe="x"),
-        rule("deny", path="src/**", operation="bisect_*", recipe="x"),
-    ]
+    slips = {
+        "Did you mean 'rebase_start'": [rule("deny", operation="rebase-start")],
+        "no operation 'stsh_*'": [rule("deny", operation="stsh_*")],
+        "Did you mean 'message'": [rule("deny", mesage="x")],
+        "commit has no argument": [rule("deny", operation=["bisect_run", "commit"], recipe="x")],
+        "no operation has all of": [rule("deny", recipe="x", message="x")],
+        "Write true or false": [rule("deny", keep_index="yes")],
+        "Write unstaged or": [rule("deny", scope="index*")],
+        "Write 10.": [rule("deny", max_steps="010")],
+        "less than or equal to 900": [rule("deny", timeout_seconds=901)],
+        "not a whole object id": [rule("deny", onto="main")],
+        "matched as its JSON": [rule("deny", paths="src/*")],
+        "changes no file": [rule("deny", path="src/**", operation="worktree_*")],
+        "every such stash_drop": [
+            rule("allow", operation="stash_*"),
+            rule("deny", operation=["commit", "stash_drop"]),
+        ],
+        "every such status": [{"decision": "allow"}, rule("deny")],
+    }
     specs = [
         spec("Tool", "git", description="Mine.", command=["git"]),
         spec("Agent", "outside", model="anthropic/claude-sonnet-4-5", cli="claude-code", tools=["git"]),
         spec("Agent", "coder", model="openai/gpt-5"),
     ]
-    project.write(policy(*rules) | {"specs/crew.yaml": specs})
+    files = {f"specs/{n}.yaml": spec("Policy", f"p{n}", rules=each) for n, each in enumerate(slips.values())}
+    project.write(files | {"specs/crew.yaml": specs})
     said = project.runner("validate", exits=1).stderr
-    for cause in (
-        "rebase_start",
-        "stsh_*",
-        "mesage",
-        "commit has no argument",
-        "built-in tool",
-        "given `tools`",
-    ):
-        assert cause in said, said
-    project.write(policy(rules[-1]) | {"specs/crew.yaml": specs[2:]} | mission(requires=[{"tool": "git"}]))
+    assert [each for each in (*slips, "built-in tool", "given `tools`") if each not in said] == [], said
+
+    sound = policy(
+        rule("deny", path="src/**", operation=["commit", "bisect_*"]),
+        rule("deny", operation="stash_*", include_untracked=True, message="WIP*"),
+        rule("deny", commits="*abc*", worktree="old"),
+        rule("allow", operation=["commit", "stash_*"]),
+        rule("allow", operation="commit"),
+        rule("deny", recipe="go test", max_steps=128),
+        rule("deny"),
+    )
+    project.write(dict.fromkeys(files) | sound | {"specs/crew.yaml": specs[2:]})
+    project.write(mission(requires=[{"tool": "git"}]))
     said = project.runner("validate", exits=1).stderr
-    assert "none of its agents has a tool" in said and "policy.yaml" not in said
+    assert "none of its agents has a tool" in said and "policy.yaml" not in said, said

@@ -38,6 +38,7 @@ TOLD = (
     "A person ran the git operation {} on {}. Files, the index or the history may have changed. Look again."
 )
 UNREAD = "A note waits in the inbox of {}. Let `runner reconcile` take it in, and try again."
+NOTES = ("warning", "not_allowed", "voids")
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Order:
 def preview(
     site: Site, name: str, request: Request, task: str | None = None, expect: str | None = None
 ) -> Json:
+    """Beside the preview's own fields it may have the `NOTES`, on what confirming would mean."""
     observer = Observer(site)
     world = observer.observe()
     return asyncio.run(_preview(observer, world, find_run(world, name), request, task, expect))
@@ -64,8 +66,12 @@ def awaited(site: Site, name: str, expect: str) -> Json:
     for asked in summary.requests:
         if asked.subject.get("preview", {}).get("digest") == expect:
             request = protocol.parse(orjson.dumps(asked.subject["arguments"]).decode())
-            return asyncio.run(_preview(observer, world, summary, request, _asker(asked), expect))
+            return bare(asyncio.run(_preview(observer, world, summary, request, _asker(asked), expect)))
     raise UsageError(f"{summary.run} waits for no approval of that preview.", "See `runner approvals`.")
+
+
+def bare(shown: Json) -> Json:
+    return {name: part for name, part in shown.items() if name not in NOTES}
 
 
 def run(site: Site, name: str, order: Order, progress: Progress) -> Json:
@@ -98,6 +104,7 @@ async def _preview(
             notes = {
                 "warning": proposal.is_unconfined and UNCONFINED,
                 "not_allowed": allowing.objection(place, proposal),
+                "voids": [each.id for each in _previewed(job.run, task)],
             }
     return proposal.preview | {name: note for name, note in notes.items() if note}
 
@@ -159,8 +166,11 @@ def _announce(run: Run, order: Order, task: str | None) -> None:
     """Each operation is counted in the repository's state, so no earlier preview holds after one."""
     where = f"the copy of the subtask {task}" if task and "/" in task else "the workspace"
     run.emit(events.Messaged(nonce(), TOLD.format(order.request.operation, where), order.principal, "runner"))
-    asked = run.state.open_requests
-    admitting.void(run, [each for each in asked if "preview" in each.subject and _asker(each) == task])
+    admitting.void(run, _previewed(run, task))
+
+
+def _previewed(run: Run, task: str | None) -> list[events.Requested]:
+    return [each for each in run.state.open_requests if "preview" in each.subject and _asker(each) == task]
 
 
 def _asker(request: events.Requested) -> str:
