@@ -55,8 +55,8 @@ def test_the_pull_request_shows_it_and_merging_allows_it_once(tmp_path, serve):
         assert "`git stash_drop`" in drop.body
         hosted.close("ana", drop.number, "Keep it.")
         bot.runner("reconcile")
+        done = [each["data"]["operation"] for each in bot.events("job", "git_changed")]
     assert "Keep it." in server.requests[-1].results[-2]
-    done = [each["data"]["operation"] for each in bot.events("job", "git_changed")]
     assert done == ["stash_create", "hunk_stage", "commit", "stash_apply"]
 
 

@@ -118,8 +118,8 @@ def test_validate_finds_what_would_match_nothing(project):
         "Did you mean 'message'": [rule("deny", mesage="x")],
         "commit has no argument": [rule("deny", operation=["bisect_run", "commit"], recipe="x")],
         "no operation has all of": [rule("deny", recipe="x", message="x")],
-        "Write true or false": [rule("deny", keep_index="yes")],
-        "Write unstaged or": [rule("deny", scope="index*")],
+        "one of: true, false": [rule("deny", keep_index="yes")],
+        "one of: unstaged": [rule("deny", scope="index*")],
         "Write 10.": [rule("deny", max_steps="010")],
         "less than or equal to 900": [rule("deny", timeout_seconds=901)],
         "not a whole object id": [rule("deny", onto="main")],
@@ -129,7 +129,6 @@ def test_validate_finds_what_would_match_nothing(project):
             rule("allow", operation="stash_*"),
             rule("deny", operation=["commit", "stash_drop"]),
         ],
-        "every such status": [{"decision": "allow"}, rule("deny")],
     }
     specs = [
         spec("Tool", "git", description="Mine.", command=["git"]),

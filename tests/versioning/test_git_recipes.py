@@ -97,7 +97,9 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
     }
 
     def agent():
-        yield call("write", path="specs/own.yaml", content=json.dumps(mission(workspace=own)["specs/job.yaml"]))
+        yield call(
+            "write", path="specs/own.yaml", content=json.dumps(mission(workspace=own)["specs/job.yaml"])
+        )
         yield git("bisect_start", good=commits[0])
         assert (yield git("bisect_run", recipe="own"))["error"] == "unknown_recipe"
         for limit in ({"max_steps": 129}, {"max_steps": 0}, {"timeout_seconds": 901}, {"timeout_seconds": 0}):
@@ -117,7 +119,9 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
         rest = yield git("bisect_run", recipe="messy")
         assert rest["first_bad"]["id"] == commits[11]
         yield git("bisect_reset")
-        left = yield call("run", command="flock -n lock.log true && rm specs/own.yaml && git status -s && cat n")
+        left = yield call(
+            "run", command="flock -n lock.log true && rm specs/own.yaml && git status -s && cat n"
+        )
         assert left == "Exit code 0.\n15"
 
     own = {"git": {"recipes": {"own": "true"}}}

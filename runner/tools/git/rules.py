@@ -66,7 +66,9 @@ def _misfit(field: FieldInfo, pattern: str) -> str | None:
         if get_origin(kind) is Literal
         else ()
     ):
-        return None if any(allows([pattern], each) for each in choices) else f"Write {' or '.join(choices)}."
+        return (
+            None if any(allows([pattern], each) for each in choices) else f"Use one of: {', '.join(choices)}."
+        )
     if "*" in pattern:
         return None
     try:
@@ -77,7 +79,7 @@ def _misfit(field: FieldInfo, pattern: str) -> str | None:
 
 
 def _first_decision(rules: Sequence[Rule], match: CallMatch, operation: str) -> str:
-    """Of the rules that surely cover each call of the operation which this match does."""
+    """Unlike a Policy's own check of its rules' order, this knows which operations a pattern stands for."""
 
     def covers(other: CallMatch) -> bool:
         rest = {name: each for name, each in other.arguments.items() if name != "operation"}
