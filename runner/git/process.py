@@ -116,6 +116,10 @@ class Git:
         env["GIT_CONFIG_COUNT"] = str(inherited + len(self.config))
         for index, (key, value) in enumerate(self.config, inherited):
             env[f"GIT_CONFIG_KEY_{index}"], env[f"GIT_CONFIG_VALUE_{index}"] = key, value
+        # What `git -c` hands down outranks those, and must not bring hooks back.
+        if handed := env.get("GIT_CONFIG_PARAMETERS", os.environ.get("GIT_CONFIG_PARAMETERS")):
+            again = (f" '{key}={value}'" for key, value in NO_HOOKS if (key, value) in self.config)
+            env["GIT_CONFIG_PARAMETERS"] = handed + "".join(again)
         # GitPython can only add to the environment.
         alone = [] if self.inherits else ["env", "-i", *(f"{name}={value}" for name, value in env.items())]
         try:
