@@ -7,8 +7,9 @@ import orjson
 import typer
 
 from runner.api.deciding import Pending
-from runner.cli import narration, output
+from runner.cli import output
 from runner.core import schemas
+from runner.history import narration
 from runner.models.messages import Json
 from runner.reconcile.progress import Progress
 from runner.run.events import Decided, Requested

@@ -11,8 +11,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from runner.cli import narration, output
+from runner.cli import output
 from runner.core.text import dollars
+from runner.history import narration
 from runner.run import events
 from runner.run.events import Event
 from runner.run.state import RunState

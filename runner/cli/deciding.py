@@ -22,7 +22,7 @@ _FILE: dict[str, Any] = {"exists": True, "dir_okay": False, "metavar": "PATH"}
 def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
     """List the requests that wait for a person."""
     from runner.api import deciding
-    from runner.cli import narration
+    from runner.history import narration
 
     with here() as site:
         world = deciding.with_gates(site, look(site, offline))

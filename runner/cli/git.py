@@ -169,7 +169,7 @@ def _look(name: str, request: "Request", task: str | None, offline: bool, as_jso
 
 
 def _show(result: dict[str, Any], as_json: bool) -> None:
-    from runner.cli import previews
+    from runner.history import previews
 
     if as_json:
         output.json(result)

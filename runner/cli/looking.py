@@ -93,7 +93,8 @@ def logs(
 
 
 def _print_event(event: "Event", call: "Part | None", as_json: bool, full: bool) -> None:
-    from runner.cli import narration, progress
+    from runner.cli import progress
+    from runner.history import narration
 
     if as_json:
         fields = ("seq", "time", "type", "task", "agent", "data")

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from runner.cli import narration, output
+from runner.cli import output
+from runner.history import narration
 from runner.reconcile.progress import Progress
 from runner.run.events import Event
 from runner.run.state import RunState

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from runner.api.testing.junit import Case, junit
 from runner.api.testing.verdicts import Attempt, Verdict
-from runner.cli import narration, output, progress
+from runner.cli import output, progress
 from runner.core.clock import format_duration
 from runner.core.text import dollars, plural, printable
+from runner.history import narration
 from runner.run.events import Event
 from runner.run.state import RunState
 from runner.spec.problems import Problem

@@ -3,8 +3,9 @@
 from dataclasses import asdict
 
 from runner.api.auditing import Audit
-from runner.cli import narration, output
+from runner.cli import output
 from runner.core.text import one_line, plural
+from runner.history import narration
 from runner.history.trace import Call
 
 

@@ -5,8 +5,9 @@ import sys
 import typer
 
 from runner.api.reach import Reach
-from runner.cli import narration, output
+from runner.cli import output
 from runner.core.text import one_line
+from runner.history import narration
 
 
 def show(found: list[Reach]) -> None:

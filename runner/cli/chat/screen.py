@@ -8,9 +8,10 @@ from contextlib import contextmanager
 import typer
 
 from runner.api.reach import Reach
-from runner.cli import asking, narration, output, progress, trusting
+from runner.cli import asking, output, progress, trusting
 from runner.cli.chat.keyboard import interruptible
 from runner.core.text import one_line
+from runner.history import narration
 from runner.run import events
 from runner.run.events import Event
 from runner.run.state import RunState

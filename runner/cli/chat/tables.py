@@ -2,8 +2,9 @@
 
 from runner.api.chat.equipment import Equipment
 from runner.api.chat.keeping import Card
-from runner.cli import narration, output, tracing
+from runner.cli import output, tracing
 from runner.core.text import dollars, plural
+from runner.history import narration
 from runner.run.events import Equipped
 
 

@@ -5,11 +5,11 @@ from collections import Counter
 from rich.text import Text
 
 from runner.api.timelines import Timeline
-from runner.cli import narration, output
+from runner.cli import output
 from runner.cli.drawing import chart, sheet
 from runner.core.errors import UsageError
 from runner.core.text import plural
-from runner.history import axis, sums
+from runner.history import axis, narration, sums
 from runner.history.span import Span, cost_of
 from runner.history.timeline import rows
 from runner.history.timeline.rows import Row

@@ -6,9 +6,9 @@ from dataclasses import asdict
 import orjson
 from rich.text import Text
 
-from runner.cli import narration, output
+from runner.cli import output
 from runner.cli.drawing import runs, sheet
-from runner.history import sums
+from runner.history import narration, sums
 from runner.history.span import Span
 from runner.history.timeline import step
 from runner.history.timeline.step import Context, Step

@@ -1,4 +1,4 @@
-"""Previews and results of git operations, for a terminal."""
+"""Previews and results of git operations, in words."""
 
 from textwrap import indent
 

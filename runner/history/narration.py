@@ -158,7 +158,7 @@ def request(type: str, subject: Json) -> str:
         case "plan":
             return "\n".join([f"The plan for round {subject['round']}:", *map(_subtask, subject["subtasks"])])
         case "action" if "preview" in subject:
-            from runner.cli import previews
+            from runner.history import previews
 
             return previews.question(subject)
         case "action":
