@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from runner.api.looking import find_run, history
 from runner.core import clock
-from runner.core.errors import RunnerError, UsageError
+from runner.core.errors import Damaged, Gone, NotFound, RunnerError, UsageError
 from runner.git.repository import SUBMODULE, Entry, mode_of, oid_of
 from runner.mission.opening import base_of
 from runner.mission.steps import LONE
@@ -36,13 +36,13 @@ class View:
         entries = sorted(({**self.base.entries} | self.changes).items())
         found = {path: entry for path, entry in entries if entry and f"{path}/".startswith(prefix)}
         if prefix and not found:
-            raise UsageError(f"There is no {under} in the workspace.", "Give a path from its root.")
+            raise NotFound(f"There is no {under} in the workspace.", "Give a path from its root.")
         return found
 
     def read(self, path: str) -> bytes:
         entry = self.base.entry(posixpath.normpath(path), self.changes)
         if not entry or mode_of(entry) == SUBMODULE:
-            raise UsageError(
+            raise NotFound(
                 f"There is no file {path} in the workspace.", "`runner workspace tree` lists them."
             )
         return self.base.source.read(entry)
@@ -54,8 +54,11 @@ class View:
 def view(site: Site, name: str, at: str | None, *, offline: bool) -> View:
     observer = Observer(site)
     world = recall(site) if offline else observer.observe()
-    run = with_files(find_run(world, name))
-    stored = history(site, world, run)
+    return view_at(observer, world, find_run(world, name), at, offline=offline)
+
+
+def view_at(observer: Observer, world: World, run: Summary, at: str | None, *, offline: bool = False) -> View:
+    stored = history(observer.site, world, with_files(run))
     files, store = timeline.files_at(stored, find_point(stored, at)), None if offline else observer.store
     return view_of(stored.state, files, source_of(observer, run, stored.state, offline=offline), store)
 
@@ -94,7 +97,7 @@ def log(site: Site, world: World, name: str) -> list[timeline.Checkpoint]:
 def with_files(run: Summary) -> Summary:
     if not run.has_files(clock.later(0)):
         why = f"expired at {run.expires_at}" if run.expires_at else "were not kept"
-        raise UsageError(f"The files of {run.run} {why}.", f"`runner logs {run.run}` still has its steps.")
+        raise Gone(f"The files of {run.run} {why}.", f"`runner logs {run.run}` still has its steps.")
     return run
 
 
@@ -109,7 +112,7 @@ def pinned_mission(observer: Observer, run: Summary) -> Mission:
 
 def require_contents(state: RunState, files: timeline.Files, source: Source) -> None:
     if _lacks_contents(state, files, source):
-        raise RunnerError(
+        raise Damaged(
             f"{checkpoint.place_of(state)[0]} on the remote lacks the files of {state.id}.",
             "Try again. If the repository was moved, push refs/runner/* from the old one.",
         )
@@ -136,5 +139,5 @@ def find_point(stored: Stored, at: str | None) -> Point:
     points |= {label: Point(each.seq, each.task) for label, each in state.ground.snapshots.items()}
     if at not in points:
         advice = did_you_mean(at, state.ground.snapshots, f"`runner workspace log {state.id}` lists them.")
-        raise UsageError(f"{state.id} has no checkpoint or snapshot {at!r}.", advice)
+        raise NotFound(f"{state.id} has no checkpoint or snapshot {at!r}.", advice)
     return points[at]

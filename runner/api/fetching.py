@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from runner.api.looking import find_run, history
 from runner.core import clock
-from runner.core.errors import RunnerError, UsageError
+from runner.core.errors import Damaged, Gone, NotFound, UsageError
 from runner.core.ids import content_digest
 from runner.git import lfs
 from runner.git.tree import Tree
@@ -32,14 +32,17 @@ def listed(site: Site, world: World, name: str) -> list[Kept]:
 
 def content(site: Site, name: str, path: str) -> bytes:
     observer = Observer(site)
-    world = observer.observe()
-    state = history(site, world, find_run(world, name)).state
+    return content_in(observer, observer.observe(), name, path)
+
+
+def content_in(observer: Observer, world: World, name: str, path: str) -> bytes:
+    state = history(observer.site, world, find_run(world, name)).state
     kept = {each.path: each for each in _kept(state)}
     if path not in kept:
         advice = did_you_mean(path, kept, f"`runner artifacts {state.id}` lists them.")
-        raise UsageError(f"{state.id} has no artifact or material {path!r}.", advice)
+        raise NotFound(f"{state.id} has no artifact or material {path!r}.", advice)
     if kept[path].is_expired:
-        raise UsageError(
+        raise Gone(
             f"{path} expired at {kept[path].expires_at}.", "The mission's `keepFiles` says how long."
         )
     found = next(
@@ -56,7 +59,7 @@ def content(site: Site, name: str, path: str) -> bytes:
         where = f"{material.path} at {state.started.revision[:12]}"
         raise UsageError(f"{path} is in Git LFS.", f"Get it from your checkout: it is {where}.")
     if found is None or kept[path].digest not in (None, content_digest(found)):
-        raise RunnerError(
+        raise Damaged(
             f"{path} is missing, or is not what {state.id} recorded.", "Check the state with `runner verify`."
         )
     return found

@@ -1,6 +1,7 @@
 """Commands about a run's files."""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -54,6 +55,26 @@ def cat(
 
     with here() as site:
         output.content(browsing.view(site, name, at, offline=offline).read(path))
+
+
+@workspace.command()
+def put(name: RunName, path: Annotated[str, typer.Argument(metavar="PATH")]) -> None:
+    """Write stdin to a file of a suspended run. The agents are told."""
+    from runner.api import editing
+    from runner.workspace.folder import MAX_FILE_BYTES
+
+    content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
+    with here() as site:
+        output.result(f"{editing.edit(site, name, path, content).run} has the new {path}.")
+
+
+@workspace.command()
+def rm(name: RunName, path: Annotated[str, typer.Argument(metavar="PATH")]) -> None:
+    """Delete a file of a suspended run. The agents are told."""
+    from runner.api import editing
+
+    with here() as site:
+        output.result(f"{editing.edit(site, name, path, None).run} no longer has {path}.")
 
 
 @workspace.command()

@@ -18,3 +18,23 @@ class InvalidSpecs(RunnerError):
 
 class UsageError(RunnerError):
     exit_code = 2
+
+
+class NotFound(UsageError):
+    """There never was such a thing."""
+
+
+class Gone(UsageError):
+    """There was, but it is kept no longer."""
+
+
+class Damaged(RunnerError):
+    """What the state has is missing, or is not what was recorded."""
+
+
+class Forbidden(UsageError):
+    """The specs, or this machine, do not allow it."""
+
+
+class Unacceptable(UsageError):
+    """What was given could not be used, however things stood."""

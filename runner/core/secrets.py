@@ -54,6 +54,18 @@ class Redactor:
             text = text.replace(secret, REDACTED)
         return text
 
+    def so_far(self, text: str) -> tuple[str, str]:
+        """Of a text that goes on: what can be shown, and an end that may be the start of a secret."""
+        text = self.text(text)
+        starts = (
+            start
+            for secret in self._secrets
+            for start in range(max(0, len(text) - len(secret)), len(text))
+            if text[start] == secret[0] and secret.startswith(text[start:])
+        )
+        cut = min(starts, default=len(text))
+        return text[:cut], text[cut:]
+
     def json(self, encoded: bytes) -> bytes:
         """The same object if it holds no secret."""
         if not any(escaped in encoded for escaped in self._secrets.values()):

@@ -161,6 +161,14 @@ class RolledBack:
 
 
 @dataclass(slots=True)
+class Edited:
+    """A person's change to a task's copy, or with no task to what was merged."""
+
+    files: Changes
+    principal: str
+
+
+@dataclass(slots=True)
 class NoteRepeated:
     """Its sender could not tell that it had arrived, and left it again."""
 
@@ -629,7 +637,7 @@ Payload = (
     | Messaged | Reopened | TaskTold | Signalled | SignalAwaited
     | Equipped | ModelChosen | Noticed | Overflowed | OutputDropped | TurnsDropped | SummaryAsked | Summarised
     | TasksChanged | OutsideActed | OutsideWorked | Remembered | Recalled | Scaffolded
-    | Admitted | Purged | GitChanged
+    | Admitted | Purged | GitChanged | Edited
 )  # fmt: skip
 
 # What others can send to a run's holder.

@@ -55,7 +55,7 @@ class Ground:
             case events.ToolFinished():
                 self._keep(data.files)
                 self.blobs += (each.id for each in data.attachments)
-            case events.TaskContinued() | events.OutsideWorked() | events.Scaffolded():
+            case events.TaskContinued() | events.OutsideWorked() | events.Scaffolded() | events.Edited():
                 self._keep(data.files)
             case events.Merged():
                 self._merge(data)

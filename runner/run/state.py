@@ -220,6 +220,9 @@ class RunState:
                     self.ground.git = data.git.repo
                     self.files |= data.files
                     self._void_checks()
+            case events.Edited() if not event.task:
+                self.files |= data.files
+                self._void_checks()
             case events.Reopened():
                 self._revive(event.time)
             case events.UpstreamRead():

@@ -102,6 +102,8 @@ class Task:
             case events.GitChanged():
                 self.git = data.git.repo
                 self.files |= data.files
+            case events.Edited():
+                self.files |= data.files
             case events.Equipped():
                 self.equipped = data
             case events.TaskStarted():

@@ -49,6 +49,8 @@ def checkpoints(stored: Stored) -> Iterator[Checkpoint]:
                 task, what = event.task, tools[event.task][data.call]
             case events.GitChanged():
                 task, what = event.task, f"git {data.operation}"
+            case events.Edited():
+                task, what = event.task, f"edited by {data.principal}"
             case events.Merged() if files or data.git:
                 what = "merged"
             case events.CaughtUp():

@@ -59,7 +59,7 @@ def results_of(history: History, runs: list[str]) -> Iterator[tuple[Target, Resu
         SELECT run, seq, strftime(time, '%Y-%m-%dT%H:%M:%S.%gZ'), type, data FROM events
         WHERE run IN (SELECT unnest(from_json(?, '["VARCHAR"]'))) AND (
             type IN ('run_started', 'workspace_pinned', 'scaffolded', 'merged', 'caught_up', 'rolled_back',
-            'delivered') OR (type = 'git_changed' AND task IS NULL))
+            'delivered') OR (type IN ('git_changed', 'edited') AND task IS NULL))
         ORDER BY run, seq"""
     rows = history.database.execute(query, [orjson.dumps(runs).decode()]).fetchall() if runs else []
     for _, events in groupby(rows, key=lambda row: row[0]):
@@ -80,7 +80,7 @@ def _of_run(events: Iterator[Any]) -> Iterator[tuple[Target, Result]]:
                 base = data["commit"]
             case "merged" if data.get("target"):
                 base, files = data["target"]["commit"], data["files"]
-            case "scaffolded" | "merged" | "git_changed":
+            case "scaffolded" | "merged" | "git_changed" | "edited":
                 files |= data["files"]
             case "caught_up" | "rolled_back":
                 base, files = data["base"], data["files"]

@@ -115,7 +115,7 @@ class Search:
 
     def _is_persons(self, run: str, step: Event) -> bool:
         if not isinstance(step.data, events.GitChanged):
-            return False
+            return isinstance(step.data, events.Edited)
         return bool(operations.person_of(self.journal(run).state.effects[step.data.effect].intent))
 
     def _step(self, run: str, version: Version, line: Line, path: str) -> tuple[str, Event | None]:
@@ -123,7 +123,7 @@ class Search:
         while True:
             version, number = version.first_with(number, self._align)
             match data := version.event and version.event.data:
-                case events.ToolFinished() | events.OutsideWorked() | events.GitChanged():
+                case events.ToolFinished() | events.OutsideWorked() | events.GitChanged() | events.Edited():
                     return run, version.event
                 case events.Scaffolded():
                     run = data.run

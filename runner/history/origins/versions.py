@@ -63,7 +63,7 @@ def merged_version(journal: Sequence[Event], path: str, in_base: Callable[[str],
         match data := event.data:
             case events.TaskStarted():
                 copies[task] = dict(copies[None])
-            case events.ToolFinished() | events.OutsideWorked() if data.files:
+            case events.ToolFinished() | events.OutsideWorked() | events.Edited() if data.files:
                 copies[task] |= changed(event, data.files, task)
             case events.GitChanged():
                 earlier = {each: at(task, each) for each in data.files}

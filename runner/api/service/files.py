@@ -1,0 +1,156 @@
+"""Reading a run's artifacts and its workspace."""
+
+import asyncio
+import posixpath
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from runner.api import browsing, fetching
+from runner.api.browsing import View
+from runner.api.service.callers import Caller
+from runner.api.service.paging import page
+from runner.api.service.refusals import Refusal
+from runner.api.service.service import Service
+from runner.core.errors import Damaged, Forbidden, Gone, NotFound, RunnerError, Unacceptable
+from runner.git.repository import EXECUTABLE, LINK, SUBMODULE, mode_of, oid_of
+from runner.reconcile.observer import Observer
+from runner.reconcile.world import World
+from runner.run.summary import Summary
+from runner.shapes.base import Code, Page
+from runner.shapes.files import Artifact, ChangedFile, Checkpoint, File
+
+ResultT = TypeVar("ResultT")
+_KINDS = {EXECUTABLE: "executable", LINK: "link", SUBMODULE: "submodule"}
+_CODES: dict[type[RunnerError], Code] = {
+    NotFound: "not_found",
+    Gone: "gone",
+    Damaged: "gone",
+    Forbidden: "forbidden",
+    Unacceptable: "invalid_request",
+}
+
+
+@dataclass(frozen=True)
+class Content:
+    """An agent chose both, so neither is to be trusted."""
+
+    name: str
+    data: bytes
+
+
+async def artifacts(
+    service: Service, caller: Caller, run: str, limit: int = 200, cursor: str | None = None
+) -> Page[Artifact]:
+    """With the materials."""
+    kept = await _read(service, caller, run, lambda seen, world, _: fetching.listed(seen.site, world, run))
+    return page((Artifact(**vars(each)) for each in kept), lambda each: each.path, limit, cursor)
+
+
+async def artifact(service: Service, caller: Caller, run: str, path: str) -> Content:
+    data = await _read(
+        service, caller, run, lambda seen, world, _: fetching.content_in(seen, world, run, path)
+    )
+    return Content(posixpath.basename(path), data)
+
+
+async def tree(
+    service: Service,
+    caller: Caller,
+    run: str,
+    under: str = ".",
+    at: str | None = None,
+    limit: int = 200,
+    cursor: str | None = None,
+) -> Page[File]:
+    def listed(view: View) -> Page[File]:
+        found = page(view.tree(under).items(), lambda each: _text(each[0]), limit, cursor)
+        files = (
+            {"path": _text(path), "kind": _KINDS.get(mode_of(entry), "file"), "id": oid_of(entry)}
+            for path, entry in found.items
+        )
+        return Page(items=list(map(File.model_validate, files)), next=found.next)
+
+    return await _viewed(service, caller, run, at, listed)
+
+
+async def changed(
+    service: Service,
+    caller: Caller,
+    run: str,
+    at: str | None = None,
+    limit: int = 200,
+    cursor: str | None = None,
+) -> Page[ChangedFile]:
+    def listed(view: View) -> Page[ChangedFile]:
+        files = (
+            ChangedFile(
+                path=_text(path),
+                change="deleted" if not entry else "modified" if path in view.base.entries else "added",
+            )
+            for path, entry in view.base.difference(view.changes).items()
+        )
+        return page(files, lambda each: each.path, limit, cursor)
+
+    return await _viewed(service, caller, run, at, listed)
+
+
+async def file(service: Service, caller: Caller, run: str, path: str, at: str | None = None) -> Content:
+    """A link is not followed: its content is where it points."""
+    data = await _viewed(service, caller, run, at, lambda view: view.read(path))
+    return Content(posixpath.basename(posixpath.normpath(path)), data)
+
+
+async def diff(service: Service, caller: Caller, run: str, at: str | None = None) -> Content:
+    """A patch for `git apply`."""
+    return Content(f"{run}.patch", await _viewed(service, caller, run, at, View.diff))
+
+
+async def checkpoints(
+    service: Service,
+    caller: Caller,
+    run: str,
+    limit: int = 200,
+    cursor: str | None = None,
+    *,
+    only_snapshots: bool = False,
+) -> Page[Checkpoint]:
+    """Oldest first, with the snapshots."""
+    rows = await _read(service, caller, run, lambda seen, world, _: browsing.log(seen.site, world, run))
+    wanted = (Checkpoint(**vars(row)) for row in rows if not (only_snapshots and row.at.isdigit()))
+    return page(wanted, lambda each: f"{each.seq:010}-{each.at}", limit, cursor)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except tuple(_CODES) as error:
+        raise Refusal(_CODES[type(error)], error.cause, error.suggestion) from error
+
+
+async def _viewed(
+    service: Service, caller: Caller, run: str, at: str | None, use: Callable[[View], ResultT]
+) -> ResultT:
+    return await _read(service, caller, run, lambda *found: use(browsing.view_at(*found, at)))
+
+
+async def _read(
+    service: Service, caller: Caller, run_id: str, read: Callable[[Observer, World, Summary], ResultT]
+) -> ResultT:
+    async def attempt() -> ResultT:
+        snapshot, run = await service.run(caller, run_id)
+        return await asyncio.to_thread(read, snapshot.observer, snapshot.world, run)
+
+    with explained():
+        try:
+            return await attempt()
+        except Damaged:
+            # When a run ends its files move to another ref, which may have been a moment ago.
+            await service.mirror.afresh()
+            return await attempt()
+
+
+def _text(path: str) -> str:
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")

@@ -1,0 +1,186 @@
+"""A run's git workflows. A request is the protocol's JSON, which only the protocol reads."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import orjson
+
+from runner.api.service import runs
+from runner.api.service.acting import Act
+from runner.api.service.callers import Caller
+from runner.api.service.files import explained
+from runner.api.service.paging import page
+from runner.api.service.refusals import Refusal
+from runner.api.service.service import Service
+from runner.api.versioning import operating, reading
+from runner.models.messages import Json
+from runner.reconcile.progress import Silence
+from runner.reconcile.site import Site
+from runner.run import events, operations
+from runner.shapes.base import Code, Page
+from runner.shapes.git import GitCommit, GitHunks, GitPreview, GitReceipt, GitRecord, GitResult, GitStatus
+from runner.spec.kinds.git import LOOKS
+from runner.versioning import protocol
+from runner.versioning.faults import Fault
+
+GIT_FAILED = "Git failed. The server's log says more."
+UNCONFINED = "There is no sandbox here for the recipe."
+_CODES: dict[str, Code] = {
+    "invalid_request": "invalid_request",
+    "limit_exceeded": "invalid_request",
+    "unsafe_path": "invalid_request",
+    "not_allowed": "forbidden",
+    "key_conflict": "idempotency_conflict",
+}
+
+
+async def look(
+    service: Service, caller: Caller, run: str, request: bytes, task: str | None = None
+) -> GitResult:
+    await service.run(caller, run)
+    with _typed(service):
+        parsed = _parsed(request, is_look=True)
+        if (branch := parsed.arguments.get("branch", "")).startswith("runner/"):
+            await service.run(caller, branch.removeprefix("runner/result/"))
+        return GitResult(**await service.at_site(lambda site: reading.look(site, run, parsed, task)))
+
+
+async def status(
+    service: Service, caller: Caller, run: str, task: str | None = None, worktree: str | None = None
+) -> GitStatus:
+    request = orjson.dumps({"operation": "status", "worktree": worktree})
+    return GitStatus(**dict(await look(service, caller, run, request, task)))
+
+
+async def hunks(
+    service: Service, caller: Caller, run: str, task: str | None = None, **fields: object
+) -> GitHunks:
+    request = orjson.dumps({"operation": "hunks", **fields})
+    return GitHunks(**dict(await look(service, caller, run, request, task)))
+
+
+async def commits(
+    service: Service,
+    caller: Caller,
+    run: str,
+    task: str | None = None,
+    limit: int = 50,
+    cursor: str | None = None,
+) -> Page[GitCommit]:
+    """Newest first."""
+    if cursor is not None and not re.fullmatch(r"[0-9]{1,9}", cursor):
+        raise Refusal("invalid_request", "That is no cursor of this list.", "Send the last page's `next`.")
+    request = {"operation": "log", "limit": min(limit, protocol.MAX_COMMITS), "skip": int(cursor or 0)}
+    found = dict(await look(service, caller, run, orjson.dumps(request), task))
+    following = str(found["next_skip"]) if "next_skip" in found else None
+    return Page(items=[GitCommit(**each) for each in found["commits"]], next=following)
+
+
+async def preview(
+    service: Service, caller: Caller, run: str, request: bytes, task: str | None = None
+) -> GitPreview:
+    with _typed(service):
+        parsed = await _change(service, caller, run, request)
+        return GitPreview(**await service.at_site(lambda site: _preview(site, run, parsed, task)))
+
+
+async def execute(
+    service: Service,
+    caller: Caller,
+    run: str,
+    request: bytes,
+    digest: str,
+    task: str | None = None,
+    key: str | None = None,
+) -> GitReceipt:
+    """`digest` is the preview's."""
+
+    def do(site: Site) -> Json:
+        with _typed(service):
+            if isinstance(parsed, protocol.BisectRun) and _preview(site, run, parsed, task).get("warning"):
+                raise Fault("not_allowed", UNCONFINED)
+            order = operating.Order(parsed, caller.principal, task, digest, act.id)
+            return _public(service, operating.run(site, run, order, Silence()))
+
+    with _typed(service):
+        parsed = await _change(service, caller, run, request)
+        facts = {"operation": parsed.operation, "preview": digest}
+        act = Act(service, caller, key, "git", [parsed.model_dump(), digest, task], run, facts)
+        # Where a server died before it noted the receipt, the journal has it under the same key.
+        receipt = (await act.as_command(do)).result or await service.at_site(do)
+    if "error" in receipt:
+        raise _refusal(receipt)
+    return GitReceipt(**receipt)
+
+
+async def receipts(
+    service: Service, caller: Caller, run: str, limit: int = 50, cursor: str | None = None
+) -> Page[GitRecord]:
+    """Oldest first, the agents' and people's."""
+    stored = await runs.journal(*await service.run(caller, run))
+
+    def records() -> Iterator[GitRecord]:
+        for event in stored.events:
+            if not (isinstance(settled := event.data, events.EffectSettled) and settled.is_receipt):
+                continue
+            effect = stored.state.effects[settled.id]
+            if result := operations.result_of(intent := effect.intent, settled):
+                yield GitRecord(
+                    seq=event.seq,
+                    time=event.time,
+                    task=event.task,
+                    agent=effect.agent,
+                    principal=operations.person_of(intent),
+                    approval=intent.approval,
+                    arguments=intent.arguments,
+                    receipt=GitReceipt(**_public(None, result)),
+                )
+
+    return page(records(), lambda each: f"{each.seq:010}", limit, cursor)
+
+
+async def _change(service: Service, caller: Caller, run: str, request: bytes) -> protocol.Request:
+    await service.run(caller, run, "control", "own")
+    if isinstance(parsed := _parsed(request, is_look=False), protocol.BisectRun):
+        caller.require("exec")  # a recipe runs the workspace's files, which the caller can write
+    return parsed
+
+
+def _parsed(request: bytes, *, is_look: bool) -> protocol.Request:
+    parsed = protocol.parse(request.decode(errors="surrogateescape"))
+    if (parsed.operation in LOOKS) != is_look:
+        way = "changes things, so preview it" if is_look else "only looks, so send it to `look`"
+        raise Fault("invalid_request", f"{parsed.operation} {way}.")
+    return parsed
+
+
+def _preview(site: Site, run: str, request: protocol.Request, task: str | None) -> Json:
+    shown = operating.preview(site, run, request, task)
+    return shown | {"not_allowed": UNCONFINED} if "warning" in shown else shown
+
+
+@contextmanager
+def _typed(service: Service) -> Iterator[None]:
+    try:
+        with explained():
+            yield
+    except Fault as fault:
+        raise _refusal(_public(service, fault.result)) from fault
+
+
+def _public(service: Service | None, result: Json) -> Json:
+    """Git's own words may name a folder or a remote, and the list of branches the runs of others."""
+    if result.get("error") == "git_failed":
+        if service:
+            service.log(f"git: {result['message']}")
+        return result | {"message": GIT_FAILED}
+    if result.get("error") == "unknown_branch":
+        return result | {"message": "The remote has no such branch or tag."}
+    return result
+
+
+def _refusal(result: Json) -> Refusal:
+    error = result["error"]
+    code = _CODES.get(error, "not_found" if error.startswith("unknown_") else "conflict")
+    return Refusal(code, f"{error}: {result['message']}")
