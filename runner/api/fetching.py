@@ -42,9 +42,7 @@ def content_in(observer: Observer, world: World, name: str, path: str) -> bytes:
         advice = did_you_mean(path, kept, f"`runner artifacts {state.id}` lists them.")
         raise NotFound(f"{state.id} has no artifact or material {path!r}.", advice)
     if kept[path].is_expired:
-        raise Gone(
-            f"{path} expired at {kept[path].expires_at}.", "The mission's `keepFiles` says how long."
-        )
+        raise Gone(f"{path} expired at {kept[path].expires_at}.", "The mission's `keepFiles` says how long.")
     found = next(
         (
             data

@@ -140,7 +140,8 @@ def test_no_config_attribute_hook_or_variable_runs_a_program_in_any_family(proje
     machine.runner("reconcile", env=places[0] | places[2] | traps.as_variables())
 
     assert traps.sprung() == set()
-    for each in server.requests[-1].results: print(each, "\n")
+    for each in server.requests[-1].results:
+        print(each, "\n")
     assert [each for each in server.requests[-1].results if '"error"' in each] == [
         each for each in server.requests[-1].results if '"error":"unresolved"' in each
     ]
@@ -185,7 +186,11 @@ def test_bad_requests_and_ignored_files_in_the_way_change_nothing_and_ask_nobody
     project.runner("reconcile")
 
     events = project.events("job")
-    intended = [each["data"]["arguments"]["operation"] for each in events if each["type"] == "effect_intended"]
+    intended = [
+        each["data"]["arguments"]["operation"] for each in events if each["type"] == "effect_intended"
+    ]
     assert intended == ["stash_create", "stash_apply"]
-    assert [each["type"] for each in events if each["type"] in ("requested", "git_changed")] == ["git_changed"]
+    assert [each["type"] for each in events if each["type"] in ("requested", "git_changed")] == [
+        "git_changed"
+    ]
     assert project.status("job")[:2] == ("Succeeded", "EffectNotDone")

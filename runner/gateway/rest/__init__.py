@@ -1,3 +1,3 @@
 """The routes under /v1. Each module has a `router`, and each route is one call into `api/service`."""
 
-AREAS = ("identity", "runs", "approvals")
+AREAS = ("identity", "runs", "approvals", "files", "git")

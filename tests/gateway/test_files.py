@@ -1,0 +1,224 @@
+"""A run's artifacts, workspace, commands and git workflows, over REST."""
+
+import base64
+import hashlib
+import json
+from pathlib import Path
+
+import pytest
+
+from runner.core.secrets import REDACTED, Redactor
+from tests.support.model_server import call
+from tests.support.project import mission, spec, until
+from tests.support.serving import PRIVATE, gateway_specs, token
+from tests.support.versioning import scripted
+
+LINES = "".join(f"{n}\n" for n in range(30))
+ODD = 'out/é";\r\nSet-Cookie: a=b.svg'
+PAGE = "<svg onload='alert(1)'><!-- to-be-purged-later --></svg>"
+SECRET = "the-key-of-the-provider"
+ENV = {"MODEL_KEY": SECRET}
+RULES = [
+    {"match": {"tool": "write", "path": "denied.txt"}, "decision": "deny"},
+    {"match": {"tool": "write", "path": "guarded.txt"}, "decision": "requireApproval"},
+    {"match": {"tool": "run", "arguments": {"command": "deploy*"}}, "decision": "deny"},
+    {"match": {"tool": "git", "arguments": {"operation": "stash_create"}}, "decision": "deny"},
+]
+TOKENS = token("ana"), token("bo"), token("viewer", ["read"], principal="ana")
+
+
+def agent():
+    yield call("run", command="sed -i 's/^0$/zero/;s/^29$/end/' a.txt; ln -s /etc/passwd out.link")
+    yield call("write", path=ODD, content=PAGE)
+    yield call("ask_user", question="Good?")
+
+
+@pytest.fixture(scope="module")
+def gateway(start_gateway):
+    approvals = [{"match": {"path": "guarded.txt"}, "from": ["cy"]}]
+    files = {
+        "a.txt": LINES,
+        "old.txt": "old\n",
+        ".gitignore": "*.log\n",
+        "specs/policy.yaml": spec("Policy", "rules", rules=RULES, approvals=approvals),
+        **mission(start="onDemand", artifacts=["out/**"], protect=["tests/**"]),
+        **gateway_specs(*TOKENS, token("brief", principal="ana")),
+    }
+    env, provider = ENV | {"RUNNER_GATEWAY_KEY": PRIVATE}, {"apiKey": {"env": "MODEL_KEY"}}
+    gateway = start_gateway(scripted(agent), files, env=env, provider=provider)
+    gateway.project.env |= ENV
+    gateway.runs = [gateway.as_("ana").post("/v1/runs", json={"mission": "job"}).json()["run"] for _ in "ab"]
+    gateway.project.runner("reconcile")
+    return gateway
+
+
+def asking(gateway, run, name="ana"):
+    def ask(method, route, status=200, key=None, body=None, **params):
+        given = {"content" if isinstance(body, bytes) else "json": body}
+        headers = {"Idempotency-Key": key} if key else {}
+        if isinstance(body, bytes):
+            headers["Content-Type"] = "application/octet-stream" if method == "PUT" else "application/json"
+        url = f"/v1/runs/{run}/{route}"
+        reply = gateway.as_(name).request(method, url, params=params, headers=headers, **given)
+        assert reply.status_code == status, reply.text
+        assert str(gateway.project.remote.parent) not in reply.text
+        if reply.headers["content-type"] != "application/json":
+            return reply
+        return reply.json()["error"]["message"] if status >= 400 else reply.json()
+
+    return ask
+
+
+def events_of(lines):
+    return (json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: "))
+
+
+def is_running(word):
+    def has(file):
+        try:
+            return word.encode() in file.read_bytes()
+        except OSError:
+            return False
+
+    return any(map(has, Path("/proc").glob("[0-9]*/cmdline")))
+
+
+def test_commands_are_confined_bounded_and_recorded(gateway):
+    project, run = gateway.project, gateway.runs[0]
+    ask = asking(gateway, run)
+
+    def command(script, key=None, **fields):
+        reply = ask("POST", "workspace/commands", key=key, body={"command": script, **fields})
+        started, *output, ended = events_of(reply.text.split("\n"))
+        return "".join(each["text"] for each in output), ended, started["deed"]
+
+    halves = f"printf {SECRET[:9]}; sleep 0.1; echo {SECRET[9:]}"
+    script = f"head -1 a.txt; rm a.txt; {halves}; test -e {project.path} || echo hidden; env; exit 3"
+    output, ended, deed = command(script, key="once")
+    assert output.startswith(f"zero\n{REDACTED}\nhidden\n") and ended["exit_code"] == 3
+    assert "MODEL_KEY" not in output and "RUNNER_" not in output
+    recorded = json.loads(project.state_file(f"{deed}.json"))
+    assert (recorded["principal"], recorded["facts"]["command"]) == ("ana", script)
+    assert command(script, key="once") == ("", ended, deed)
+    assert ask("GET", "workspace/file", path="a.txt").text.startswith("zero\n")
+
+    output, ended, _ = command("yes")
+    assert len(output) == 4 * 10**6 and ended["exit_code"] is None and "output limit" in ended["text"]
+    assert "time limit of 1 s" in command("sleep 600", timeout_seconds=1)[1]["text"]
+    refs = project.refs()
+    assert "Policy forbids" in ask("POST", "workspace/commands", 403, body={"command": "deploy now"})
+    assert "secret" in ask("POST", "workspace/commands", 422, body={"command": f"echo {SECRET}"})
+    asking(gateway, run, "viewer")("POST", "workspace/commands", 403, body={"command": "true"})
+    assert project.refs() == refs
+
+
+def test_a_command_ends_with_its_caller_or_its_token(gateway):
+    url, word = f"/v1/runs/{gateway.runs[0]}/workspace/commands", gateway.url.rpartition(":")[2] + ".5"
+    given = {"command": f"echo begun; sleep {word}", "timeout_seconds": 900}
+    for name in "ana", "brief":
+        with gateway.as_(name).stream("POST", url, json=given) as reply:
+            events = events_of(reply.iter_lines())
+            assert [next(events)["type"], next(events)["text"]] == ["started", "begun\n"]
+            assert is_running(f"sleep {word}") or is_running(f"sleep\0{word}")
+            if name == "brief":
+                gateway.project.commit(gateway_specs(*TOKENS))
+                until(lambda: not is_running(f"sleep\0{word}"))
+        until(lambda: not is_running(f"sleep\0{word}"))
+
+
+def test_git_is_bound_to_previews_and_policies(gateway):
+    project, (other, run) = gateway.project, gateway.runs
+    ask, viewer = asking(gateway, run), asking(gateway, run, "viewer")
+    assert viewer("GET", "git/status")["unstaged"] == ["M a.txt"]
+    first, last = (hunk["id"] for hunk in viewer("GET", "git/hunks", paths="a.txt")["hunks"])
+    assert "+zero" in viewer("POST", "git/look", body={"operation": "diff"})["patch"]
+    stage, refs = {"operation": "hunk_stage", "hunks": [first]}, project.refs()
+    viewer("POST", "git/look", 422, body=stage)
+    viewer("POST", "git/preview", 403, body=stage)
+    assert "twice" in ask("POST", "git/preview", 422, body=b'{"operation": "commit", "operation": "commit"}')
+    shown = ask("POST", "git/preview", body=stage)
+    assert "-0\n+zero\n" in shown["patch"] and not shown["not_allowed"]
+    both = stage | {"hunks": [first, last]}
+    assert "stale_preview" in ask("POST", "git/execute", 409, body=both, preview=shown["digest"])
+    stash = {"operation": "stash_create", "message": "Later"}
+    denied = ask("POST", "git/preview", body=stash)
+    assert denied["not_allowed"] in ask("POST", "git/execute", 403, body=stash, preview=denied["digest"])
+    assert project.refs() == refs
+
+    receipt = ask("POST", "git/execute", key="k", body=stage, preview=shown["digest"])
+    assert ask("POST", "git/execute", key="k", body=stage, preview=shown["digest"]) == receipt
+    ask("POST", "git/execute", 409, key="k", body=both, preview=shown["digest"])
+    [record] = viewer("GET", "git/receipts")["items"]
+    assert (record["principal"], record["arguments"], record["receipt"]) == ("ana", stage, receipt)
+    page = viewer("GET", "workspace/commits", limit=1)
+    assert page["items"][0]["id"] == receipt["head"]["id"]
+
+    project.on_remote("branch", "runner/result/theirs-1", "main")
+    assert "theirs" not in viewer("POST", "git/look", 404, body={"operation": "log", "branch": "nothing"})
+    viewer("POST", "git/look", 404, body={"operation": "log", "branch": "runner/result/theirs-1"})
+    asking(gateway, other, "bo")("GET", "git/status", 404)
+
+
+def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
+    project, run = gateway.project, gateway.runs[0]
+    ask = asking(gateway, run)
+    page = ask("GET", "workspace/tree", limit=2)
+    assert [each["path"] for each in page["items"]] == [".gitignore", "a.txt"]
+    assert ask("GET", "workspace/tree", cursor=page["next"])["items"][1]["kind"] == "link"
+    assert ask("GET", "workspace/file", path="out.link").text == "/etc/passwd"
+    ask("GET", "workspace/file", 404, path="../../etc/passwd")
+    assert "-0\n+zero\n" in ask("GET", "workspace/diff").text
+    assert "suspended" in ask("PUT", "workspace/file", 409, body=b"x", path="new.txt")
+
+    project.runner("suspend", run)
+    refs = project.refs()
+    for path, status in {
+        **dict.fromkeys(["../x", "out.link", ".git/config", "a.log", "a.txt/b"], 422),
+        **dict.fromkeys(["tests/new.py", "./denied.txt", "guarded.txt"], 403),
+    }.items():
+        ask("PUT", "workspace/file", status, body=b"x", path=path)
+    assert "secret" in ask("PUT", "workspace/file", 422, body=SECRET.encode(), path="new.txt")
+    asking(gateway, run, "viewer")("DELETE", "workspace/file", 403, path="old.txt")
+    asking(gateway, run, "bo")("DELETE", "workspace/file", 404, path="old.txt")
+    assert project.refs() == refs
+
+    written = ask("PUT", "workspace/file", 202, "w", b"\xffnew\n", path="new.txt")
+    assert ask("PUT", "workspace/file", 202, "w", b"\xffnew\n", path="new.txt") == written
+    ask("DELETE", "workspace/file", 202, path="old.txt")
+    ask("POST", "workspace/snapshots", 202, body={"name": "good"})
+    project.runner("workspace", "rm", run, "a.txt")
+    backup = ask("POST", "workspace/rollback", 202, body={"to": "good"})["backup"]
+    assert [each["at"] for each in ask("GET", "workspace/snapshots")["items"]] == ["good", backup]
+    ask("GET", "workspace/file", 404, path="a.txt", at=backup)
+    assert [each["what"] for each in ask("GET", "workspace/checkpoints")["items"]].count("edited by ana") == 2
+    changes = {each["path"]: each["change"] for each in ask("GET", "files")["items"]}
+    assert changes.items() >= {"a.txt": "modified", "new.txt": "added", "old.txt": "deleted"}.items()
+
+    elsewhere = project.another()
+    elsewhere.env |= ENV
+    elsewhere.runner("resume", run)
+    [question] = [each for each in elsewhere.json("approvals") if each["run"] == run]
+    elsewhere.runner("answer", question["id"], "Yes.")
+    elsewhere.runner("reconcile")
+    assert project.changed(run) == ["a.txt", "new.txt", "old.txt", "out.link"]
+    assert any("A person wrote the file" in str(each) for each in gateway.models.requests)
+    elsewhere.runner("verify")
+
+    [listed] = until(lambda: ask("GET", "artifacts")["items"])
+    reply, digest = ask("GET", "artifacts/content", path=ODD), hashlib.sha256(PAGE.encode())
+    assert (reply.text, listed["path"], listed["digest"]) == (PAGE, ODD, f"sha256:{digest.hexdigest()}")
+    assert reply.headers["repr-digest"] == f"sha-256=:{base64.b64encode(digest.digest()).decode()}:"
+    name = "%C3%A9%22%3B%0D%0ASet-Cookie%3A%20a%3Db.svg"
+    assert reply.headers["content-disposition"] == f"attachment; filename*=UTF-8''{name}"
+    assert reply.headers["content-type"] == "application/octet-stream"
+    assert "sandbox" in reply.headers["content-security-policy"]
+    ask("GET", "artifacts/content", 404, path="out/none")
+    asking(gateway, run, "bo")("GET", "artifacts/content", 404, path=ODD)
+
+
+def test_a_secret_is_hidden_wherever_the_stream_is_cut():
+    redactor, text = Redactor(), f"the {SECRET} and the-key"
+    redactor.add([SECRET])
+    for cut in range(len(text)):
+        first, held = redactor.so_far(text[:cut])
+        assert first + "".join(redactor.so_far(held + text[cut:])) == f"the {REDACTED} and the-key"
