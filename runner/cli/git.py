@@ -1,5 +1,6 @@
 """The `git` tool's operations, for a person."""
 
+import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -14,7 +15,11 @@ if TYPE_CHECKING:
     from runner.versioning.protocol import Request
 
 commands = typer.Typer()
-git = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+git = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    epilog="Every other operation goes through `run`, as in: runner git run --run RUN log",
+)
 commands.add_typer(git, name="git", help="Look at a run's git state and change it, as its agents can.")
 
 OPERATIONS = """\b
@@ -74,10 +79,8 @@ def hunks(
     from runner.cli.git_fields import request_with
 
     with _typed(as_json):
-        request = request_with(
-            "hunks", paths=paths, action=action, context=context, skip=skip, worktree=worktree
-        )
-        _look(name, request, task, offline, as_json)
+        fields = {"action": action, "context": context, "skip": skip, "worktree": worktree}
+        _look(name, request_with("hunks", paths=paths, **fields), task, offline, as_json)
 
 
 @git.command(epilog=OPERATIONS)
@@ -150,6 +153,7 @@ def _way_on(shown: dict[str, Any]) -> str:
         return f"\nNothing was changed, and --confirm would be refused. {objection}"
     lines = [
         shown.get("warning"),
+        shown.get("ended"),
         *(f"It would void the agent's request {id}." for id in shown.get("voids", ())),
         f"Nothing was changed. To do exactly this, use `run` with --confirm --expect {shown['digest']}",
     ]
@@ -158,14 +162,19 @@ def _way_on(shown: dict[str, Any]) -> str:
 
 def _look(name: str, request: "Request", task: str | None, offline: bool, as_json: bool) -> None:
     from runner.api.versioning import reading
-    from runner.cli import previews
+    from runner.history import previews
 
     with here() as site:
         result = reading.look(site, name, request, task, look(site, True) if offline else None)
     if as_json:
-        output.json(result)
-    else:
-        output.result(previews.found(request.operation, result))
+        return output.json(result)
+    output.result(previews.found(request.operation, result))
+    if result.get("hunks"):
+        worktree = request.arguments.get("worktree")
+        words = ["--run", name, *(["--task", task] if task else ()), result["for"], "hunks=ID,ID"]
+        words += [f"worktree={worktree}"] if worktree else []
+        output.note(f"\nTo go on: runner git run {shlex.join(words)}")
+    return None
 
 
 def _show(result: dict[str, Any], as_json: bool) -> None:

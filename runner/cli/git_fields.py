@@ -9,6 +9,7 @@ from runner.versioning import protocol
 from runner.versioning.faults import Fault
 
 _JOINED = ("hunks", "commits")  # ids have no comma, unlike paths
+_LITERAL = re.compile(r"true|false|0|[1-9][0-9]{0,17}")
 
 
 def request_of(words: list[str]) -> protocol.Request:
@@ -40,17 +41,15 @@ def _fields(operation: str, pairs: list[str]) -> dict[str, object]:
     fields: dict[str, object] = {}
     lists: dict[str, list[object]] = {}
     for name, has_value, text in (pair.partition("=") for pair in pairs if known):
-        name = name.replace("-", "_")
+        name = name.replace("-", "_") if has_value else name
         if not has_value or name in (*fields, "operation"):
-            cause = f"{name[:80]!r} is given twice, or is not FIELD=VALUE."
+            cause = f"{name[:80]!r} is {'given twice' if has_value else 'not FIELD=VALUE'}."
             raise Fault("invalid_request", f"{cause} It takes: {protocol.usage(operation)}")
         kind = known[name].annotation if name in known else str
         if get_origin(kind) is list:
             lists.setdefault(name, []).extend(_items(name, text))
         else:
-            is_literal = kind in (bool, int, int | None) and re.fullmatch(
-                r"true|false|0|[1-9][0-9]{0,17}", text
-            )
+            is_literal = kind in (bool, int, int | None) and _LITERAL.fullmatch(text)
             fields[name] = json.loads(text) if is_literal else text
     return fields | lists
 

@@ -23,7 +23,8 @@ class Parts:
 
 def parts_of(preview: Json) -> Parts:
     """Also of a result."""
-    renamed = {"head": "head_afterwards"} if "digest" in preview else {}
+    # Where a recipe leaves the head is not known beforehand.
+    renamed = {"head": "head_afterwards"} if "digest" in preview and "command" not in preview else {}
     facts = {
         renamed.get(name, name): part
         for name, part in preview.items()

@@ -68,6 +68,8 @@ def test_a_person_splits_a_change_while_the_agent_waits(project, ready):
 
     # A finished run stays so, and what is done to it reaches other machines.
     ended = project.json("show", "job")
+    late = project.runner("git", "preview", "--run", "job", "worktree_create", "name=old")
+    assert "The run has ended" in late.stderr and "The run has ended" not in shown.stderr
     on(project, "run", "worktree_create", "name=old", "--confirm")
     bisect = "bisect_start", f"good={receipt['head']['id']}", "worktree=old", "--confirm"
     on(project, "run", *bisect)
@@ -122,7 +124,9 @@ def test_a_confirmation_is_no_way_around_a_policy(project, ready):
     project.runner("reconcile")
     refs = project.refs()
     assert "forbids" in on(project, "run", "worktree_create", "name=w", "--confirm", exits=2)["message"]
-    assert "signature of ana" in on(project, "preview", "stash_create", "message=Mine")["not_allowed"]
+    shown, [request] = on(project, "preview", "stash_create", "message=Mine"), project.json("approvals")
+    assert "signature of ana" in shown["not_allowed"] and shown["voids"] == [request["id"]]
+    assert on(project, "preview", shown["digest"]) == request["subject"]["preview"]
     assert error_of(project, "stash_create", "message=Mine", "--confirm") == "not_allowed"
     assert project.refs() == refs
 

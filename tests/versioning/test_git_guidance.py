@@ -5,6 +5,7 @@ import re
 from typing import get_args
 
 from runner.versioning.faults import Code
+from runner.versioning.protocol import REQUESTS
 from tests.support.following import ROOT, follow
 from tests.support.model_server import WIRES, call, say
 from tests.support.models import team
@@ -79,6 +80,10 @@ def test_a_review_at_the_terminal_is_told_where_the_changes_start(project, serve
 
 def test_the_manual_explains_each_error_and_its_examples_run(project):
     rows = re.findall(r"(?m)^\| (.*?) \|", MANUAL.read_text().partition("## Errors")[2].partition("\n## ")[0])
-    assert sorted(re.findall(r"`(\w+)`", "".join(rows[2:]))) == sorted(get_args(Code))
+    assert sorted(re.findall(r"`(\w+)`", "".join(rows[1:]))) == sorted(get_args(Code))
 
-    follow(MANUAL, project, ROOT)
+    helped = project.runner("git", "run", "--help").stdout.partition("Operations:")[2]
+    assert sorted(re.findall(r"\w+", helped)) == sorted(REQUESTS)
+
+    (project.path / "examples").symlink_to(ROOT / "examples")
+    follow(MANUAL, project, project.path)

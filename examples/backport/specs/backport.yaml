@@ -10,7 +10,7 @@ spec: {model: fake/coder, tools: [git]}
 ---
 apiVersion: runner/v1
 kind: Mission
-metadata: {name: backport}
+metadata: {name: mean}
 spec:
   agent: coder
   goal: mean([]) raises an error here. Backport the fix from main, and nothing else.

@@ -10,7 +10,7 @@ spec: {model: fake/coder, tools: [git]}
 ---
 apiVersion: runner/v1
 kind: Mission
-metadata: {name: bisect}
+metadata: {name: rounding}
 spec:
   agent: coder
   goal: |

@@ -10,7 +10,7 @@ spec: {model: fake/coder, tools: [git]}
 ---
 apiVersion: runner/v1
 kind: Mission
-metadata: {name: rebase}
+metadata: {name: greeting}
 spec:
   agent: coder
   goal: Rebase this branch, so that it has the commit "Trim the name" from main.

@@ -38,7 +38,8 @@ TOLD = (
     "A person ran the git operation {} on {}. Files, the index or the history may have changed. Look again."
 )
 UNREAD = "A note waits in the inbox of {}. Let `runner reconcile` take it in, and try again."
-NOTES = ("warning", "not_allowed", "voids")
+ENDED = "The run has ended, so this reaches no result unless `runner message` reopens it."
+NOTES = ("warning", "ended", "not_allowed", "voids")
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ async def _preview(
             proposal = await _proposal(place, request, expect)
             notes = {
                 "warning": proposal.is_unconfined and UNCONFINED,
+                "ended": summary.finished_at and ENDED,
                 "not_allowed": allowing.objection(place, proposal),
                 "voids": [each.id for each in _previewed(job.run, task)],
             }
