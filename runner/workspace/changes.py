@@ -21,6 +21,10 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return {folder for each in nearest for folder in parents(f"{each}/")}
 
 
+def outside(changes: Changes, prefix: str) -> Changes:
+    return {path: entry for path, entry in changes.items() if not path.startswith(prefix)}
+
+
 def matcher(patterns: Sequence[str]) -> Callable[[str], bool]:
     """Patterns as in .gitignore, except that `!` also works inside a folder that matches."""
     return _matchers(tuple(patterns))[0]

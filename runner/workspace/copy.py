@@ -12,7 +12,7 @@ from typing import Self
 from runner.git import lfs
 from runner.git.repository import EXECUTABLE, FILE, SUBMODULE, Entry, mode_of
 from runner.workspace import disk
-from runner.workspace.changes import Changes, folders_of, parents
+from runner.workspace.changes import Changes, folders_of, outside, parents
 from runner.workspace.errors import FileError
 from runner.workspace.folder import MAX_FILE_BYTES, Folder
 from runner.workspace.ignore import Ignore
@@ -109,7 +109,12 @@ class Copy:
                 self._record(folder.write(path, content, self._changes))
 
     async def place(self, changes: Changes, worktrees: Set[str]) -> None:
-        """Takes over changes that the journal has already. `worktrees` are all that there are from now on."""
+        """Takes over changes that the journal has already. Any worktree that is not named goes, whole."""
+        for name in self._worktrees - worktrees:
+            self._changes = outside(self._changes, folder_of(name))
+            self._folders = folders_of(self._changes)
+            if self._folder:
+                await asyncio.to_thread(self._folder.remove_worktree, name, self._scratch.take_out)
         changes, self._worktrees = placeable(self.base, self._changes, changes), worktrees
         self._note(changes)
         self._ignore = Ignore(self._stored, self._kept, worktrees)

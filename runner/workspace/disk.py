@@ -80,7 +80,7 @@ def place(root: Path, path: str, mode: str, content: bytes) -> os.stat_result | 
     return replaced
 
 
-def take_away(root: Path, path: str) -> None:
+def take_away(root: Path, path: str, remove: Callable[[Path], None] = remove) -> None:
     """Removes a file, and the folders that this empties, as git does."""
     above = [f"{root}/{folder}" for folder in parents(path)]
     if all(map(is_folder, reversed(above))):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.git.repository import FILE, SUBMODULE, Entry
 from runner.workspace import disk
-from runner.workspace.changes import Changes, parents
+from runner.workspace.changes import Changes, outside, parents
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import Ignore, is_unstorable
 from runner.workspace.links import Links
@@ -40,15 +40,12 @@ class Folder:
 
     def place(self, changes: Changes, worktrees: Set[str] = frozenset()) -> None:
         """The changes are `placeable`. `worktrees` are all that there are from now on."""
-        rest, had, self._worktrees = changes, self._worktrees, worktrees
-        for name in had ^ worktrees:
-            own = {path: entry for path, entry in rest.items() if path.startswith(folder_of(name))}
-            rest = {path: entry for path, entry in rest.items() if path not in own}
-            if name in had:
-                disk.take_away(self.root, folder_of(name).rstrip("/"))
-            elif any(own.values()):
-                self._placer.add_worktree(name, own)
-        self._placer.place(rest)
+        for prefix in map(folder_of, worktrees - self._worktrees):
+            own = {path: entry for path, entry in changes.items() if path.startswith(prefix)}
+            self._add_worktree(prefix, own)
+            changes = outside(changes, prefix)
+        self._worktrees = worktrees
+        self._placer.place(changes)
         self._applied |= changes
         moved = self._base.submodules & changes.keys()
         self._submodules = self._submodules - moved | {
@@ -61,8 +58,22 @@ class Folder:
             }
             stamps.note_changes(within | {p: new for p, new in changes.items() if p not in self._submodules})
             # What was ignored a moment ago is nobody's change, and must be neither delivered nor undone.
-            if any(map(_is_ignore_file, rest)):
+            if any(map(_is_ignore_file, changes)):
                 stamps.overlook_new(self._skip(stamps))
+
+    def _add_worktree(self, prefix: str, files: Changes) -> None:
+        if any(files.values()):
+            self._placer.add_worktree(prefix, files)
+            self._applied |= files
+            if self._stamps:
+                self._stamps.note_folder(prefix.rstrip("/"))
+
+    def remove_worktree(self, name: str, remove: Callable[[Path], None]) -> None:
+        prefix = folder_of(name)
+        self._applied = outside(self._applied, prefix)
+        if self._stamps:
+            self._stamps.forget(prefix.rstrip("/"))
+        disk.take_away(self.root, prefix.rstrip("/"), remove)
 
     def restore(self, changes: Changes) -> None:
         """Undoes what a command did to the files that count."""

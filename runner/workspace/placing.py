@@ -12,7 +12,7 @@ from runner.git import lfs
 from runner.git.repository import SUBMODULE, Entry, mode_of
 from runner.workspace import disk
 from runner.workspace.changes import Changes, parents
-from runner.workspace.repo import folder_of, worktree_of
+from runner.workspace.repo import worktree_of
 from runner.workspace.source import Base
 
 SECOND_NS = 10**9
@@ -31,9 +31,8 @@ class Placer:
             if entry:
                 self._put(path, entry)
 
-    def add_worktree(self, name: str, changes: Changes) -> None:
+    def add_worktree(self, prefix: str, changes: Changes) -> None:
         """From the checkout: that is faster than file by file, and keeps the checkout's index valid."""
-        prefix = folder_of(name)
         disk.make_folders(self.root, prefix)
         disk.copy_checkout(self.checkout, self.root / prefix)
         (self.root / prefix / ".git").unlink()

@@ -42,6 +42,13 @@ class Scratch:
         unfinished = [removal for removal in self._removals if removal.poll() is None]
         self._removals = [*unfinished, disk.start_removing(*folders)]
 
+    def take_out(self, folder: Path) -> None:
+        """It is gone from its place at once, and from the disk soon."""
+        try:
+            self.discard(folder.rename(self.take()))
+        except OSError:
+            disk.remove(folder)
+
     def set_aside(self, folder: Path) -> None:
         """Removing a large folder slows the work that follows, so it waits while there is room."""
         self._set_aside.append(folder)

@@ -74,6 +74,22 @@ class Stamps:
         self._suspects |= {*changes, *(up for up in folders_of(written) if not self.paths.has_folder(up))}
         self._update(written, {path for path in changes if path not in written and path in self.known})
 
+    def note_folder(self, folder: str) -> None:
+        """The runner has just made it, so all in it counts and none of it need be looked at again."""
+
+        def watch(path: str, is_folder: bool) -> bool:
+            if self._watch:
+                self._watch.add(path, is_folder)
+            return False
+
+        self._update({path: _stamp(info) for path, info in self._walk(folder, watch)}, set())
+        self._suspects |= self._watch.take() - {folder, *parents(folder)} if self._watch else set()
+
+    def forget(self, folder: str) -> None:
+        """Before the runner removes it, which would flood the watch."""
+        self._suspects |= self._watch.drop(folder) if self._watch else set()
+        self._update({}, set(self.paths.at(folder)))
+
     def close(self) -> None:
         if self._watch:
             self._watch.close()

@@ -28,6 +28,7 @@ _OF_FOLDERS = _CREATE | _DELETE | _MOVED_FROM | _MOVED_TO | _ATTRIB | _MOVE_SELF
 _FILE_SYSTEMS = (0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630)
 # The limits are the user's, whose editor and whose commands need their share.
 LEFT_TO_OTHERS = {"watches": 32_768, "instances": 64}
+_DROPPED_AT_ONCE = 4096  # each leaves an event, and the queue usually has room for 16,384
 
 
 class Watch:
@@ -65,6 +66,24 @@ class Watch:
         elif path not in (known := self._paths.get(number, ())):
             self._paths[number] = (*known, path)
 
+    def drop(self, folder: str) -> set[str]:
+        """Frees the room that a folder took. Gives what `take` would have."""
+        if not self._close.alive:
+            return {""}
+        prefix, places, unused = f"{folder}/", set(), []
+        for number, paths in self._paths.items():
+            for path in paths:
+                if not (path.startswith(prefix) or path == folder):
+                    break
+            else:
+                unused.append(number)
+        for start in range(0, len(unused), _DROPPED_AT_ONCE):
+            for number in unused[start : start + _DROPPED_AT_ONCE]:
+                _libc().inotify_rm_watch(self._queue, number)
+                self._paths.pop(number, None)
+            places |= self.take()
+        return places
+
     def take(self) -> set[str]:
         """The paths at or below which something happened since the last call. In doubt the root, ""."""
         if not self._close.alive:
@@ -72,7 +91,8 @@ class Watch:
         places = set()
         for number, mask, name in self._events():
             paths = ("",) if mask & _OVERFLOW else self._paths.get(number, ())
-            places |= {f"{path}/{name}".strip("/") for path in paths}
+            for path in paths:
+                places.add(f"{path}/{name}".strip("/"))
             if mask & _IGNORED:
                 self._paths.pop(number, None)
         return places

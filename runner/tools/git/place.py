@@ -11,6 +11,7 @@ from runner.versioning.bench import Bench, Json, Terms
 from runner.versioning.faults import Fault, listed
 from runner.versioning.operations import Plan
 from runner.versioning.protocol import Request
+from runner.workspace.changes import Changes
 from runner.workspace.copy import Copy
 from runner.workspace.repo import MAIN, folder_of
 
@@ -33,7 +34,7 @@ class Place:
         cleared = plan.bench.cleared
         for name in filter(self.copy.is_unlinked, cleared or [getattr(request, "worktree", None) or MAIN]):
             raise Fault("drifted", f"{folder_of(name)}.git was changed. Delete it, and it is put back.")
-        changes = {} if cleared else await asyncio.to_thread(plan.placed)
+        changes = {} if cleared else await asyncio.to_thread(self._placed, plan)
         if ignored := await self.copy.endangered(changes, cleared):
             cause = f"Ignored files would be lost: {listed(self.terms.visible(ignored)) or 'hidden ones'}."
             raise Fault("ignored_collision", f"{cause} No checkpoint has them. Move or delete them first.")
@@ -43,11 +44,21 @@ class Place:
         """With this one event the operation has happened. The folder is only a cache of it."""
         run = self.shell.run
         left, placed = await asyncio.to_thread(
-            lambda: (standing.left_by(plan.bench, run.state), plan.placed())
+            lambda: (standing.left_by(plan.bench, run.state), self._placed(plan))
         )
         changed = events.GitChanged(effect, plan.request.operation, left, plan.files, receipt)
         run.emit(changed, self.task.id if self.task else None)
         await self.copy.place(placed, plan.bench.repo.worktrees.keys() - {MAIN})
+
+    def _placed(self, plan: Plan) -> Changes:
+        """From the root of the workspace. A new worktree starts from the base, whose files are listed already."""
+        objects, base, placed = plan.bench.objects, self.copy.base, Changes()
+        for name, tree in plan.bench.trees.items():
+            prefix, before = folder_of(name), plan.before.get(name)
+            changes = objects.changes(before or objects.tree(base.revision), tree)
+            files = changes if before else {**base.entries, **changes}
+            placed |= {prefix + path: entry for path, entry in files.items()}
+        return placed
 
     def bench(self) -> Bench:
         run = self.shell.run
