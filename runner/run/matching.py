@@ -102,7 +102,12 @@ def expiry(catalogs: Iterable[Catalog], owner: Owner, request: Requested) -> str
 
 
 def _allows_each(patterns: Mapping[str, list[str]], values: Mapping[str, object]) -> bool:
-    return all(name in values and allows(each, _text(values[name])) for name, each in patterns.items())
+    return all(name in values and allows_value(each, values[name]) for name, each in patterns.items())
+
+
+def allows_value(patterns: list[str], value: object) -> bool:
+    """YAML also spells a boolean as `True` or `TRUE`."""
+    return allows([each.lower() for each in patterns] if isinstance(value, bool) else patterns, _text(value))
 
 
 def allows(patterns: list[str] | None, text: str | None) -> bool:

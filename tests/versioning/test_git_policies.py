@@ -136,9 +136,11 @@ def test_validate_finds_what_would_match_nothing(project):
         spec("Agent", "coder", model="openai/gpt-5"),
     ]
     files = {f"specs/{n}.yaml": spec("Policy", f"p{n}", rules=each) for n, each in enumerate(slips.values())}
+    files["specs/w.yaml"] = spec("Workspace", "w", git={"protectedBranches": "refs/heads/release-*"})
     project.write(files | {"specs/crew.yaml": specs})
     said = project.runner("validate", exits=1).stderr
-    assert [each for each in (*slips, "built-in tool", "given `tools`") if each not in said] == [], said
+    causes = *slips, "built-in tool", "given `tools`", "can match no branch"
+    assert [each for each in causes if each not in said] == [], said
 
     sound = policy(
         rule("deny", path="src/**", operation=["commit", "bisect_*"]),

@@ -96,8 +96,12 @@ def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def is_branch(text: str) -> bool:
+    return len(text) <= MAX_LONG_NAME and not _NOT_IN_BRANCH.search(text)
+
+
 def _branch(text: str) -> str:
-    if _NOT_IN_BRANCH.search(text) or len(text) > MAX_LONG_NAME:
+    if not is_branch(text):
         raise ValueError(f"{quoted(text)} is not the name of a branch; write one such as deps/nightly")
     return text
 
