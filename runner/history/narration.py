@@ -62,6 +62,8 @@ def describe(event: Event, *, why: bool = False) -> str | None:
         case events.CaughtUp():
             conflicts = f", with conflicts in {one_line(', '.join(data.conflicts))}" if data.conflicts else ""
             return f"merged what others pushed{conflicts}"
+        case events.Edited():
+            return one_line(f"{data.principal} changed {', '.join(data.files)}", 200)
         case events.RolledBack():
             return f"{one_line(data.principal)} put the files back to checkpoint {data.seq}"
         case events.RunStarted():

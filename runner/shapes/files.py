@@ -7,6 +7,7 @@ from pydantic import Field
 from runner.shapes.base import Accepted, Given, Id, Shape
 
 FilePath = Annotated[str, Field(min_length=1, max_length=4096, description="From the workspace's root.")]
+Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$")]
 Point = Annotated[Id, Field(description="A checkpoint or a snapshot.")]
 
 

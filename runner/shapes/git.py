@@ -6,7 +6,6 @@ from pydantic import ConfigDict, Field
 
 from runner.shapes.base import Shape
 
-Digest = Annotated[str, Field(pattern=r"^sha256:[0-9a-f]{64}$", description="Of a preview.")]
 Task = Annotated[str, Field(max_length=250, description="Default: the only one at work, or what was merged.")]
 
 
@@ -45,6 +44,7 @@ class GitPreview(GitResult):
     summary: str
     patch: str = ""
     cannot_restore: str
+    voids: list[str] = Field(default=[], description="The agent's requests that executing would withdraw.")
     not_allowed: str | None = Field(default=None, description="Why executing it would be refused.")
 
 

@@ -3,12 +3,14 @@
 import base64
 import hashlib
 import json
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 from runner.core.secrets import REDACTED, Redactor
-from tests.support.model_server import call
+from tests.support.model_server import call, say
+from tests.support.models import in_order, plan_of, team, writes
 from tests.support.project import mission, spec, until
 from tests.support.serving import PRIVATE, gateway_specs, token
 from tests.support.versioning import scripted
@@ -25,12 +27,22 @@ RULES = [
     {"match": {"tool": "git", "arguments": {"operation": "stash_create"}}, "decision": "deny"},
 ]
 TOKENS = token("ana"), token("bo"), token("viewer", ["read"], principal="ana")
+TOKENS += (token("driver", ["read", "control"], principal="ana"),)
 
 
 def agent():
     yield call("run", command="sed -i 's/^0$/zero/;s/^29$/end/' a.txt; ln -s /etc/passwd out.link")
     yield call("write", path=ODD, content=PAGE)
     yield call("ask_user", question="Good?")
+
+
+def respond(request):
+    if "Do together." in str(request):
+        asks = in_order(call("ask_user", question="Good?"))
+        return team(plan_of("first", "second", second=["first"]), first=writes(), second=asks)(request)
+    if "Do short." not in str(request):
+        return scripted(agent)(request)
+    return say("Done.") if request.results else call("write", path="out/a", content="a")
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +54,19 @@ def gateway(start_gateway):
         ".gitignore": "*.log\n",
         "specs/policy.yaml": spec("Policy", "rules", rules=RULES, approvals=approvals),
         **mission(start="onDemand", artifacts=["out/**"], protect=["tests/**"]),
+        **mission("together", team="dev"),
+        **mission("short", start="onDemand", artifacts=["out/**"], keepFiles="1s"),
         **gateway_specs(*TOKENS, token("brief", principal="ana")),
     }
     env, provider = ENV | {"RUNNER_GATEWAY_KEY": PRIVATE}, {"apiKey": {"env": "MODEL_KEY"}}
-    gateway = start_gateway(scripted(agent), files, env=env, provider=provider)
+    gateway = start_gateway(respond, files, env=env, provider=provider)
     gateway.project.env |= ENV
-    gateway.runs = [gateway.as_("ana").post("/v1/runs", json={"mission": "job"}).json()["run"] for _ in "ab"]
+    submitted = (
+        gateway.as_("ana").post("/v1/runs", json={"mission": each}) for each in ("job", "job", "short")
+    )
+    *gateway.runs, gateway.expiring = (reply.json()["run"] for reply in submitted)
     gateway.project.runner("reconcile")
+    until(lambda: gateway.as_("ana").get(f"/v1/runs/{gateway.expiring}").json()["finished_at"])
     return gateway
 
 
@@ -119,11 +137,19 @@ def test_a_command_ends_with_its_caller_or_its_token(gateway):
         with gateway.as_(name).stream("POST", url, json=given) as reply:
             events = events_of(reply.iter_lines())
             assert [next(events)["type"], next(events)["text"]] == ["started", "begun\n"]
-            assert is_running(f"sleep {word}") or is_running(f"sleep\0{word}")
+            until(lambda: is_running(f"sleep\0{word}"))
             if name == "brief":
                 gateway.project.commit(gateway_specs(*TOKENS))
                 until(lambda: not is_running(f"sleep\0{word}"))
         until(lambda: not is_running(f"sleep\0{word}"))
+
+
+def test_a_caller_has_only_a_few_commands_at_once(gateway):
+    url, given = f"/v1/runs/{gateway.runs[0]}/workspace/commands", {"command": "sleep 600"}
+    with ExitStack() as stack:
+        streams = (gateway.as_("ana").stream("POST", url, json=given) for _ in range(5))
+        statuses = [stack.enter_context(each).status_code for each in streams]
+    assert (statuses[0], statuses[-1]) == (200, 429)
 
 
 def test_git_is_bound_to_previews_and_policies(gateway):
@@ -136,6 +162,8 @@ def test_git_is_bound_to_previews_and_policies(gateway):
     viewer("POST", "git/look", 422, body=stage)
     viewer("POST", "git/preview", 403, body=stage)
     assert "twice" in ask("POST", "git/preview", 422, body=b'{"operation": "commit", "operation": "commit"}')
+    recipe = {"operation": "bisect_run", "recipe": "pytest"}
+    assert "scope exec" in asking(gateway, run, "driver")("POST", "git/preview", 403, body=recipe)
     shown = ask("POST", "git/preview", body=stage)
     assert "-0\n+zero\n" in shown["patch"] and not shown["not_allowed"]
     both = stage | {"hunks": [first, last]}
@@ -157,6 +185,18 @@ def test_git_is_bound_to_previews_and_policies(gateway):
     assert "theirs" not in viewer("POST", "git/look", 404, body={"operation": "log", "branch": "nothing"})
     viewer("POST", "git/look", 404, body={"operation": "log", "branch": "runner/result/theirs-1"})
     asking(gateway, other, "bo")("GET", "git/status", 404)
+
+
+def test_a_change_to_what_a_team_has_merged_outlasts_its_subtasks(gateway):
+    project, run = gateway.project, "together-1"
+    project.runner("suspend", run)
+    with project.start("workspace", "put", run, "f0.txt", stdin=-1) as putting:
+        assert "has the new f0.txt" in putting.communicate("mine\n")[0]
+    project.runner("resume", run)
+    [question] = [each for each in project.json("approvals") if each["run"] == run]
+    project.runner("answer", question["id"], "Yes.")
+    project.runner("reconcile")
+    assert project.result(run, "f0.txt") == "mine"
 
 
 def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
@@ -214,6 +254,28 @@ def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
     assert "sandbox" in reply.headers["content-security-policy"]
     ask("GET", "artifacts/content", 404, path="out/none")
     asking(gateway, run, "bo")("GET", "artifacts/content", 404, path=ODD)
+
+    with elsewhere.start("purge", "--reason", "Leaked", stdin=-1) as purging:
+        assert purging.communicate("to-be-purged-later") and purging.returncode == 0
+    until(lambda: ask("GET", "artifacts")["items"] != [listed])
+    ask("GET", "artifacts/content", 410, path=ODD, digest=listed["digest"])
+    for route in "artifacts/content", "workspace/file":
+        assert ask("GET", route, path=ODD).text == PAGE.replace("to-be-purged-later", REDACTED)
+
+
+def test_expired_files_are_gone(gateway):
+    ask = asking(gateway, gateway.expiring)
+    until(lambda: ask("GET", "artifacts")["items"][0]["is_expired"])
+    for route in "artifacts/content", "workspace/file":
+        assert "expired" in ask("GET", route, 410, path="out/a")
+    ask("GET", "git/status", 410)
+    ask("POST", "workspace/commands", 410, body={"command": "true"})
+
+
+def test_no_command_runs_without_a_sandbox(gateway):
+    gateway.project.commit(gateway_specs(*TOKENS, settings={"sandbox": "unconfined"}))
+    ask = asking(gateway, gateway.runs[1])
+    assert "no sandbox" in ask("POST", "workspace/commands", 403, body={"command": "true"})
 
 
 def test_a_secret_is_hidden_wherever_the_stream_is_cut():

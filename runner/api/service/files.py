@@ -14,6 +14,7 @@ from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core.errors import Damaged, Forbidden, Gone, NotFound, RunnerError, Unacceptable
+from runner.core.ids import content_digest
 from runner.git.repository import EXECUTABLE, LINK, SUBMODULE, mode_of, oid_of
 from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
@@ -48,10 +49,15 @@ async def artifacts(
     return page((Artifact(**vars(each)) for each in kept), lambda each: each.path, limit, cursor)
 
 
-async def artifact(service: Service, caller: Caller, run: str, path: str) -> Content:
+async def artifact(
+    service: Service, caller: Caller, run: str, path: str, digest: str | None = None
+) -> Content:
     data = await _read(
         service, caller, run, lambda seen, world, _: fetching.content_in(seen, world, run, path)
     )
+    if digest not in (None, content_digest(data)):
+        cause = f"{path} does not have that digest. A purge or a later round may have replaced it."
+        raise Refusal("gone", cause, "The list of artifacts has the present one.")
     return Content(posixpath.basename(path), data)
 
 
@@ -133,7 +139,10 @@ def explained() -> Iterator[None]:
 async def _viewed(
     service: Service, caller: Caller, run: str, at: str | None, use: Callable[[View], ResultT]
 ) -> ResultT:
-    return await _read(service, caller, run, lambda *found: use(browsing.view_at(*found, at)))
+    def read(observer: Observer, world: World, summary: Summary) -> ResultT:
+        return use(browsing.view_at(observer, world, summary, at))
+
+    return await _read(service, caller, run, read)
 
 
 async def _read(

@@ -17,6 +17,7 @@ from runner.shapes.files import (
     Checkpoint,
     Command,
     CommandEvent,
+    Digest,
     File,
     FilePath,
     NewSnapshot,
@@ -43,9 +44,9 @@ async def list_artifacts(
 
 
 @router.get("/artifacts/content", **needs("read"), **DOWNLOAD)
-async def get_artifact(request: Request, run: Id, path: Path) -> Response:
-    """One of them, checked against its digest."""
-    return download(await files.artifact(*of(request), run, path))
+async def get_artifact(request: Request, run: Id, path: Path, digest: Digest | None = None) -> Response:
+    """One of them, checked against its record. With `digest`, only if it still is that one."""
+    return download(await files.artifact(*of(request), run, path, digest))
 
 
 @router.get("/files", **needs("read"))

@@ -5,7 +5,8 @@ from fastapi import APIRouter, Query, Request
 from runner.api.service import versioning
 from runner.gateway.rest.routing import Key, needs, of
 from runner.shapes.base import Id, Limit, Page
-from runner.shapes.git import Digest, GitHunks, GitPreview, GitReceipt, GitRecord, GitResult, GitStatus, Task
+from runner.shapes.files import Digest
+from runner.shapes.git import GitHunks, GitPreview, GitReceipt, GitRecord, GitResult, GitStatus, Task
 from runner.spec.kinds.git import LOOKS
 from runner.spec.kinds.token import Scope
 from runner.tools.parameters import parameters_of
