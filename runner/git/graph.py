@@ -37,9 +37,8 @@ def merge_base(objects: Objects, one: str, other: str) -> str | None:
 def to_replay(objects: Objects, head: str, onto: str) -> list[str]:
     """As a rebase chooses them, oldest first: no merges, and none whose change is there already."""
     options = ("--reverse", "--topo-order", "--right-only", "--cherry-mark", "--no-merges")
-    marked = [
-        (each[0], objects.revision(each[1:])) for each in commits(objects, [f"{onto}...{head}"], [], *options)
-    ]
+    rows = commits(objects, [f"{onto}...{head}"], [], *options)
+    marked = ((row[0], objects.revision(row[1:])) for row in rows)
     return [each.id for mark, each in marked if mark != "=" or each.tree == objects.tree_before(each)]
 
 

@@ -126,7 +126,7 @@ class Objects:
         return self.repository.write(b"commit", b"\n".join([*header, b"", message]))
 
     def _folder(self, entry: Entry | None) -> str:
-        return oid_of(entry) if entry and not _file(entry) else self.empty
+        return oid_of(entry) if entry and is_folder(entry) else self.empty
 
     def _revision(self, oid: str) -> Revision:
         header, _, message = self.repository.read(oid).partition(b"\n\n")
@@ -136,6 +136,10 @@ class Objects:
         return Revision(oid, tree, parents, author, fields.get(b"encoding"), message)
 
 
+def is_folder(entry: Entry) -> bool:
+    """Some old tools wrote its mode with a zero in front."""
+    return mode_of(entry).lstrip("0") == FOLDER
+
+
 def _file(entry: Entry | None) -> Entry | None:
-    # Some old tools wrote a folder's mode with a zero in front.
-    return None if entry and mode_of(entry).lstrip("0") == FOLDER else entry
+    return None if entry and is_folder(entry) else entry

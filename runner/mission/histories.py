@@ -88,16 +88,14 @@ class Undelivered:
 
     def passing_versions(self) -> dict[str, Changes]:
         """By commit, the files that neither the base nor the result has in that form."""
-        base, files = self.job.base, self.job.state.files
-        own = [
-            each for each in self.commits if each in self.job.state.ground.commits or each in self.bench.made
-        ]
-        return {
-            commit: {
-                path: new for path, new in base.difference(changes).items() if new != base.entry(path, files)
-            }
-            for commit, changes in finishing.written(self.bench, own)
-        }
+        base, state = self.job.base, self.job.state
+
+        def passing(changes: Changes) -> Changes:
+            versions = base.difference(changes).items()
+            return {path: new for path, new in versions if new != base.entry(path, state.files)}
+
+        own = [each for each in self.commits if each in state.ground.commits or each in self.bench.made]
+        return {commit: passing(changes) for commit, changes in finishing.written(self.bench, own)}
 
     async def finish(self, changes: Changes, kept: str | None, message: str) -> str:
         base, objects = self.job.base.revision, self.bench.objects

@@ -63,17 +63,18 @@ class Bench:
             raise Fault("unknown_worktree", f"There is no worktree {name}. `worktree_list` shows yours.")
         self.name = name or MAIN
         # Once a stash's conflict is edited away, the file is an ordinary change.
-        self.update(
-            conflicts={
-                path: each
-                for path, each in self.here.conflicts.items()
-                if not each.stash or self.is_unresolved(path, each)
-            }
-        )
+        conflicts = self.here.conflicts.items()
+        still = {path: each for path, each in conflicts if not each.stash or self.is_unresolved(path, each)}
+        self.update(conflicts=still)
 
     @property
     def here(self) -> Worktree:
         return self.repo.worktrees[self.name]
+
+    @property
+    def base(self) -> str:
+        """The commit that the work stands on, after any rebase."""
+        return self.repo.target.commit if self.repo.target else self.repo.base
 
     @property
     def head(self) -> str:
@@ -131,9 +132,8 @@ class Bench:
 
     def require_no_conflict(self) -> None:
         if conflicts := self.here.conflicts:
-            raise Fault(
-                "conflicted", f"There is a conflict in {self.listed(conflicts)}. `status` shows the ways on."
-            )
+            cause = f"There is a conflict in {self.listed(conflicts)}."
+            raise Fault("conflicted", f"{cause} `status` shows the ways on.")
 
     def require_no_sequence(self) -> None:
         if sequence := self.here.sequence:
@@ -143,9 +143,8 @@ class Bench:
         """Untracked files may stay."""
         self.require_no_conflict()
         if changed := {*self.objects.changes(self.head, self.index), *self.local_changes()[0]}:
-            raise Fault(
-                "dirty", f"There are changes to {self.listed(changed)}. Commit, stash or revert them first."
-            )
+            ways = "Stash or revert" if self.here.sequence else "Commit, stash or revert"
+            raise Fault("dirty", f"There are changes to {self.listed(changed)}. {ways} them first.")
 
     def carry(self, old: str, new: str) -> None:
         """Makes in the files what differs between two trees, as a checkout does."""
@@ -185,9 +184,8 @@ class Bench:
         if self._unreached(others, tips):
             upstream.fetch(remote := [*upstream.branches.values(), *upstream.tags.values()])
             if unknown := self._unreached(others, tips + remote):
-                raise Fault(
-                    "unknown_object", f"No branch or tag has a commit {unknown}. Take an id from `log`."
-                )
+                cause = f"No branch or tag has a commit {unknown}."
+                raise Fault("unknown_object", f"{cause} Take an id from `log`.")
         for commit in (each for each in commits if objects.revision(each).author == STASHED.author):
             raise Fault("unsuitable_commit", f"{commit} belongs to a stash. Use stash_show or stash_apply.")
         self.borrowed += others

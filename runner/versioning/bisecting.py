@@ -8,10 +8,8 @@ from runner.spec.problems import did_you_mean
 from runner.versioning import protocol, sequences, showing
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.faults import Fault
-from runner.versioning.judging import COMMANDS
+from runner.versioning.judging import RECIPES
 from runner.workspace.repo import Sequence
-
-RECIPES = COMMANDS
 
 
 def start(bench: Bench, request: protocol.BisectStart) -> Outcome:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from runner.git.objects import Objects
-from runner.git.repository import FOLDER, SUBMODULE, Entry, mode_of, oid_of
+from runner.git.objects import Objects, is_folder
+from runner.git.repository import SUBMODULE, Entry, mode_of, oid_of
 from runner.versioning.bench import Bench
 
 Named = tuple[str, str]  # an object's type and its id
@@ -14,10 +14,8 @@ def needed(bench: Bench) -> list[Entry]:
     objects, found = bench.objects, set[Named]()
     for commit in map(objects.revision, bench.made):
         parents = [*map(objects.tree, commit.parents)] or [objects.empty]
-        found |= {
-            ("commit", commit.id),
-            *set.intersection(*(_added(objects, old, commit.tree) for old in parents)),
-        }
+        found.add(("commit", commit.id))
+        found |= set.intersection(*(_added(objects, old, commit.tree) for old in parents))
     for worktree in bench.repo.worktrees.values():
         for tree in filter(None, (worktree.index, worktree.tree)):
             found |= _added(objects, objects.tree(worktree.head), tree)
@@ -33,4 +31,4 @@ def _added(objects: Objects, old: str, new: str) -> set[Named]:
 
 def _named(entries: Iterable[Entry]) -> Iterator[Named]:
     for entry in (each for each in entries if mode_of(each) != SUBMODULE):
-        yield "tree" if mode_of(entry).lstrip("0") == FOLDER else "blob", oid_of(entry)
+        yield "tree" if is_folder(entry) else "blob", oid_of(entry)

@@ -26,13 +26,11 @@ def commit(bench: Bench, request: protocol.Commit) -> Outcome:
     require_committable(bench, staged)
     message = without_closing(request.message.strip().replace("\r\n", "\n"))
     bench.update(head=bench.commit(bench.index, [bench.here.head], f"{message}\n".encode()))
-    details = {"files": showing.changes(bench, before, staged)}
-    return Outcome(
-        f"Commits the staged changes to {plural(len(staged), 'file')}.", details, (before, bench.head)
-    )
+    summary = f"Commits the staged changes to {plural(len(staged), 'file')}."
+    return Outcome(summary, {"files": showing.changes(bench, before, staged)}, (before, bench.head))
 
 
-def require_committable(bench: Bench, changes: Changes) -> None:
+def require_committable(bench: Bench, changes: Changes, advice: str = "Leave it out.") -> None:
     for path, why in bench.terms.uncommittable(changes).items():
         cause = f"{bench.listed([path])} {why}, so it cannot go into a commit of yours."
-        raise Fault("protected_path", f"{cause} Leave it out.")
+        raise Fault("protected_path", f"{cause} {advice}")

@@ -1,5 +1,7 @@
 """Leaving a merge's conflicts in a worktree, and taking what was made of them. No side wins by itself."""
 
+from collections.abc import Set
+
 from runner.git import merging
 from runner.versioning.bench import Bench
 from runner.versioning.faults import Fault
@@ -34,18 +36,20 @@ def resolve(bench: Bench, resolutions: list[Resolution]) -> Changes:
     displaced = objects.changes(bench.index, objects.edited(bench.index, taken))
     bench.write(dict.fromkeys(displaced) | taken)
     resolved = bench.entries(bench.files, conflicts)
-    marked = [
-        path for path, entry in resolved.items() if merging.has_markers(objects, entry, conflicts[path].sides)
-    ]
-    undecided = {path for path, entry in resolved.items() if entry == conflicts[path].left} - {
-        *takes,
-        *marked,
-    }
-    said = [f"Marker lines (<<<<<<<, |||||||, =======, >>>>>>>) are left in {bench.listed(marked)}."] * bool(
-        marked
-    )
-    said += [f"No side is chosen for {bench.listed(undecided)}: name it in `resolutions`."] * bool(undecided)
-    if said:
-        raise Fault("unresolved", " ".join(said))
+    _require_decided(bench, resolved, takes.keys())
     bench.update(conflicts={})
     return resolved
+
+
+def _require_decided(bench: Bench, files: Changes, named: Set[str]) -> None:
+    objects, conflicts = bench.objects, bench.here.conflicts
+    marked = {path for path in files if merging.has_markers(objects, files[path], conflicts[path].sides)}
+    untouched = {path for path in files if files[path] == conflicts[path].left}
+    said = []
+    if marked:
+        said.append(f"Marker lines (<<<<<<<, |||||||, =======, >>>>>>>) are left in {bench.listed(marked)}.")
+        said.append("Edit them out, or take one side's whole file in `resolutions`.")
+    if undecided := untouched - marked - named:
+        said.append(f"No side is chosen for {bench.listed(undecided)}: name it in `resolutions`.")
+    if said:
+        raise Fault("unresolved", " ".join(said))

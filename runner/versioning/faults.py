@@ -9,8 +9,9 @@ Code = Literal[
     "invalid_request", "limit_exceeded", "unsafe_path", "unknown_object", "unknown_branch", "unknown_hunk",
     "unknown_stash", "unknown_worktree", "unknown_recipe", "unsupported_entry", "protected_path", "dirty",
     "conflicted", "unresolved", "nothing_to_do", "would_overwrite", "ignored_collision", "sequence_active",
-    "no_sequence", "stale_sequence", "shared_branch", "protected_branch", "unsuitable_commit", "name_taken",
-    "locked", "drifted", "stale_preview", "key_conflict", "not_allowed", "interrupted", "git_failed",
+    "no_sequence", "stale_sequence", "detached", "shared_branch", "protected_branch", "unsuitable_commit",
+    "name_taken", "locked", "drifted", "stale_preview", "key_conflict", "not_allowed", "interrupted",
+    "git_failed",
 ]  # fmt: skip
 
 

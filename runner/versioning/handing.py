@@ -77,9 +77,8 @@ def protected_on(
     """What the target changes in the protected ones among `files`, and where that is in conflict."""
     objects = bench.objects
     fork = graph.merge_base(objects, bench.repo.base, target)
-    merged = merging.merge(
-        objects, objects.tree(fork) if fork else objects.empty, files, objects.tree(target)
-    )
+    ancestor = objects.tree(fork) if fork else objects.empty
+    merged = merging.merge(objects, ancestor, files, objects.tree(target))
     changes = objects.changes(files, merged.tree)
     return (
         {p: new for p, new in changes.items() if is_protected(p, new) and p not in merged.conflicts},

@@ -11,7 +11,7 @@ from runner.core.ids import content_digest, digest
 from runner.core.text import plural
 from runner.git import patches
 from runner.git.repository import LINK, SUBMODULE, Entry, mode_of, oid_of
-from runner.versioning import protocol, showing
+from runner.versioning import protocol, showing, vetting
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.committing import require_committable
 from runner.versioning.faults import Fault
@@ -111,10 +111,10 @@ def listing(bench: Bench, request: protocol.Hunks) -> Json:
             break
         else:
             page.append({"id": hunk.id, "path": _name(hunk.path), "patch": showing.text(hunk.patch)})
-    left_out = showing.bounded([f"{path} is {why}" for path, why in refused.items()])
-    return (
-        {"for": f"hunk_{request.action}", "hunks": page} | more | ({"refused": left_out} if refused else {})
-    )
+    result: Json = {"for": f"hunk_{request.action}", "hunks": page, **more}
+    if refused:
+        result["refused"] = showing.bounded([f"{path} is {why}" for path, why in refused.items()])
+    return result
 
 
 def change(bench: Bench, request: protocol.HunkChange) -> Outcome:
@@ -129,6 +129,7 @@ def change(bench: Bench, request: protocol.HunkChange) -> Outcome:
     after = bench.edited(before, changes)
     if action == "stage":
         require_committable(bench, changes)
+        vetting.vet(bench, after, [before, bench.head], "staged")
     if action == "revert":
         bench.write(changes)
     else:

@@ -7,7 +7,7 @@ from typing import Literal
 Verdict = Literal["good", "bad", "skip"]
 
 SKIP, CANNOT_START = 125, 126  # by git's rule, and the shell's
-COMMANDS = {
+RECIPES = {
     "pytest": 'PATH=".venv/bin:$PATH" pytest -x -q',
     "go test": "go test ./...",
     "npm test": "npm test",
@@ -21,11 +21,9 @@ _NPM_LACKS = re.compile(
 )
 _HAS_TESTED: dict[str, Callable[[int, str], object]] = {
     # 2 to 5 are an interruption, an inner error, a wrong call and no tests. 6 is too many warnings.
-    COMMANDS["pytest"]: lambda code, output: (
-        not code or (code in (1, 6) and not _PYTEST_LACKS.search(output))
-    ),
-    COMMANDS["go test"]: lambda code, output: _GO_RAN[bool(code)].search(output),
-    COMMANDS["npm test"]: lambda code, output: not (code and _NPM_LACKS.search(output)),
+    RECIPES["pytest"]: lambda code, output: not code or (code in (1, 6) and not _PYTEST_LACKS.search(output)),
+    RECIPES["go test"]: lambda code, output: _GO_RAN[bool(code)].search(output),
+    RECIPES["npm test"]: lambda code, output: not (code and _NPM_LACKS.search(output)),
 }
 
 

@@ -7,13 +7,18 @@ from runner.versioning.bench import Bench, Json
 from runner.versioning.faults import Fault
 from runner.workspace.repo import MAIN
 
-WAYS = {
-    "rebase": "rebase_continue, rebase_skip or rebase_abort",
-    "cherry_pick": "cherry_pick_continue, cherry_pick_skip or cherry_pick_abort",
+_RESOLVE = (
+    "Edit the markers out of each file, or name it in `resolutions` with `take`: ours or theirs (that side's "
+    "whole file; a null side deletes it), or file (as it is now)."
+)
+# In a rebase the sides are the other way round from what their names suggest.
+_SIDES = {
+    "rebase": "Ours is the new base, with what is copied so far. Theirs is your own commit, `stopped_at`.",
+    "cherry_pick": "Ours is the head. Theirs is the commit to copy, `stopped_at`.",
 }
-RESOLVE = (
-    "Edit the markers out of each file, or name it in `resolutions` with `take`: ours, theirs (a null side "
-    "deletes it) or file (as it is now). Then {}."
+_WAYS_ON = (
+    "Then {0}_continue commits that, with no staging, and copies the commits left. "
+    "Instead, {0}_skip drops this commit, and {0}_abort undoes it all."
 )
 
 
@@ -32,17 +37,18 @@ def status(bench: Bench, request: protocol.Request | None = None) -> Json:
 
 def under_way(bench: Bench) -> Json:
     """The sequence and the conflicts, if there are any, with the ways on."""
-    here, conflicts = bench.here, {"conflicts": showing.conflicts(bench)} if bench.here.conflicts else {}
-    if not (sequence := here.sequence):
-        stash = next((each.stash for each in here.conflicts.values()), None)
-        way = RESOLVE.format(f"stash_drop, since the stash {stash} was kept")
-        return conflicts and {"next": f"Ours is the index, and theirs is the stash. {way}"} | conflicts
-    named = {"sequence": sequence.id, "generation": sequence.generation}
-    if sequence.kind == "bisect":
-        return named | bisecting.progress(bench, sequence)
-    stopped = {"stopped_at": showing.commit(bench, sequence.todo[0]), "commits_left": len(sequence.todo) - 1}
-    sides = "Ours is the head so far, and theirs is the commit that it stopped at."
-    return named | stopped | {"next": f"{sides} {RESOLVE.format(WAYS[sequence.kind])}"} | conflicts
+    sequence = bench.here.sequence
+    told: Json = {"sequence": sequence.id, "generation": sequence.generation} if sequence else {}
+    if sequence and sequence.kind != "bisect":
+        told["stopped_at"] = showing.commit(bench, sequence.todo[0])
+        told["commits_left"] = len(sequence.todo) - 1
+        told["next"] = f"{_SIDES[sequence.kind]} {_RESOLVE} {_WAYS_ON.format(sequence.kind)}"
+    elif sequence:
+        told |= bisecting.progress(bench, sequence)
+    if stash := next((each.stash for each in bench.here.conflicts.values()), None):
+        then = f"Then stash_drop, since the stash {stash} was kept."
+        told["next"] = f"Ours is the index, and theirs is the stash. {_RESOLVE} {then}"
+    return told | ({"conflicts": showing.conflicts(bench)} if bench.here.conflicts else {})
 
 
 def log(bench: Bench, request: protocol.Log) -> Json:
@@ -58,9 +64,8 @@ def log(bench: Bench, request: protocol.Log) -> Json:
         | ({"in_head": each.id not in lacking} if tip != head else {})
         for each in map(bench.objects.revision, found[: request.limit])
     ]
-    return {"commits": commits} | (
-        {"next_skip": request.skip + request.limit} if found[request.limit :] else {}
-    )
+    more = {"next_skip": request.skip + request.limit} if found[request.limit :] else {}
+    return {"commits": commits, **more}
 
 
 def diff(bench: Bench, request: protocol.Diff) -> Json:
@@ -76,7 +81,7 @@ def diff(bench: Bench, request: protocol.Diff) -> Json:
             old, new = objects.tree_before(commit), commit.tree
             about = {"commit": commit.id, "message": commit.text[:4000]}
         case "merge_base":
-            other = named or (bench.repo.target.commit if bench.repo.target else bench.repo.base)
+            other = named or bench.base
             if not (shared := graph.merge_base(objects, bench.here.head, other)):
                 raise Fault("unsuitable_commit", f"{other} shares no history with the head.")
             old, new, about = objects.tree(shared), bench.files, {"merge_base": shared}

@@ -29,7 +29,7 @@ from runner.versioning.faults import Fault
 from runner.versioning.upstream import OutOfReach
 from runner.workspace.changes import Changes
 from runner.workspace.folder import MAX_FILES_PER_COMMAND
-from runner.workspace.repo import MAIN, folder_of
+from runner.workspace.repo import MAIN, Worktree, folder_of
 
 _LOOKS: dict[str, Callable[[Bench, Any], Json]] = {
     "status": looking.status,
@@ -74,10 +74,8 @@ def _typed() -> Iterator[None]:
     except GitTooOld as error:
         raise Fault("git_failed", f"{error.cause} {error.suggestion}") from error
     except GitError as error:
-        hint = "The remote may have lost it to a force push, or have only part of the history."
-        raise Fault(
-            "git_failed", f"{error.cause} {hint if _ABSENT.search(error.cause) else ''}".strip()
-        ) from error
+        hint = " The remote may have lost it to a force push, or have only part of the history."
+        raise Fault("git_failed", error.cause + (hint if _ABSENT.search(error.cause) else "")) from error
     except RecursionError:
         raise Fault("limit_exceeded", "Folders are nested too deeply.") from None
 
@@ -100,14 +98,12 @@ class Plan:
 
     def placed(self) -> Changes:
         """What changes in any, from the root of the workspace."""
-        objects, after = self.bench.objects, self.bench.trees
-        return {
-            folder_of(name) + path: entry
-            for name in self.before | after
-            for path, entry in objects.changes(
-                *(each.get(name, objects.empty) for each in (self.before, after))
-            ).items()
-        }
+        objects, before, after = self.bench.objects, self.before, self.bench.trees
+        placed: Changes = {}
+        for name in before | after:
+            changes = objects.changes(before.get(name, objects.empty), after.get(name, objects.empty))
+            placed |= {folder_of(name) + path: entry for path, entry in changes.items()}
+        return placed
 
     @_typed()
     def result(self) -> Json:
@@ -118,6 +114,7 @@ class Plan:
             "summary": self.outcome.summary,
             **self.outcome.details,
             **({"changed_files": changed} if changed else {}),
+            **({"worktree": name} if name != MAIN else {}),
             "head": showing.commit(bench, bench.here.head),
             **looking.under_way(bench),
         }
@@ -150,28 +147,39 @@ def look(bench: Bench, request: protocol.Request) -> Json:
 
 @_typed()
 def plan(bench: Bench, request: protocol.Request) -> Plan:
-    objects, start, before = bench.objects, bench.repo, dict(bench.trees)
+    start, before = bench.repo, dict(bench.trees)
     bench.enter(getattr(request, "worktree", None))
     worktrees.require_in_place(bench)
     outcome = _CHANGES[type(request)](bench, request)
-    name, here = bench.name, bench.here
-    had = start.worktrees.get(name, start.main)
-    # The way back must stay open, whatever the agent's own commits hold.
-    known = [before.get(name, before[MAIN]), objects.tree(start.base), objects.tree(had.head), had.index]
-    known += [objects.tree(had.sequence.origin)] if had.sequence else []
-    if isinstance(request, protocol.StashApply):
-        known += stashes.Stash.of(bench, request.stash).whole(bench)
-    vetting.vet(bench, known)
-    is_large = len(objects.changes(before[MAIN], bench.trees[MAIN])) > MAX_FILES_PER_COMMAND
-    if is_large and not isinstance(request, protocol.Abort):
-        cause = f"It would change more than {MAX_FILES_PER_COMMAND:,} files of the workspace."
-        raise Fault("limit_exceeded", f"{cause} A worktree has no such limit.")
+    # A new worktree is judged against the main one.
+    name, is_new = bench.name, bench.name not in before
+    had, files = start.worktrees[MAIN if is_new else name], before[MAIN if is_new else name]
+    vetting.vet(bench, bench.files, [files, *_ways_back(bench, had, request)], "checked out")
+    if not isinstance(request, protocol.Abort):
+        _require_few(bench.objects.changes(before[MAIN], bench.trees[MAIN]))
     if name != MAIN and bench.files != before.get(name):
         bench.update(tree=bench.files, changes={})
     bench.amend(operations=start.operations + 1)
-    pairs = (
-        [(known[0], bench.files), (had.index, here.index), (known[2], bench.head)] if name in before else []
-    )
-    paths = sorted({path for old, new in pairs for path in objects.changes(old, new)})
     covered = [request.arguments, outcome.details, start, before, bench.repo, bench.trees]
-    return Plan(request, bench, outcome, before, digest(covered), paths)
+    return Plan(request, bench, outcome, before, digest(covered), [] if is_new else _paths(bench, had, files))
+
+
+def _ways_back(bench: Bench, had: Worktree, request: protocol.Request) -> Iterator[str]:
+    """The trees that a worktree can always return to, whatever the agent put into them."""
+    yield had.index
+    yield from map(bench.objects.tree, (bench.repo.base, had.head))
+    if had.sequence:
+        yield bench.objects.tree(had.sequence.origin)
+    if isinstance(request, protocol.StashApply):
+        yield from stashes.Stash.of(bench, request.stash).whole(bench)
+
+
+def _require_few(changes: Changes) -> None:
+    if len(changes) > MAX_FILES_PER_COMMAND:
+        cause = f"It would change more than {MAX_FILES_PER_COMMAND:,} files of the workspace."
+        raise Fault("limit_exceeded", f"{cause} A worktree has no such limit.")
+
+
+def _paths(bench: Bench, had: Worktree, files: str) -> list[str]:
+    pairs = (files, bench.files), (had.index, bench.index), (bench.objects.tree(had.head), bench.head)
+    return sorted({path for old, new in pairs for path in bench.objects.changes(old, new)})

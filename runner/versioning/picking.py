@@ -1,5 +1,6 @@
 """Copying commits onto the head, one by one, as both a cherry-pick and a rebase do."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from runner.core.text import plural
@@ -9,7 +10,7 @@ from runner.versioning import conflicts, protocol, sequences, showing
 from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.committing import require_committable
 from runner.versioning.faults import Fault
-from runner.workspace.repo import MAIN, Sequence
+from runner.workspace.repo import Sequence
 
 
 def cherry_pick(bench: Bench, request: protocol.CherryPickStart) -> Outcome:
@@ -26,9 +27,8 @@ def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
     sequence, head, stopped = sequences.resume(bench, request), bench.here.head, bench.here.conflicts
     resolved = conflicts.resolve(bench, request.resolutions)
     # A side that is taken whole is not the agent's writing.
-    require_committable(
-        bench, {p: new for p, new in resolved.items() if new not in stopped[p].sides.values()}
-    )
+    written = {path: new for path, new in resolved.items() if new not in stopped[path].sides.values()}
+    require_committable(bench, written, "Take one side of it in `resolutions`.")
     bench.update(index=bench.objects.edited(bench.index, resolved))
     if unstaged := bench.local_changes()[0]:
         raise Fault("dirty", f"There are changes to {bench.listed(unstaged)}. Stage or revert them first.")
@@ -61,16 +61,18 @@ def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) 
     bench.update(sequence=replace(sequence, todo=todo) if stop else None)
     if stop:
         conflicts.leave(bench, stop)
-    elif sequence.target and bench.name == MAIN:
+    elif sequence.target:
         bench.amend(target=sequence.target)
-    made = sum(bool(each["as"]) for each in copied)
-    said = [f"Copies {plural(made, 'commit')}."] * bool(made)
-    said += [f"Drops {plural(len(copied) - made, 'commit')} with nothing left to change."] * (
-        made < len(copied)
-    )
-    said += ["Stops at a conflict." if stop else f"Ends {sequence.id}."]
+    ending = "Stops at a conflict." if stop else f"Completes {sequence.id}."
     shown = objects.tree(onto), stop.tree if stop else bench.head
-    return Outcome(" ".join(said), {"copied": copied}, shown)
+    return Outcome(" ".join([*_tally(copied), ending]), {"copied": copied}, shown)
+
+
+def _tally(copied: list[Json]) -> Iterator[str]:
+    if made := sum(bool(each["as"]) for each in copied):
+        yield f"Copies {plural(made, 'commit')}."
+    if dropped := len(copied) - made:
+        yield f"Drops {plural(dropped, 'commit')} with nothing left to change."
 
 
 def _copy(bench: Bench, sequence: Sequence, commit: Revision, head: str, tree: str) -> Json:
@@ -80,6 +82,5 @@ def _copy(bench: Bench, sequence: Sequence, commit: Revision, head: str, tree: s
     if sequence.kind == "cherry_pick":
         message = message.rstrip() + f"\n\n(cherry picked from commit {commit.id})\n".encode()
     is_kept = was_empty or tree != objects.tree(head)
-    return showing.commit(bench, commit.id) | {
-        "as": bench.commit(tree, [head], message, commit) if is_kept else None
-    }
+    copy = bench.commit(tree, [head], message, commit) if is_kept else None
+    return showing.commit(bench, commit.id) | {"as": copy}

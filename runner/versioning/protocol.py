@@ -253,18 +253,17 @@ def parse(text: str) -> Request:
         raise Fault("limit_exceeded", f"A request is at most {MAX_REQUEST_BYTES >> 10} KiB. Split it.")
     try:
         fields = json.loads(text, object_pairs_hook=_without_repeats)
-        json.dumps(fields, ensure_ascii=False).encode()
+        json.dumps(fields, ensure_ascii=False).encode()  # fails for half a surrogate pair
     except (ValueError, RecursionError) as error:
         raise Fault("invalid_request", f"The request cannot be read as JSON: {error}.") from None
     name = fields.get("operation") if isinstance(fields, dict) else None
     if not isinstance(name, str) or name not in REQUESTS:
         advice = did_you_mean(one_line(str(name)), REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
         raise Fault("invalid_request", f"`operation` names no operation. {advice}")
+    # The tool's schema is flat, so some models send null for the fields of the other operations.
+    given = {key: value for key, value in fields.items() if value is not None or key not in _FIELDS}
     try:
-        # The tool's schema is flat, so some models send null for the fields of the other operations.
-        return REQUESTS[name].model_validate(
-            {key: value for key, value in fields.items() if value is not None or key not in _FIELDS}
-        )
+        return REQUESTS[name].model_validate(given)
     except ValidationError as error:
         faults = error.errors(include_input=False)[:5]
         code: Code = "limit_exceeded" if faults[0]["type"] in _LIMITS else "invalid_request"

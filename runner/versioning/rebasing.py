@@ -1,5 +1,7 @@
 """Starting a rebase. It replaces commits, so nobody else may be standing on them."""
 
+from dataclasses import replace
+
 from runner.core.text import one_line
 from runner.git import graph
 from runner.run.matching import allows
@@ -9,12 +11,14 @@ from runner.versioning.faults import Fault
 from runner.versioning.protocol import MAX_COMMITS
 from runner.workspace.repo import MAIN, Target
 
-RUNNERS_OWN = "runner/"  # other runs' results are proposals, which nobody builds on
+PROPOSALS = "runner/"  # other runs' results, which nobody builds on
 
 
 def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
     objects, head, onto = bench.objects, bench.here.head, request.onto
-    sequences.begin(bench, "rebase")
+    if bench.name != MAIN:
+        raise Fault("detached", f"The worktree {bench.name} is on no branch. Cherry-pick there instead.")
+    sequence = sequences.begin(bench, "rebase")
     bench.require_commits(onto)
     if not (fork := graph.merge_base(objects, head, onto)):
         raise Fault("unsuitable_commit", f"{onto} shares no history with the head.")
@@ -25,7 +29,7 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
     if len(replaced) > MAX_COMMITS:
         raise Fault("limit_exceeded", f"A rebase copies at most {MAX_COMMITS} commits. Cherry-pick some.")
     todo, target = graph.to_replay(objects, head, onto), _target(bench, onto)
-    outcome = picking.pick(bench, sequences.begin(bench, "rebase", todo=todo, target=target), onto)
+    outcome = picking.pick(bench, replace(sequence, todo=todo, target=target), onto)
     details = {"onto": showing.commit(bench, onto), **outcome.details}
     if left_out := [showing.commit(bench, each) for each in replaced if each not in todo]:
         details["merges_and_duplicates_left_out"] = left_out
@@ -36,7 +40,7 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
 
 def _require_private(bench: Bench, onto: str) -> None:
     objects, terms, upstream = bench.objects, bench.terms, bench.upstream
-    if bench.name == MAIN and terms.sharers:
+    if terms.sharers:
         cause = f"The subtasks {one_line(', '.join(terms.sharers))} work on this history too."
         raise Fault("shared_branch", f"{cause} Only a subtask that runs alone can rebase it.")
 
@@ -48,30 +52,26 @@ def _require_private(bench: Bench, onto: str) -> None:
         upstream.fetch(tips.values())
         return next(name for name in tips if hold_some(tips[name])) if hold_some(*tips.values()) else None
 
+    branches = upstream.branches.items()
     patterns = [*terms.protected_branches, *filter(None, [upstream.default])]
-    if name := first_holder({n: tip for n, tip in upstream.branches.items() if allows(patterns, n)}):
+    if name := first_holder({name: tip for name, tip in branches if allows(patterns, name)}):
         raise Fault("protected_branch", f"It would replace commits of {name}. Cherry-pick instead.")
-    others = {
-        n: tip for n, tip in upstream.branches.items() if n != terms.branch and not n.startswith(RUNNERS_OWN)
-    }
-    delivered = {"the result branch": bench.repo.tip} if bench.repo.tip and bench.name == MAIN else {}
+    others = {name: tip for name, tip in branches if name != terms.branch and not name.startswith(PROPOSALS)}
+    delivered = {"the result branch": bench.repo.tip} if bench.repo.tip else {}
     if name := first_holder(delivered | others):
         raise Fault("shared_branch", f"It would replace commits that {name} has too. Cherry-pick instead.")
 
 
 def _target(bench: Bench, onto: str) -> Target | None:
     """The run's base may move only to what was merged, since `setup` runs on it with secrets."""
-    if bench.name != MAIN:
-        return None
-    upstream, base = bench.upstream, bench.repo.target.commit if bench.repo.target else bench.repo.base
-    names = [
-        name for name in dict.fromkeys([bench.terms.branch, upstream.default]) if name in upstream.branches
-    ]
-    for name in filter(None, names):
+    upstream = bench.upstream
+    trusted = dict.fromkeys(filter(None, [bench.terms.branch, upstream.default]))
+    names = [name for name in trusted if name in upstream.branches]
+    for name in names:
         if graph.is_within(bench.objects, onto, [upstream.tip("branch", name)]):
             return Target(onto, name)
-    if not graph.is_within(bench.objects, base, [onto]):
-        homes = " or ".join(filter(None, names)) or "top of the work's base"
+    if not graph.is_within(bench.objects, bench.base, [onto]):
+        homes = " or ".join(names) or "top of the work's base"
         cause = f"{onto} is not on {homes}, so no branch could take the result."
         raise Fault("unsuitable_commit", f"{cause} Take a commit from there.")
     return None

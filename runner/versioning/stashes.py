@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from runner.core.text import one_line
 from runner.git import merging
+from runner.git.objects import Revision
 from runner.versioning import conflicts, protocol, showing
 from runner.versioning.bench import STASHED, Bench, Json, Outcome
 from runner.versioning.faults import Fault
@@ -42,9 +43,8 @@ class Stash:
 
     def files(self, bench: Bench) -> Json:
         pairs = self.parts(bench).items()
-        return {
-            part: showing.changes(bench, old, bench.objects.changes(old, new)) for part, (old, new) in pairs
-        }
+        changes = bench.objects.changes
+        return {part: showing.changes(bench, old, changes(old, new)) for part, (old, new) in pairs}
 
     def whole(self, bench: Bench) -> tuple[str, str]:
         added = bench.objects.changes(bench.objects.empty, self.untracked)
@@ -52,10 +52,10 @@ class Stash:
 
 
 def listing(bench: Bench, request: protocol.Listing) -> Json:
-    commits = map(bench.objects.revision, bench.repo.stashes)
-    return {
-        "stashes": [{"id": s.id, "message": one_line(s.subject, 200), "on": s.parents[0]} for s in commits]
-    }
+    def described(stash: Revision) -> Json:
+        return {"id": stash.id, "message": one_line(stash.subject, 200), "on": stash.parents[0]}
+
+    return {"stashes": [described(bench.objects.revision(each)) for each in bench.repo.stashes]}
 
 
 def show(bench: Bench, request: protocol.StashShow) -> Json:
@@ -76,9 +76,8 @@ def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
         raise Fault("limit_exceeded", f"There are {MAX_STASHES} stashes already. Drop one.")
     parents = [head, bench.commit(index, [head], b"The index of a stash\n", STASHED)]
     if untracked:
-        parents.append(
-            bench.commit(objects.edited(objects.empty, untracked), [], b"Untracked files\n", STASHED)
-        )
+        tree = objects.edited(objects.empty, untracked)
+        parents.append(bench.commit(tree, [], b"Untracked files\n", STASHED))
     message = f"{request.message.strip()}\n".encode()
     oid = bench.commit(objects.edited(index, unstaged), parents, message, STASHED)
     bench.amend(stashes=[oid, *bench.repo.stashes])
@@ -107,11 +106,8 @@ def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
         bench.update(index=staged.tree)
     elif merged.is_clean:
         # As in git, a file that the stash had added stays tracked.
-        added = {
-            p: entry
-            for p, entry in objects.changes(before, merged.tree).items()
-            if not objects.entry(before, p)
-        }
+        changes = objects.changes(before, merged.tree).items()
+        added = {path: entry for path, entry in changes if not objects.entry(before, path)}
         bench.update(index=objects.edited(before, added))
     if is_dropped := merged.is_clean and request.operation == "stash_pop":
         _forget(bench, request.stash)

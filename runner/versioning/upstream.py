@@ -49,18 +49,15 @@ class Upstream:
     @cached_property
     def tags(self) -> dict[str, str]:
         named = self._named(TAGS)
-        return {
-            name: named.get(name + PEELED, oid) for name, oid in named.items() if not name.endswith(PEELED)
-        }
+        return {name: named.get(name + PEELED, named[name]) for name in named if not name.endswith(PEELED)}
 
     def tip(self, kind: str, name: str) -> str:
         """Of a `branch` or a `tag`."""
         known = self.branches if kind == "branch" else self.tags
         if name not in known:
             some = f"It has: {', '.join(sorted(known, key=len)[:20])}." if known else "It has none."
-            raise Fault(
-                "unknown_branch", f"The remote has no {kind} {name}. {did_you_mean(name, known, some)}"
-            )
+            advice = did_you_mean(name.removeprefix("origin/"), known, some)
+            raise Fault("unknown_branch", f"The remote has no {kind} {name}. {advice}")
         self.fetch([known[name]])
         return known[name]
 

@@ -1,4 +1,4 @@
-"""What no operation puts into a folder, whichever commit holds it."""
+"""What no operation puts into a folder or an index, wherever it comes from."""
 
 import os
 import posixpath
@@ -20,13 +20,13 @@ from runner.workspace.repo import WORKTREES
 MAX_LINK_HOPS = 40
 
 
-def vet(bench: Bench, known: list[str]) -> None:
-    """The first `known` tree is the files before. What any has is let be, to keep the way back open."""
-    objects, tree = bench.objects, bench.files
+def vet(bench: Bench, tree: str, known: list[str], verb: str) -> None:
+    """The first `known` tree is the one before. What any has is let be, to keep the way back open."""
+    objects = bench.objects
     fresh = objects.changes(known[0], tree)
 
     def refuse(path: str, why: str) -> NoReturn:
-        raise Fault("unsafe_path", f"{bench.listed([path])} {why}, so it is not checked out.")
+        raise Fault("unsafe_path", f"{bench.listed([path])} {why}, so it is not {verb}.")
 
     for path in (*fresh, *bench.here.conflicts):
         if path != path.encode(errors="replace").decode():
@@ -36,19 +36,20 @@ def vet(bench: Bench, known: list[str]) -> None:
     def spellings(folder: str) -> Counter[str]:
         return Counter(map(_folded, objects.listing(tree, folder)))
 
+    def is_alias(path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        is_known = any(name in objects.listing(each, folder) for each in known)
+        return not is_known and spellings(folder)[_folded(name)] > 1
+
     for path, entry in fresh.items():
         if not entry or any(objects.entry(each, path) == entry for each in known):
             continue
-        names, is_new = re.split(r"[/\\]", path), not any(objects.entry(each, path) for each in known)
+        names = re.split(r"[/\\]", path)
         if objects.entry(tree, path) != entry or {".", ".."} & {*names} or any(map(is_unstorable, names)):
             refuse(path, "could reach git's own files")
         if _folded(names[0]) in (MATERIALS, OUTPUT_FOLDER, WORKTREES):
             refuse(path, "has a name that the runner keeps for itself")
-        if is_new and any(
-            spellings(folder)[_folded(name)] > 1
-            and not any(name in objects.listing(k, folder) for k in known)
-            for folder, name in (each.rpartition("/")[::2] for each in (path, *parents(path)))
-        ):
+        if any(map(is_alias, (path, *parents(path)))):
             refuse(path, "differs from another name only in case")
         if mode_of(entry) == LINK and _leaves(objects, tree, path):
             refuse(path, "is a link out of the repository")

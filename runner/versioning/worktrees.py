@@ -1,10 +1,11 @@
 """Further checkouts, each a folder of the workspace that is never delivered. Any other folder is foreign."""
 
 from runner.core.text import one_line, plural
-from runner.git.repository import FOLDER, SUBMODULE, mode_of, oid_of
+from runner.git.objects import is_folder
+from runner.git.repository import SUBMODULE, mode_of, oid_of
 from runner.versioning import protocol, showing
 from runner.versioning.bench import Bench, Json, Outcome
-from runner.versioning.faults import Fault, listed
+from runner.versioning.faults import Fault
 from runner.workspace.repo import MAIN, WORKTREES, Worktree, folder_of
 
 MAX_WORKTREES = 16
@@ -32,9 +33,7 @@ def create(bench: Bench, request: protocol.WorktreeCreate) -> Outcome:
     objects, repo, name = bench.objects, bench.repo, request.name
     is_foreign = name in objects.listing(bench.files, WORKTREES) or objects.entry(bench.files, WORKTREES)
     if name in repo.worktrees or name in repo.retired or is_foreign:
-        raise Fault(
-            "name_taken", f"The name {name} is or was in use, and none is used twice. Choose another."
-        )
+        raise Fault("name_taken", f"{name} is or was in use, and no name is used twice. Choose another.")
     if len(repo.worktrees) > MAX_WORKTREES:
         raise Fault("limit_exceeded", f"There are {MAX_WORKTREES} worktrees already. Remove one.")
     bench.require_commits(commit := request.commit or bench.here.head)
@@ -43,7 +42,7 @@ def create(bench: Bench, request: protocol.WorktreeCreate) -> Outcome:
     bench.cleared.append(name)
     bench.enter(name)
     path = folder_of(name).rstrip("/")
-    return Outcome(f"Checks out a commit in {path}, whose files are never delivered.", {"path": path})
+    return Outcome(f"Checks out a commit in {path}, where nothing counts for the result.", {"path": path})
 
 
 def lock(bench: Bench, request: protocol.WorktreeLock) -> Outcome:
@@ -65,9 +64,8 @@ def release(bench: Bench, request: protocol.WorktreeRelease) -> Outcome:
     bench.require_no_sequence()
     bench.require_clean()
     if untracked := bench.objects.changes(bench.index, bench.files):
-        raise Fault(
-            "dirty", f"{name} has {listed(untracked)}, which would be lost. Delete or stash that first."
-        )
+        cause = f"{name} has {bench.listed(untracked)}, which would be lost."
+        raise Fault("dirty", f"{cause} Delete or stash that first.")
     return Outcome(f"Removes {name}. Its commits can still be named.", {"removed": [_retire(bench, name)]})
 
 
@@ -97,12 +95,8 @@ def _drift(bench: Bench, name: str) -> str | None:
 def _has_files(bench: Bench, tree: str) -> bool:
     """A submodule is none, since a worktree has no folder for it."""
     entries = bench.objects.listing(tree, "").values()
-    return any(
-        _has_files(bench, oid_of(entry))
-        if mode_of(entry).lstrip("0") == FOLDER
-        else mode_of(entry) != SUBMODULE
-        for entry in entries
-    )
+    stored = (entry for entry in entries if mode_of(entry) != SUBMODULE)
+    return any(not is_folder(entry) or _has_files(bench, oid_of(entry)) for entry in stored)
 
 
 def _require_unlocked(bench: Bench) -> None:

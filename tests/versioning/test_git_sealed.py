@@ -1,5 +1,6 @@
 """An operation runs nobody's program, and costs no file that a checkpoint lacks."""
 
+import re
 import shutil
 import subprocess
 
@@ -140,11 +141,7 @@ def test_no_config_attribute_hook_or_variable_runs_a_program_in_any_family(proje
     machine.runner("reconcile", env=places[0] | places[2] | traps.as_variables())
 
     assert traps.sprung() == set()
-    for each in server.requests[-1].results:
-        print(each, "\n")
-    assert [each for each in server.requests[-1].results if '"error"' in each] == [
-        each for each in server.requests[-1].results if '"error":"unresolved"' in each
-    ]
+    assert re.findall(r'"error":"(\w+)', "".join(server.requests[-1].results)) == ["unresolved"]
     assert (len(seen["log"]), seen["found"]) == (4, seen["log"][1]) and "+++ b/new.txt" in seen["patch"]
     assert [each["path"] for each in seen["conflicts"]] == ["a.txt", "both"]
     results = [project.result("job-1", path) for path in ("a.txt", "both", "new.txt", "fix.txt")]

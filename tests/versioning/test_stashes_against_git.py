@@ -72,6 +72,8 @@ def test_a_stash_is_made_and_applied_as_by_git(lab):
         if failed:
             real = unlabelled(lab.real_files())
             assert {path: each for path, each in unlabelled(lab.files).items() if path in real} == real
+        elif restore:  # git's patch also undoes a change of mode in a file that the stash renames
+            assert (unlabelled(lab.index), lab.files) == (unlabelled(lab.real_index()), lab.real_files())
         else:
             assert (lab.index, lab.files) == (lab.real_index(), lab.real_files())
     assert seen == {True, False}

@@ -13,17 +13,17 @@ from runner.tools.git.place import Place
 from runner.tools.git.schema import schema
 from runner.tools.schematic import Schematic
 from runner.tools.tool import ToolError
-from runner.versioning import bisecting, protocol
+from runner.versioning import protocol
 from runner.versioning.bench import Terms
 from runner.versioning.faults import Fault
+
+_FOR_THE_RECORD = ("protocol", "preview", "hashes")
 
 
 class GitTool(Schematic):
     def __init__(self, terms: Terms, *, may_change: bool) -> None:
-        recipes = [*dict.fromkeys([*terms.recipes, *bisecting.RECIPES])]
-        super().__init__(
-            schema(recipes, may_change=may_change), "workspace" if may_change else "read", "built_in"
-        )
+        effect = "workspace" if may_change else "read"
+        super().__init__(schema(terms.recipes, may_change=may_change), effect, "built_in")
         self._terms = terms
 
     def parse(self, text: str) -> Json:
@@ -47,12 +47,8 @@ class GitTool(Schematic):
             result = fault.result
         if "error" in result:
             raise ToolError(_text({name: result[name] for name in ("error", "message")}))
-        return await _fitted(
-            desk, {name: part for name, part in result.items() if name not in _FOR_THE_RECORD}
-        )
-
-
-_FOR_THE_RECORD = ("protocol", "preview", "hashes")
+        told = {name: part for name, part in result.items() if name not in _FOR_THE_RECORD}
+        return await _fitted(desk, told)
 
 
 async def _change(desk: TaskDesk, place: Place, request: protocol.Request) -> Json:
@@ -89,7 +85,7 @@ def _text(result: Json, option: int = 0) -> str:
 async def _fitted(desk: TaskDesk, result: Json) -> str:
     if size(text := _text(result)) <= MAX_BYTES:
         return text
-    whole = _text(result, orjson.OPT_INDENT_2)
-    path = await desk.keep_output(desk.shell.run.holder.redactor.text(whole))
-    start = head(desk.shell.run.holder.redactor.text(text), MAX_BYTES)
-    return f"{start}\n[Cut here. Ask for fewer `paths`, or read all of it in {path}.]"
+    redacted = desk.shell.run.holder.redactor.text
+    path = await desk.keep_output(redacted(_text(result, orjson.OPT_INDENT_2)))
+    advice = "It was done. Read" if "summary" in result else "Ask for fewer `paths`, or read"
+    return f"{head(redacted(text), MAX_BYTES)}\n[Cut here. {advice} all of it in {path}.]"
