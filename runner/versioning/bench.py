@@ -38,6 +38,9 @@ class Outcome:
     details: Json = field(default_factory=dict)
     shown: tuple[str, str] | None = None  # the two trees whose difference a person should read
 
+    def after(self, sentence: str, **details: Any) -> "Outcome":
+        return Outcome(f"{sentence} {self.summary}", details | self.details, self.shown)
+
 
 class Bench:
     def __init__(

@@ -20,7 +20,8 @@ def cherry_pick(bench: Bench, request: protocol.CherryPickStart) -> Outcome:
         if len(commit.parents) != 1:
             cause = f"{commit.id} has {plural(len(commit.parents), 'parent')}, and only one will do."
             raise Fault("unsuitable_commit", f"{cause} For a merge, name the commits that it brought.")
-    return pick(bench, sequence, bench.here.head)
+    outcome = pick(bench, sequence, bench.here.head)
+    return outcome.after(f"Starts a cherry-pick of {plural(len(request.commits), 'commit')}.")
 
 
 def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
@@ -41,8 +42,7 @@ def skip(bench: Bench, request: protocol.Skip) -> Outcome:
     bench.discard()
     skipped = showing.commit(bench, sequence.todo[0])
     outcome = pick(bench, replace(sequence, todo=sequence.todo[1:]), bench.here.head)
-    summary = f"Leaves out a commit, with what was made of its conflict. {outcome.summary}"
-    return Outcome(summary, {"skipped": skipped, **outcome.details}, outcome.shown)
+    return outcome.after("Leaves out a commit, with what was made of its conflict.", skipped=skipped)
 
 
 def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) -> Outcome:

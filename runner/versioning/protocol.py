@@ -258,8 +258,7 @@ def parse(text: str) -> Request:
         raise Fault("invalid_request", f"The request cannot be read as JSON: {error}.") from None
     name = fields.get("operation") if isinstance(fields, dict) else None
     if not isinstance(name, str) or name not in REQUESTS:
-        advice = did_you_mean(one_line(str(name)), REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
-        raise Fault("invalid_request", f"`operation` names no operation. {advice}")
+        raise Fault("invalid_request", f"`operation` names no operation. {_instead_of(one_line(str(name)))}")
     # The tool's schema is flat, so some models send null for the fields of the other operations.
     given = {key: value for key, value in fields.items() if value is not None or key not in _FIELDS}
     try:
@@ -269,6 +268,14 @@ def parse(text: str) -> Request:
         code: Code = "limit_exceeded" if faults[0]["type"] in _LIMITS else "invalid_request"
         said = [_said(each) for each in faults]
         raise Fault(code, " ".join([*said, f"It takes: {usage(name)}"])) from None
+
+
+def _instead_of(name: str) -> str:
+    """For `rebase`, the nearest spelling would be `rebase_skip`, which drops a commit."""
+    family = name.replace("-", "_").partition("_")[0]
+    if members := [each for each in REQUESTS if each.startswith(f"{family}_")]:
+        return f"Use one of: {', '.join(members)}."
+    return did_you_mean(name, REQUESTS, f"Use one of: {', '.join(REQUESTS)}.")
 
 
 def _said(fault: ErrorDetails) -> str:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from runner.core.text import one_line
+from runner.core.text import one_line, plural
 from runner.git import graph
 from runner.run.matching import allows
 from runner.versioning import picking, protocol, sequences, showing
-from runner.versioning.bench import Bench, Outcome
+from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.faults import Fault
 from runner.versioning.protocol import MAX_COMMITS
 from runner.workspace.repo import MAIN, Target
@@ -30,12 +30,12 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
         raise Fault("limit_exceeded", f"A rebase copies at most {MAX_COMMITS} commits. Cherry-pick some.")
     todo, target = graph.to_replay(objects, head, onto), _target(bench, onto)
     outcome = picking.pick(bench, replace(sequence, todo=todo, target=target), onto)
-    details = {"onto": showing.commit(bench, onto), **outcome.details}
+    details: Json = {"onto": showing.commit(bench, onto)}
     if left_out := [showing.commit(bench, each) for each in replaced if each not in todo]:
         details["merges_and_duplicates_left_out"] = left_out
     if target and target.branch != bench.terms.branch:
         details["result_is_then_for"] = target.branch
-    return Outcome(outcome.summary, details, outcome.shown)
+    return outcome.after(f"Starts a rebase of {plural(len(todo), 'commit')}.", **details)
 
 
 def _require_private(bench: Bench, onto: str) -> None:

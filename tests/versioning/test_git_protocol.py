@@ -52,6 +52,8 @@ def test_what_is_not_one_plain_object_is_refused():
         '{"operation": "commit", "message": "\\u0000"}': "`message`",
         '{"operation": "commit", "message": "\\ud800"}': "JSON",
         '{"operation": "Status"}': "status",
+        '{"operation": "rebase"}': "rebase_start, rebase_continue",
+        '{"operation": "cherry-pick"}': "cherry_pick_start, cherry_pick_continue",
         '{"operation": "push"}': "no operation",
         '{"operation": ["status"]}': "no operation",
         '"status"': "no operation",
