@@ -1,6 +1,6 @@
 """Memories, lessons and pitfalls, as a person finds, reviews and removes them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -32,6 +32,7 @@ class Wanted:
     kind: str = ""
     namespace: str = ""
     only_unreviewed: bool = False
+    runs: Collection[str] | None = None  # that wrote them
 
 
 def listed(site: Site, world: World, wanted: Wanted, most: int) -> list[Card]:

@@ -25,15 +25,13 @@ class Listed:
 def listed(checkout: Checkout) -> tuple[list[Listed], list[Problem]]:
     """Also what is wrong with those that are left out."""
     catalog = read_blueprint(WorkTree(checkout)).catalog
-    found = [
-        Listed(
-            name,
-            query.description,
-            {each: inputs.schema_of(query.parameters or {}, each) for each in query.names},
-        )
-        for name, query in sorted(catalog.queries.items())
-    ]
+    found = [described(name, query) for name, query in sorted(catalog.queries.items())]
     return found, [problem for ref, problem in catalog.stalled.items() if ref.kind == "Query"]
+
+
+def described(name: str, query: Query) -> Listed:
+    schemas = {each: inputs.schema_of(query.parameters or {}, each) for each in query.names}
+    return Listed(name, query.description, schemas)
 
 
 def prepared(checkout: Checkout, name: str, texts: Mapping[str, str]) -> tuple[Query, dict[str, Any]]:

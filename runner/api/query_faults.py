@@ -11,7 +11,7 @@ from runner.spec import inputs
 from runner.spec.catalog import Catalog, Ref
 from runner.spec.kinds.policy import PlanGate, ScheduleGate
 from runner.spec.nodes import Path
-from runner.spec.problems import Problem
+from runner.spec.problems import Problem, did_you_mean, quoted
 
 
 def check(catalog: Catalog) -> None:
@@ -29,6 +29,10 @@ def check(catalog: Catalog) -> None:
         ref, schema = Ref("Query", name), catalog.queries[name].parameters
         if isinstance(shape, QueryFailed):
             _refuse(catalog, ref, ("sql",), *_fault(shape))
+        elif public := catalog.queries[name].public:
+            for column in (each for each in public.columns if each not in shape.columns):
+                advice = did_you_mean(column, shape.columns, f"It has {', '.join(shape.columns)}.")
+                _refuse(catalog, ref, ("public", "columns"), f"it has no column {quoted(column)}", advice)
         for at, cause in inputs.sample_faults(schema) if schema else ():
             _refuse(catalog, ref, ("parameters", *at), cause, "Correct the value.")
     for name, policy in catalog.policies.items():

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.api.diffing import Diffs
@@ -34,9 +34,15 @@ def check_place(out: Path) -> None:
 
 
 def write(past: Past, selection: Selection, detail: Detail, out: Path, title: str | None) -> Written:
+    written, html = drawn(past, selection, detail, title)
+    _save(out, html)
+    return replace(written, out=str(out))
+
+
+def drawn(past: Past, selection: Selection, detail: Detail, title: str | None) -> tuple[Written, bytes]:
     state, diffs = past.world.state, Diffs(past)
     sums = figures.of(past.history, selection, detail.runs)
-    written = Written(str(out), sums.total["runs"], sums.latest, [])
+    written = Written("", sums.total["runs"], sums.latest, [])
 
     def chapters() -> Iterator[chapter.Chapter]:
         for done, journal in enumerate(journals.read(state, sums.latest), 1):
@@ -49,9 +55,7 @@ def write(past: Past, selection: Selection, detail: Detail, out: Path, title: st
 
     name = re.split("[/:]", past.site.checkout.origin.url.removesuffix(".git").rstrip("/"))[-1]
     html = page.render(title or name, state.commit, selection, sums, chapters(), detail).encode()
-    _save(out, html)
-    written.bytes = len(html)
-    return written
+    return replace(written, bytes=len(html)), html
 
 
 def _save(out: Path, content: bytes) -> None:

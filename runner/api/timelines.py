@@ -29,7 +29,7 @@ def one(past: Past, name: str) -> Timeline:
 
     if conversation := auditing.conversation(past.site, name):
         return Timeline(conversation, spans.of(conversation))
-    return _until_now(past, looking.history(past.site, past.world, looking.find_run(past.world, name)))
+    return until_now(past, looking.history(past.site, past.world, looking.find_run(past.world, name)))
 
 
 def chosen(past: Past, selection: Selection) -> list[str]:
@@ -49,11 +49,11 @@ def journals_of(past: Past, runs: list[str]) -> Iterator[Stored]:
 def latest(past: Past, selection: Selection, limit: int) -> tuple[list[Timeline], int]:
     """And how many there are in all."""
     runs = chosen(past, selection)
-    found = (_until_now(past, stored) for stored in journals_of(past, runs[-limit:]))
+    found = (until_now(past, stored) for stored in journals_of(past, runs[-limit:]))
     return sorted(found, key=lambda each: each.run.start), len(runs)
 
 
-def _until_now(past: Past, stored: Stored) -> Timeline:
+def until_now(past: Past, stored: Stored) -> Timeline:
     now, active = clock.now(), past.world.active.get(stored.state.id)
     is_lost = stored.state.is_held and not (active and is_held(active, now, past.site.live.dead()))
     return Timeline(stored, spans.of(stored, now, is_lost=is_lost))

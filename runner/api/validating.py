@@ -1,6 +1,6 @@
 """Checking specs, and previewing a pass. No secret, tool or model is touched."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
@@ -9,7 +9,7 @@ from runner.api.checkups import research
 from runner.api.testing.vetting import with_tests
 from runner.core.errors import UsageError
 from runner.git.checkout import Checkout
-from runner.mission.blueprint import Blueprint
+from runner.mission.blueprint import Blueprint, Files
 from runner.mission.personas import PERSONA_FILES
 from runner.reconcile.files import WorkTree
 from runner.spec import layout
@@ -30,12 +30,7 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     files = WorkTree(checkout)
     chosen = [_files_at(checkout, path) for path in paths]
     named = {file for group in chosen for file in group}
-    blueprint = with_tests(files, also=sorted(named))
-    match_faults.check(blueprint.catalog)
-    if blueprint.catalog.queries:
-        from runner.api import query_faults
-
-        query_faults.check(blueprint.catalog)
+    blueprint = checked(files, named)
     # Files that people supplied lie in folders beside them.
     folder = PurePosixPath(layout.approval_path(blueprint.root, "any")).parent
     approvals = [path for path in files.below([str(folder)]) if PurePosixPath(path).parent == folder]
@@ -66,7 +61,19 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     return replace(result, problems=[each for each in result.problems if each.file in named or each in roots])
 
 
-def _asked_about(blueprint: Blueprint, paths: set[str]) -> int:
+def checked(files: Files, named: Set[str] = frozenset()) -> Blueprint:
+    """With the faults that no pass looks for."""
+    blueprint = with_tests(files, also=sorted(named))
+    match_faults.check(blueprint.catalog)
+    if blueprint.catalog.queries:
+        from runner.api import query_faults
+
+        query_faults.check(blueprint.catalog)
+    _asked_about(blueprint, named)
+    return blueprint
+
+
+def _asked_about(blueprint: Blueprint, paths: Set[str]) -> int:
     """How many skills are named, if nothing else is. A fault of theirs is then a problem, and no notice."""
     if not (paths and all(layout.is_among_skills(blueprint.root, path) for path in paths)):
         return 0

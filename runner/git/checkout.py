@@ -30,6 +30,13 @@ class Checkout:
         # Without this, `git status` rewrites the index.
         self.git = Git(self.root, {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}, NO_HOOKS)
 
+    @staticmethod
+    def made_in(folder: Path) -> "Checkout":
+        """A new and empty one, to which none of the user's patterns to ignore apply."""
+        Git.isolated(folder.parent).run("init", "-q", "--template=", folder.name)
+        Git.isolated(folder).run("config", "core.excludesFile", os.devnull)
+        return Checkout(folder)
+
     @cached_property
     def _config(self) -> Config:
         entries = (entry.partition("\n") for entry in self.git.text("config", "-lz").split("\0") if entry)

@@ -23,6 +23,7 @@ from runner.history.gates import is_yes
 
 KeyT = TypeVar("KeyT")
 Asked = tuple[str, Mapping[str, object]]  # a query and its parameters
+Cell = subprocess.Popen[bytes]
 _PARQUET_FILE = re.compile(r"read_parquet\('((?:[^']|'')*)'")
 
 
@@ -69,9 +70,16 @@ def run(
 ) -> Result:
     """Parameters are bound to `$name`, and those that the query does not name are left out."""
     named = {name: select for name, select in portable.selects(history).items() if name in sql.lower()}
-    with TemporaryDirectory(dir=history.scratch) as folder:
-        views, files = _on_copies(named, Path(folder))
-        [result] = _in_cell(views, files, [(sql, parameters or {})], limits or Limits())
+    return run_over(named, (sql, parameters or {}), limits or Limits(), history.scratch)
+
+
+def run_over(
+    selects: dict[str, str], asked: Asked, limits: Limits, scratch: Path | None, cell: Cell | None = None
+) -> Result:
+    """The query can read all that these views' files hold, and learn where in `scratch` their copies lie."""
+    with cell or new_cell() as cell, TemporaryDirectory(dir=scratch) as folder:
+        views, files = _on_copies(selects, Path(folder))
+        [result] = _in_cell(cell, views, files, [asked], limits)
     if isinstance(result, QueryFailed):
         raise result
     return result
@@ -81,8 +89,23 @@ def shapes(queries: Mapping[KeyT, Asked], views: dict[str, str]) -> dict[KeyT, R
     """The columns of each, or what is wrong with it. This needs no history."""
     found: list[Result | QueryFailed] = []
     while len(found) < len(queries):
-        found += _in_cell(views, [], [*queries.values()][len(found) :], Limits(seconds=10, rows=0))
+        with new_cell() as cell:
+            found += _in_cell(cell, views, [], [*queries.values()][len(found) :], Limits(seconds=10, rows=0))
     return dict(zip(queries, found, strict=True))
+
+
+def new_cell() -> Cell:
+    """It loads DuckDB, and then waits for its one request. So a server can start it ahead."""
+    # Not the runner's environment, which has its keys.
+    environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "runner.history.cell"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        cwd="/",
+        env=environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+    )
 
 
 def _on_copies(views: dict[str, str], folder: Path) -> tuple[dict[str, str], list[str]]:
@@ -98,7 +121,7 @@ def _on_copies(views: dict[str, str], folder: Path) -> tuple[dict[str, str], lis
 
 
 def _in_cell(
-    views: dict[str, str], files: list[str], queries: Sequence[Asked], limits: Limits
+    cell: Cell, views: dict[str, str], files: list[str], queries: Sequence[Asked], limits: Limits
 ) -> Iterator[Result | QueryFailed]:
     """Up to the one that ends the process."""
     try:
@@ -106,26 +129,21 @@ def _in_cell(
         request = orjson.dumps(asdict(limits) | {"queries": asked, "views": views, "files": files})
     except (UnicodeEncodeError, orjson.JSONEncodeError) as error:
         raise QueryFailed(f"The query or a parameter cannot be encoded: {error}.") from error
-    # Not the runner's environment, which has its keys.
-    environment = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-    ended = subprocess.run(
-        [sys.executable, "-P", "-m", "runner.history.cell"],
-        input=request,
-        capture_output=True,
-        cwd="/",
-        env=environment | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-    )
-    lines = ended.stdout.split(b"\n")[:-1]
+    try:
+        replies, complaint = cell.communicate(request)
+    finally:
+        cell.kill()
+    lines = replies.split(b"\n")[:-1]
     yield from (_read(orjson.loads(line), limits) for line in lines)
     if len(lines) == len(queries):
         return
-    if ended.returncode == -signal.SIGALRM:
+    if cell.returncode == -signal.SIGALRM:
         yield QueryFailed(f"The query was stopped after {limits.seconds:g} s.", "Let it do less.")
-    elif ended.returncode < 0:
-        cause = f"The query's process was ended by {signal.Signals(-ended.returncode).name}."
+    elif cell.returncode < 0:
+        cause = f"The query's process was ended by {signal.Signals(-cell.returncode).name}."
         yield QueryFailed(cause, "It may have needed too much memory.")
     else:
-        raise RunnerError(f"The query's process failed: {ended.stderr.decode(errors='replace')[-500:]}")
+        raise RunnerError(f"The query's process failed: {complaint.decode(errors='replace')[-500:]}")
 
 
 def _read(reply: dict[str, Any], limits: Limits) -> Result | QueryFailed:

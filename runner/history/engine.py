@@ -17,6 +17,15 @@ def connect(scratch: Path, **settings: str | int) -> Database:
             **settings,
         }
     )
+    return _alike(database)
+
+
+def beside(database: Database) -> Database:
+    """Another connection to it, with temporary views of its own."""
+    return _alike(database.cursor())
+
+
+def _alike(database: Database) -> Database:
     database.execute("SET TimeZone = 'UTC'; SET Calendar = 'gregorian'; SET enable_progress_bar = false")
     return database
 

@@ -19,13 +19,13 @@ def findings(site: Site, blueprint: Blueprint) -> Iterator[Finding]:
     catalog = blueprint.catalog
     for name, agent in catalog.agents.items():
         if agent.a2a:
-            yield attempt(f"agent {name}", partial(_agent, site, agent.a2a))
+            yield attempt(f"agent {name}", partial(reach_agent, site, agent.a2a))
     if service := catalog.settings.web_search:
         yield attempt("web search", partial(_search, site, service))
     yield from (from_error("research", each) for each in research.cautions(catalog, catalog.agents))
 
 
-def _agent(site: Site, remote: Remote) -> str:
+def reach_agent(site: Site, remote: Remote) -> str:
     secrets.require(secrets.unlock_in(remote, site.redactor), "Set it.")
     return asyncio.run(_greeted(remote))
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -26,6 +26,9 @@ CANDIDATES = 50
 _MATCHING = "words CROSS JOIN cards ON number = words.rowid WHERE words MATCH :words AND rank MATCH 'bm25(3)'"
 _SEEN = """:namespace IN ('', namespace) AND :kind IN ('', kind) AND is_unreviewed >= :only_unreviewed
     AND (expires_at = '' OR expires_at > :now)"""
+# A card's id is its run's, a dot and a number.
+_SEEN_OF_RUNS = f"""{_SEEN}
+    AND rtrim(json_extract(card, '$.id'), '0123456789') IN (SELECT value || '.' FROM json_each(:runs))"""
 # What an event may have steered stays among the runs that its mission has for events. They could pass it on.
 _SEEN_BY_A_RUN = f"""{_SEEN}
     AND (owner = :owner OR namespace = '{SHARED}' OR (kind != '{MEMORY}' AND workspace = :workspace))
@@ -45,6 +48,7 @@ class Shelf:
     namespace: str = ""
     kind: str = ""
     only_unreviewed: bool = False
+    runs: Collection[str] | None = None
 
     def under(self, key: str) -> list[Card]:
         """Newest first. There are several where writers did not know of each other."""
@@ -85,7 +89,7 @@ class Shelf:
 
     @property
     def _seen(self) -> str:
-        return _SEEN_BY_A_RUN if self.reader else _SEEN
+        return _SEEN_BY_A_RUN if self.reader else _SEEN if self.runs is None else _SEEN_OF_RUNS
 
     def _by_words(self, query: str, most: int) -> Query:
         sql = f"SELECT card FROM {_MATCHING} AND {self._seen} ORDER BY rank LIMIT :most"
@@ -104,6 +108,7 @@ class Shelf:
 
     def _query(self, sql: str, **values: object) -> Query:
         values |= {"now": clock.later(0), **vars(self), **(vars(self.reader) if self.reader else {})}
+        values["runs"] = orjson.dumps(list(self.runs or ())).decode()
         return lambda db: [Card(**orjson.loads(row[0])) for row in db.execute(sql, values)]
 
 

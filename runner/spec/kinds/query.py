@@ -1,6 +1,22 @@
-from pydantic import Field, field_validator
+from typing import Self
+
+from pydantic import Field, field_validator, model_validator
 
 from runner.spec.kinds.base import Fields, ObjectSchema, OsText, Seconds, Text
+
+
+class Public(Fields):
+    """What anyone who reaches the gateway may read of a Query, over all runs."""
+
+    columns: list[Text] = Field(min_length=1, description="The only ones that are shown.")
+    cache: Seconds = Field(default=60, description="For how long one answer serves. At least 10s.")
+
+    @field_validator("cache")
+    @classmethod
+    def _spares_the_server(cls, seconds: float) -> float:
+        if seconds < 10:
+            raise ValueError("it is under 10s; give more")
+        return seconds
 
 
 class Query(Fields):
@@ -14,6 +30,9 @@ class Query(Fields):
         default=None, description="The JSON Schema of its parameters. One without a `default` is required."
     )
     timeout: Seconds = Field(default=30, description="After this, it is stopped. At most 10m.")
+    public: Public | None = Field(
+        default=None, description="Publishes it at the gateway's `/public/queries/NAME`, with no token."
+    )
 
     @property
     def names(self) -> list[str]:
@@ -27,3 +46,11 @@ class Query(Fields):
         if seconds > 600:
             raise ValueError("it is over 10m; give less")
         return seconds
+
+    @model_validator(mode="after")
+    def _has_one_public_answer(self) -> Self:
+        """With values of their own, strangers could get past the cache."""
+        for name, schema in (self.parameters or {}).get("properties", {}).items() if self.public else ():
+            if not (isinstance(schema, dict) and "default" in schema):
+                raise ValueError(f"a public Query takes no values; give the parameter {name} a `default`")
+        return self

@@ -1,0 +1,84 @@
+"""Memories, lessons and pitfalls. A card is seen by those who may read the run that wrote it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from runner.api import knowing
+from runner.api.knowing import Wanted
+from runner.api.service import pasts
+from runner.api.service.acting import Act, accepted
+from runner.api.service.callers import Caller
+from runner.api.service.refusals import Refusal, refusing
+from runner.api.service.service import Service
+from runner.reconcile.site import Site
+from runner.reconcile.world import World
+from runner.run import cards
+from runner.shapes.base import Accepted, Page
+from runner.shapes.history import Card
+
+
+async def listed(
+    service: Service, caller: Caller, wanted: Wanted, limit: int = 50, cursor: str | None = None
+) -> Page[Card]:
+    """Newest first."""
+    if cursor and not (cursor.isdecimal() and len(cursor) < 10):
+        raise Refusal("invalid_request", "That is no cursor of this list.", "Give a page's `next`.")
+    start = int(cursor or 0)
+    end = start + limit
+    found = await _found(service, caller, wanted, lambda *where: knowing.listed(*where, end + 1))
+    return Page(items=found[start:end], next=str(end) if found[end:] else None)
+
+
+async def searched(
+    service: Service, caller: Caller, wanted: Wanted, query: str, limit: int = 10
+) -> Page[Card]:
+    """Best first."""
+    found = await _found(service, caller, wanted, lambda *where: knowing.searched(*where, query, limit))
+    return Page(items=found)
+
+
+async def one(service: Service, caller: Caller, id: str) -> Card:
+    snapshot, _ = await service.run(caller, _run_of(id))
+    with refusing("not_found"):
+        return _shape((await asyncio.to_thread(knowing.shown, snapshot.world, [id]))[0])
+
+
+async def approve(service: Service, caller: Caller, id: str, key: str | None) -> Accepted:
+    _, run = await service.run(caller, _run_of(id), "approve", "approve")
+    return await _done(Act(service, caller, key, "approve card", id, run.run), knowing.approve, id)
+
+
+async def forget(service: Service, caller: Caller, id: str, key: str | None) -> Accepted:
+    _, run = await service.run(caller, _run_of(id), "submit", "own")
+    return await _done(Act(service, caller, key, "forget card", id, run.run), knowing.delete, id)
+
+
+async def _done(act: Act, command: Callable[[Site, list[str]], object], id: str) -> Accepted:
+    def do(site: Site) -> None:
+        with refusing("not_found"):
+            command(site, [id])
+
+    return accepted(await act.as_command(do))
+
+
+async def _found(
+    service: Service, caller: Caller, wanted: Wanted, find: Callable[[Site, World, Wanted], list[cards.Card]]
+) -> list[Card]:
+    caller.require("read")
+    snapshot = await service.mirror.now()
+
+    def look() -> list[Card]:
+        narrowed = replace(wanted, runs=pasts.readable(service, snapshot, caller))
+        with refusing("invalid_request"):
+            return list(map(_shape, find(snapshot.observer.site, snapshot.world, narrowed)))
+
+    return await asyncio.to_thread(look)
+
+
+def _run_of(id: str) -> str:
+    return id.rpartition(".")[0] or id
+
+
+def _shape(card: cards.Card) -> Card:
+    return Card(**vars(card), run=card.run, unreviewed=card.is_unreviewed)

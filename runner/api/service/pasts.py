@@ -1,0 +1,138 @@
+"""The history as one caller may see it. It stays open for as long as its snapshot is in use."""
+
+import asyncio
+import threading
+import weakref
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import orjson
+
+from runner.api.service.callers import Caller
+from runner.api.service.refusals import Refusal, refusing
+from runner.api.service.service import Service
+from runner.api.service.snapshot import Snapshot
+from runner.core import clock
+from runner.core.ids import nonce
+from runner.history import engine
+from runner.history.cache import History
+from runner.history.commit_views import COMMIT_VIEWS, REVISIONS
+from runner.history.engine import literal
+from runner.history.selection import Selection, period
+from runner.history.views import EVENTS, JOURNAL_VIEWS, RUNS, views
+from runner.reconcile.past import Past
+from runner.reconcile.world import World
+from runner.shapes.history import Among
+
+AnswerT = TypeVar("AnswerT")
+# Addresses, paths, leases and what a Tool runs stay on the server.
+_HIDDEN = literal('{"holder": null, "source": null, "definition": null}')
+_HOLDING = "'run_started', 'run_claimed', 'effect_intended', 'requested'"
+_REPLACED = {
+    RUNS.name: "NULL::VARCHAR AS repository",
+    "deliveries": "NULL::VARCHAR AS repository",
+    EVENTS.name: f"if(type IN ({_HOLDING}), json_merge_patch(data, {_HIDDEN}), data) AS data",
+}
+
+
+class _Whole:
+    """One DuckDB, which all callers share."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.past, self.busy = Past(snapshot.observer.site, world=snapshot.world), threading.RLock()
+        weakref.finalize(self, self.past.__exit__)
+
+
+class Seen(Past):
+    """For the functions of the api, which so cannot tell of other runs. Its views hide the whole's."""
+
+    def __init__(self, snapshot: Snapshot, runs: Collection[str] | None) -> None:
+        super().__init__(snapshot.observer.site, world=snapshot.world)
+        self._whole, self.runs = snapshot.keep("past", lambda: _Whole(snapshot)), runs
+        self.busy = threading.RLock()  # a connection answers one question at a time
+        self._files: dict[str, str] = {}
+        self._answers: dict[str, Any] = {}
+        with self._whole.busy:
+            history = self._whole.past.history
+            database = engine.beside(history.database)
+        listed = orjson.dumps(list(runs or ())).decode()
+        database.execute(
+            """CREATE TEMP TABLE seen AS SELECT unnest(from_json(?, '["VARCHAR"]')) AS run""", [listed]
+        )
+        self.history = replace(history, database=database, problems=[])
+        self._narrow([each.name for each in JOURNAL_VIEWS])
+
+    def with_commits(self) -> History:
+        if not self._has_commits:
+            with self._whole.busy:
+                self._whole.past.with_commits()
+            self._narrow([each.name for each in COMMIT_VIEWS])
+            self._has_commits = True
+        return self.history
+
+    def remembered(self, question: str, answer: Callable[[World], Any]) -> Any:
+        if question not in self._answers:
+            self._answers[question] = answer(self.world)
+        return self._answers[question]
+
+    def selects(self, sql: str) -> dict[str, str]:
+        """For a confined query, which can read its views' files whole. So these hold nothing else."""
+        names = [view.name for view in views() if view.name in sql.lower()]
+        with self.busy:
+            for name in (name for name in names if name not in self._files):
+                history = self.answering(name)
+                file = literal(history.scratch / f"{nonce()}.parquet")
+                history.database.execute(f"COPY (FROM {name}) TO {file}")
+                self._files[name] = f"FROM read_parquet({file}, hive_partitioning = false)"
+        return {name: self._files[name] for name in names}
+
+    def _narrow(self, names: list[str]) -> None:
+        for name in names:
+            among = (
+                "revision IN (SELECT revision FROM runs)" if name == REVISIONS.name else "run IN (FROM seen)"
+            )
+            replaced = f"REPLACE ({_REPLACED[name]})" if name in _REPLACED else ""
+            self.history.database.execute(f"""
+                CREATE TEMP VIEW {name} AS SELECT * {replaced} FROM memory.main.{name}
+                WHERE {"true" if self.runs is None else among}""")
+
+
+def readable(service: Service, snapshot: Snapshot, caller: Caller) -> frozenset[str] | None:
+    """The ids of its runs; None for all. It may block."""
+    if caller.is_admin:
+        return None
+    now = clock.later(0)
+    lapsed = sum(each.facts["until"] <= now for each in snapshot.delegations)
+
+    def find() -> frozenset[str]:
+        runs = service.index.at(snapshot.world.state)
+        return frozenset(run.run for run in runs if snapshot.may(caller, "read", run))
+
+    return snapshot.keep(("readable", caller, lapsed), find)
+
+
+def seen(snapshot: Snapshot, runs: frozenset[str] | None) -> Seen:
+    return snapshot.keep(("seen", runs), lambda: Seen(snapshot, runs))
+
+
+async def ask(service: Service, caller: Caller, question: Callable[[Seen], AnswerT]) -> AnswerT:
+    """For the runner's own SQL. A caller's goes through `querying`."""
+    caller.require("read")
+    snapshot = await service.mirror.now()
+
+    def answer() -> AnswerT:
+        past = seen(snapshot, readable(service, snapshot, caller))
+        with past.busy, refusing("invalid_request"):
+            return question(past)
+
+    return await asyncio.to_thread(answer)
+
+
+def selection(among: Among) -> Selection:
+    if odd := [each for each in among.label if "=" not in each]:
+        raise Refusal("invalid_request", f"The label {odd[0]!r} has no value.", "Write NAME=VALUE.")
+    labels = dict(each.split("=", 1) for each in among.label)
+    with refusing("invalid_request"):
+        since, until = (among.since and period(among.since)[0]), (among.until and period(among.until)[1])
+    return Selection(among.team, among.mission, labels, since or None, until or None)
