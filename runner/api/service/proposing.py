@@ -113,7 +113,11 @@ def tried(snapshot: Snapshot, files: Files, principal: str, message: str = "") -
 
 def _require_writable(specs: Tree, root: str, path: str, files: Files) -> None:
     above = list(parents(path))
-    if not path.startswith(root) or path != posixpath.normpath(path) or any(map(is_unstorable, path.split("/"))):
+    if (
+        not path.startswith(root)
+        or path != posixpath.normpath(path)
+        or any(map(is_unstorable, path.split("/")))
+    ):
         why: str | None = "it is outside the spec folders"
     elif any(files.get(each) or mode_of(specs.entry(each) or FOLDER) != FOLDER for each in above):
         why = "a link or a file stands in the place of its folder"

@@ -78,7 +78,9 @@ def _copy(snapshot: Snapshot, also: Iterable[str]) -> Iterator[Checkout]:
     paths = [path for folder in layout.top_folders(blueprint.root) for path in specs.walk(folder)]
     paths += [*also, *(each.script for each in blueprint.catalog.providers.values() if each.script)]
     # A commit can be made to hold such names.
-    plain = (path for path in paths if not any(map(is_unstorable, path.split("/"))))
+    plain = (
+        path for path in paths if not any(name == ".." or is_unstorable(name) for name in path.split("/"))
+    )
     with TemporaryDirectory() as folder:
         checkout = Checkout.made_in(top := Path(folder).resolve() / "specs")
         for path, content in specs.read(plain).items():
