@@ -39,7 +39,9 @@ class Needs:
         catalog = self.catalog
         # Which key a vendor takes must not depend on what is set on the machine that writes the workflow.
         keys = [provider.secrets({}) for provider in self.providers.values()]
-        specs = [catalog.tools, catalog.servers, catalog.agents, catalog.missions, catalog.settings]
+        # Whoever has the gateway's key can decide in any name, so no job gets it.
+        settings = [value for name, value in catalog.settings if name not in ("gateway", "smtp")]
+        specs = [catalog.tools, catalog.servers, catalog.agents, catalog.missions, settings]
         return list(dict.fromkeys(secrets_in([keys, specs])))
 
     @property

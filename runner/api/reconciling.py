@@ -58,7 +58,7 @@ async def prepare(observer: Observer, progress: Progress) -> World:
     site.live.forget(gone - {run.lease.holder for run in world.active.values() if run.lease})
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
-    _allow_many_files()
+    allow_many_files()
     return world if observer.store.tip == world.state.commit else await asyncio.to_thread(observer.observe)
 
 
@@ -71,7 +71,7 @@ async def _send_late_receipts(observer: Observer, world: World, gone: set[str]) 
             await inbox.post_receipts(observer.store, run.run, live.receipts(holder, run.run))
 
 
-def _allow_many_files() -> None:
+def allow_many_files() -> None:
     """Each run holds a journal and a connection open, and some systems start with a limit of 256."""
     import resource
 

@@ -36,6 +36,7 @@ def reconcile(
         str | None, typer.Option(metavar="DURATION", help="Checkpoint and stop after this long, such as 50m.")
     ] = None,
     now: Annotated[bool, typer.Option("--now", help="Do not wait for a back-off to end.")] = False,
+    supervised: Annotated[bool, typer.Option("--supervised", hidden=True)] = False,  # by `runner serve`
 ) -> None:
     """Do the missing work, until everything is done or waiting."""
     max_seconds = None if max_time is None else _seconds("--max-time", max_time)
@@ -44,7 +45,9 @@ def reconcile(
 
         if not (poll_seconds := _seconds("--poll", POLL if poll is None else poll)):
             raise UsageError("--poll must be more than zero.", f"Give a duration such as {POLL}.")
-        watching.watch(poll_seconds=poll_seconds, max_seconds=max_seconds, retry_now=now)
+        watching.watch(
+            poll_seconds=poll_seconds, max_seconds=max_seconds, retry_now=now, is_supervised=supervised
+        )
     elif poll is not None:
         raise UsageError("--poll goes only with --watch.")
     else:

@@ -29,9 +29,16 @@ from runner.run.state import RunState
 from runner.run.summary import Summary
 
 
-def watch(*, poll_seconds: float, max_seconds: float | None, retry_now: bool) -> None:
+def watch(*, poll_seconds: float, max_seconds: float | None, retry_now: bool, is_supervised: bool) -> None:
     checkout = Checkout(Path.cwd())
-    loop = Watch(checkout, Quiet(), poll_seconds=poll_seconds, max_seconds=max_seconds, retry_now=retry_now)
+    loop = Watch(
+        checkout,
+        Quiet(),
+        poll_seconds=poll_seconds,
+        max_seconds=max_seconds,
+        retry_now=retry_now,
+        is_supervised=is_supervised,
+    )
     asyncio.run(loop.run())
 
 

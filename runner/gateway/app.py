@@ -2,6 +2,7 @@
 
 from importlib import import_module
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -10,14 +11,30 @@ from starlette.responses import Response
 
 from runner.api.service.refusals import STATUSES, Refusal
 from runner.api.service.service import Service
-from runner.gateway import FRONTS, rest
+from runner.gateway import FRONTS, metrics, rest
 from runner.gateway.guard import Guard
 from runner.gateway.replies import refused
+from runner.gateway.signin.link import Link
+from runner.gateway.streams import Streams
 from runner.shapes.base import Code, Failure
 
+_TOKEN = {
+    "type": "http",
+    "scheme": "bearer",
+    "description": "The secret of a Token spec. Each route names the scope that it takes.",
+}
 
-def app_for(service: Service) -> FastAPI:
-    app = FastAPI(
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        document["components"]["securitySchemes"] = {"token": _TOKEN}
+        return document
+
+
+def rest_app() -> FastAPI:
+    """All that the OpenAPI document describes."""
+    app = _Api(
         title="runner",
         version=version("gitops-runner"),
         openapi_url="/openapi.json",
@@ -30,18 +47,31 @@ def app_for(service: Service) -> FastAPI:
     )
     for area in rest.AREAS:
         app.include_router(import_module(f"{rest.__name__}.{area}").router, prefix="/v1")
+    app.include_router(metrics.router)
+    return app
+
+
+def app_for(service: Service) -> FastAPI:
+    app = rest_app()
     for front in FRONTS:
         app.include_router(import_module(f"runner.gateway.{front}").routes(service), include_in_schema=False)
-    app.add_middleware(Guard, service=service)
+    app.state.streams, app.state.meters = Streams(), metrics.Meters()
+    app.state.link = Link(service.mirror.latest.observer.site.user)
+    app.add_middleware(Guard, service=service, streams=app.state.streams, meters=app.state.meters)
     return app
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
+    if isinstance(error.body, bytes):  # FastAPI has not taken it for JSON
+        advice = "Send it with `Content-Type: application/json`."
+        return refused(Refusal("unsupported_media_type", "The body must be JSON.", advice))
     faults = (f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}." for each in error.errors()[:10])
     return refused(Refusal("invalid_request", " ".join(faults), "/openapi.json has the schema."))
 
 
 async def _unrouted(request: Request, error: HTTPException) -> Response:
+    if isinstance(error.__cause__, Refusal):  # which FastAPI met while it read the body
+        return refused(error.__cause__)
     code: Code = next(
         (code for code, status in STATUSES.items() if status == error.status_code), "invalid_request"
     )

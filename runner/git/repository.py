@@ -145,9 +145,10 @@ class Repository:
         return self.git.run("fast-import", *options, stdin=stream).decode().split()
 
     def close(self) -> None:
-        if self._reader:
-            self._reader.communicate()
-            self._reader = None
+        with self._reading:
+            if self._reader:
+                self._reader.communicate()
+                self._reader = None
         self._use.close()
         if self.when_unused:
             with suppress(BlockingIOError), lock(self.path.with_suffix(".use.lock"), wait=False):

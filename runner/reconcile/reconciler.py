@@ -29,7 +29,7 @@ from runner.run.state import RunState
 from runner.run.summary import Summary
 
 # GitHub advises at most six pushes a minute.
-PUSH_INTERVAL_SECONDS = 30
+PUSH_INTERVAL_SECONDS, FOLLOWED_PUSH_SECONDS = 30, 10
 # How soon a request is shown while the rest of its run goes on, and how soon a successor starts.
 SOON_SECONDS = 1
 # How often a pass asks the forge again. A CI job's token has 1,000 requests an hour on GitHub.
@@ -57,10 +57,12 @@ class Reconciler:
         shift: Shift | None = None,
         is_watching: bool = False,
         only: Collection[str] | None = None,
+        is_followed: bool = False,
     ) -> None:
         """Slots and events that come during a pass are taken only if something else ends the pass.
 
         With `only`, it works on those runs and on what they replace, and takes in nothing.
+        With `is_followed`, events are pushed sooner, for those who read them through a gateway.
         """
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)
@@ -80,7 +82,7 @@ class Reconciler:
         )
         self._publishing = asyncio.Lock()
         self._notices: set[str] = set()
-        self._only = only
+        self._only, self._is_followed = only, is_followed
         self._awaited: set[str | None] = set()  # runs whose end lets another begin
         poll_seconds = WATCH_POLL_SECONDS if is_watching else SHIFT_POLL_SECONDS if shift else None
         self._gatekeeper = gating.Gatekeeper(observer)
@@ -126,6 +128,9 @@ class Reconciler:
         self._progress.event(state, event)
         if isinstance(event.data, events.Requested):
             self._next_renewal.within(SOON_SECONDS)
+        elif self._is_followed:
+            usual = SOON_SECONDS if self._observer.store.link.remote.is_local else FOLLOWED_PUSH_SECONDS
+            self._next_renewal.within(self._outcome.world.catalog.settings.gateway.push_every or usual)
 
     def notice(self, text: str) -> None:
         if text not in self._notices:

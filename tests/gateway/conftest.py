@@ -12,7 +12,7 @@ from tests.support.serving import Gateway, gateway_specs
 def start_gateway(tmp_path_factory):
     """Starts gateways that last as long as the module, each on a new project with a crew and those files.
 
-    By default there are the mission `job` and the tokens of `gateway_specs`. One has `.project` and `.models`.
+    By default there are the mission `job` and the tokens of `gateway_specs`. Each has its `models`.
     """
     servers = []
     with ExitStack() as stack:

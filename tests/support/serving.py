@@ -20,7 +20,7 @@ PUBLIC = (
     .decode()
 )
 OWNERS = ["read", "submit", "approve", "signal", "control", "exec"]
-ROOMY = {"requests": 10**6, "writes": 10**6}  # a test may poll
+ROOMY = {"requests": 10**6, "writes": 10**6, "failedSignIns": 10**6}  # a test may poll
 
 
 def secret_of(name):
@@ -50,6 +50,7 @@ class Gateway:
         found = re.search(r"http://\S+", first)
         assert found, first + self.log
         self.url, self._clients = found[0], {}
+        self.link = None if "--no-link" in options else self.process.stdout.readline().split()[-1]
 
     def __enter__(self):
         return self
@@ -73,3 +74,20 @@ class Gateway:
                 base_url=self.url, headers=headers, timeout=120, trust_env=False, verify=False
             )
         return self._clients[name]
+
+    def browser(self, cookies=None):
+        """An HTTP client that keeps cookies, and names the gateway's own origin."""
+        client = self._clients[object()] = httpx.Client(
+            base_url=self.url,
+            headers={"Origin": self.url},
+            cookies=cookies,
+            timeout=120,
+            trust_env=False,
+            verify=False,
+        )
+        return client
+
+    def signed_in(self, name):
+        reply = (client := self.browser()).post("/signin", data={"token": secret_of(name)})
+        assert reply.status_code == 303, reply.text
+        return client

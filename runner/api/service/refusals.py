@@ -27,9 +27,9 @@ STATUSES: dict[Code, int] = {
 
 
 class Refusal(RunnerError):
-    def __init__(self, code: Code, cause: str, suggestion: str = "") -> None:
+    def __init__(self, code: Code, cause: str, suggestion: str = "", retry_seconds: int = 5) -> None:
         super().__init__(cause, suggestion)
-        self.code = code
+        self.code, self.retry_seconds = code, retry_seconds
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":

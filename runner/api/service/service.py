@@ -1,52 +1,71 @@
 """What the requests of one server share. It stores nothing that the remote lacks."""
 
 import asyncio
+import os
 from collections.abc import Callable
+from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
 
+from runner.api.service import keys
 from runner.api.service.callers import Caller
 from runner.api.service.index import Index
 from runner.api.service.mirror import Mirror
+from runner.api.service.rates import Rate
 from runner.api.service.refusals import Refusal
 from runner.api.service.snapshot import Right, Snapshot
+from runner.api.service.supervising import Supervisor
+from runner.core import clock
 from runner.git import ed25519
 from runner.reconcile.site import Site
 from runner.run.summary import Summary, read_summaries
 from runner.shapes.base import Identity
+from runner.spec.kinds.gateway import USUAL_KEY_VARIABLE
 from runner.spec.kinds.token import Scope
 
 ResultT = TypeVar("ResultT")
-ADD_A_KEY = "Run `runner serve --new-key`, merge the Settings that it shows, and start the server again."
 
 
 class Service:
-    def __init__(self, root: Path, log: Callable[[str], None]) -> None:
+    def __init__(self, root: Path, log: Callable[[str], None], *, reconciles: bool = False) -> None:
         self.root, self.log = root, log
-        self.mirror = Mirror(root)
+        self.version, self.started_at = version("gitops-runner"), clock.later(0)
+        self.requests, self.writes = Rate("requests", "requests"), Rate("writes", "writes")
+        self.failures = Rate("failed sign-ins", "failedSignIns")
+        self.signed_out: dict[str, str] = {}  # without a key: the sessions, and when each would have ended
+        self._own_secret = os.urandom(32)
+        # Before a site takes keys out of it, of which the reconciler needs the one that signs the state.
+        self._env = {name: value for name, value in os.environ.items() if name != USUAL_KEY_VARIABLE}
+        self.reconciler = Supervisor(root, self._env, log) if reconciles else None
+        self.mirror = Mirror(root, log, self._adopt)
         self.index = Index()
-        self.on_write: Callable[[], None] = lambda: None
-        self._key: ed25519.PrivateKey | None = None
-        self._lack = "Settings names no `gateway.key`."
-        if secret := self.mirror.latest.gateway.key:
-            try:
-                self._key = ed25519.PrivateKey(self.mirror.latest.observer.site.private_key(secret))
-            except ValueError:
-                self._lack = f"{secret} does not hold an Ed25519 private key without a passphrase."
+
+    def _adopt(self, snapshot: Snapshot, is_anew: bool) -> None:
+        named = snapshot.gateway.key
+        self._key = keys.read(snapshot.observer.site, named)
+        if named and named.env:
+            self._env.pop(named.env, None)
+        if is_anew:
+            self.index = Index()
 
     def why_read_only(self, snapshot: Snapshot) -> str | None:
-        if not self._key:
-            return self._lack
-        return (
-            None
-            if self._key.public in snapshot.gateway.public_keys
-            else "`gateway.publicKeys` lacks its key."
-        )
+        return None if self._key.public in snapshot.gateway.public_keys else self._key.lack
 
     def key(self, snapshot: Snapshot) -> ed25519.PrivateKey:
-        if not self._key or self.why_read_only(snapshot):
-            raise Refusal("read_only", "This server has no gateway key, so it only reads.", ADD_A_KEY)
-        return self._key
+        if not self._key.private or self.why_read_only(snapshot):
+            raise Refusal("read_only", "This server has no gateway key, so it only reads.", keys.ADD_A_KEY)
+        return self._key.private
+
+    def secret(self, snapshot: Snapshot) -> bytes:
+        """For cookies and codes. Servers with one key have the same."""
+        return self._own_secret if self.why_read_only(snapshot) else self._key.secret
+
+    def count_write(self, caller: Caller) -> None:
+        self.writes.count(caller.principal, self.mirror.latest.gateway.limits.writes)
+
+    def on_write(self) -> None:
+        if self.reconciler:
+            self.reconciler.wake()
 
     async def identity(self, caller: Caller) -> Identity:
         return Identity(

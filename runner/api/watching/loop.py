@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
@@ -35,19 +36,23 @@ class Watch:
         poll_seconds: float,
         max_seconds: float | None = None,
         retry_now: bool = False,
+        is_supervised: bool = False,
     ) -> None:
+        self._is_supervised = is_supervised
         self._root, self._front, self._poll_seconds = checkout.root, front, poll_seconds
         self._max_seconds, self._shift, self._retry_now = max_seconds, shift_of(max_seconds), retry_now
         self._stopped, self._next_poll = asyncio.Event(), Alarm()
         self._files, self._saves = Files(checkout, self._stopped, front.notice), Saves(checkout, front)
         self._site: Site | None = None
         self._reconciler: Reconciler | None = None
-        self._has_begun = self._is_reconfigured = False
+        self._has_begun = self._is_due = False
         self._back_off = 0.0
 
     async def run(self) -> None:
         """Until a signal comes, or the time is up."""
         stop_on_signals(self._stop)
+        if self._is_supervised:
+            self._heed_server()
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._files.listen(self._hear))
@@ -70,6 +75,21 @@ class Watch:
             self._site.abandon()
         self._stopped.set()
 
+    def _heed_server(self) -> None:
+        """Any input asks for a pass, and its end means that the server is gone. No command inherits it."""
+        loop, leash = asyncio.get_running_loop(), os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+        def read() -> None:
+            if os.read(leash, 2**16):
+                self._is_due = True
+                self._next_poll.within(0)
+            else:
+                loop.remove_reader(leash)
+                self._stop()
+
+        loop.add_reader(leash, read)
+
     async def _keep_time(self) -> None:
         """Whichever clock gets there first: one stops during sleep, and the other can be set back."""
         if self._max_seconds is not None:
@@ -83,11 +103,11 @@ class Watch:
         if kind == "specs":
             self._saves.suspected.set()
         else:
-            self._is_reconfigured |= kind == "config"
+            self._is_due |= kind == "config"
             self._next_poll.within(0)
 
     async def _try_pass(self) -> Rest | None:
-        self._is_reconfigured = False
+        self._is_due = False
         try:
             # A new site each time, so that git's settings and the specs' are read afresh.
             with Site(self._root) as self._site:
@@ -109,7 +129,13 @@ class Watch:
                 return None
             self._has_begun = True
             self._reconciler = reconciler = Reconciler(
-                observer, world, progress, retry_now=self._retry_now, shift=self._shift, is_watching=True
+                observer,
+                world,
+                progress,
+                retry_now=self._retry_now,
+                shift=self._shift,
+                is_watching=True,
+                is_followed=self._is_supervised,
             )
             polling = self._tasks.create_task(self._poll_during(reconciler, observer, world))
             try:
@@ -148,7 +174,7 @@ class Watch:
 
     async def _rest(self, rest: Rest | None) -> None:
         """After a pass that failed nothing is polled, but a change to the checkout's refs ends the wait."""
-        ends: list[Callable[[], bool]] = [self._stopped.is_set, lambda: self._is_reconfigured]
+        ends: list[Callable[[], bool]] = [self._stopped.is_set, lambda: self._is_due]
         ends += [rest.is_over] if rest else []
         if rest and not rest.has_leftovers:
             self._back_off = 0

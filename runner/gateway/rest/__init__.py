@@ -1,3 +1,14 @@
 """The routes under /v1. Each module has a `router`, and each route is one call into `api/service`."""
 
-AREAS = ("identity", "runs", "approvals", "files", "git", "specs", "schedules", "knowledge", "history")
+AREAS = (
+    "identity",
+    "runs",
+    "approvals",
+    "files",
+    "git",
+    "specs",
+    "schedules",
+    "knowledge",
+    "history",
+    "operations",
+)

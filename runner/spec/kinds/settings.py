@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, field_validator
 from runner.spec.kinds.base import Fields, PublicKey, Seconds, Text, Verbatim
 from runner.spec.kinds.gateway import Gateway
 from runner.spec.kinds.knowledge import Knowledge
+from runner.spec.kinds.mail import Smtp
 from runner.spec.kinds.research import WebSearch
 from runner.spec.kinds.secret import Secret
 
@@ -99,6 +100,7 @@ class Settings(Fields):
     )
     web_search: WebSearch | None = Field(default=None, description="The service behind `web_search`.")
     knowledge: Knowledge | None = Field(default=None, description="How lessons are written and found.")
+    smtp: Smtp | None = Field(default=None, description="The server that sends mail.")
     gateway: Gateway = Field(default=Gateway.unset(), description="For `runner serve`.")
 
     @field_validator("lease")
