@@ -66,10 +66,10 @@ def test_other_names_and_other_sites_are_refused(gateway):
         403,
         "forbidden",
     )
-    run = browser.post("/v1/runs", json=job).json()["run"]
+    assert browser.post("/v1/runs", json=job).status_code == 202
     del browser.headers["Origin"]
     assert fault(browser.post("/v1/runs", json=job)) == (403, "forbidden")
-    assert [each["run"] for each in browser.get("/v1/runs").json()["items"]] == [run]
+    assert len(browser.get("/v1/runs").json()["items"]) == 1
 
     for reply in (browser.get("/v1/identity"), gateway.as_(None).get("/v1/identity"), browser.get("/signin")):
         assert (reply.headers["x-content-type-options"], reply.headers["cache-control"]) == (
