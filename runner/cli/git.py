@@ -1,5 +1,6 @@
 """The `git` tool's operations, for a person."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,6 +34,8 @@ Operations:
   worktree_create, worktree_lock, worktree_unlock, worktree_remove, worktree_prune
 """
 ONLINE = "A preview or a change needs the run as it is now.", "Leave out --offline."
+_DIGEST = re.compile("sha256:[0-9a-f]{64}")
+_AWAITED = re.compile(r"sha256:\w*|[\w.-]+-action-\w+")
 
 Run = Annotated[
     str, typer.Option("--run", metavar="RUN", help="A run's id, or the name of a spec for its latest run.")
@@ -89,9 +92,9 @@ def preview(
 ) -> None:
     """Show what an operation would do, and change nothing.
 
-    Given the digest of a preview that waits for approval, it shows that one whole.
+    Given the id of a request that waits for approval, or its digest, it shows that preview whole.
     """
-    if not (len(words) == 1 and words[0].startswith("sha256:")):
+    if not (len(words) == 1 and _AWAITED.fullmatch(words[0])):
         return run(name, words, task=task, offline=offline, as_json=as_json)
     if offline:
         raise UsageError(*ONLINE)
@@ -128,14 +131,17 @@ def run(
     from runner.cli import progress
     from runner.cli.git_fields import request_of
     from runner.spec.kinds.git import LOOKS
+    from runner.versioning.faults import Fault
 
     with _typed(as_json):
         if (request := request_of(words)).operation in LOOKS:
             return _look(name, request, task, offline, as_json)
         if offline:
             raise UsageError(*ONLINE)
-        if "" in (key, expect):
-            raise UsageError("--key or --expect is empty.", "Give it a value, or leave it out.")
+        if key == "":
+            raise Fault("invalid_request", "--key is empty. Give it a value, or leave it out.")
+        if expect is not None and not _DIGEST.fullmatch(expect):
+            raise Fault("invalid_request", "--expect takes a preview's whole digest, from `sha256:` on.")
         from runner.api.versioning import operating
 
         with here() as site:

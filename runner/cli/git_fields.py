@@ -9,7 +9,7 @@ from runner.versioning import protocol
 from runner.versioning.faults import Fault
 
 _JOINED = ("hunks", "commits")  # ids have no comma, unlike paths
-_LITERAL = re.compile(r"true|false|0|[1-9][0-9]{0,17}")
+_LITERAL = re.compile(r"true|false|0|[1-9][0-9]{0,17}", re.IGNORECASE | re.ASCII)
 
 
 def request_of(words: list[str]) -> protocol.Request:
@@ -50,7 +50,7 @@ def _fields(operation: str, pairs: list[str]) -> dict[str, object]:
             lists.setdefault(name, []).extend(_items(name, text))
         else:
             is_literal = kind in (bool, int, int | None) and _LITERAL.fullmatch(text)
-            fields[name] = json.loads(text) if is_literal else text
+            fields[name] = json.loads(text.lower()) if is_literal else text
     return fields | lists
 
 

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.support.model_server import call
+from tests.support.models import plan_of, team
 from tests.support.project import mission, new_project, spec, until
 from tests.support.versioning import WITH_GIT, git, scripted
 
@@ -45,6 +46,7 @@ def test_a_person_splits_a_change_while_the_agent_waits(project, ready):
     assert error_of(project, *both, "--confirm", "--expect", digest) == "stale_preview"
     assert error_of(project, "log", "commit=HEAD~1") == error_of(project, "log", "limit") == "invalid_request"
     assert error_of(project, "commit", "message=a", "message=b", "--confirm") == "invalid_request"
+    assert error_of(project, *stage, "--confirm", "--expect", digest[:20]) == "invalid_request"
     assert error_of(project, "log", "limit=129") == "limit_exceeded"
     assert "--task: work" in project.runner("git", "status", "--run", "job", "--task", "x", exits=2).stderr
     assert project.refs() == refs
@@ -126,9 +128,28 @@ def test_a_confirmation_is_no_way_around_a_policy(project, ready):
     assert "forbids" in on(project, "run", "worktree_create", "name=w", "--confirm", exits=2)["message"]
     shown, [request] = on(project, "preview", "stash_create", "message=Mine"), project.json("approvals")
     assert "signature of ana" in shown["not_allowed"] and shown["voids"] == [request["id"]]
-    assert on(project, "preview", shown["digest"]) == request["subject"]["preview"]
+    assert on(project, "preview", request["id"]) == request["subject"]["preview"]
     assert error_of(project, "stash_create", "message=Mine", "--confirm") == "not_allowed"
     assert project.refs() == refs
+
+
+def test_in_a_team_an_operation_is_for_one_subtask_and_voids_only_its_request(project, ready):
+    def worker(name):
+        def agent():
+            yield call("write", path=name, content="new\n")
+            yield git("stash_create", message=name)
+
+        return scripted(agent)
+
+    ready(team(plan_of("a", "b"), a=worker("a"), b=worker("b")), mission(team="dev"), agent=WITH_GIT)
+    project.runner("reconcile")
+    assert "--task: 1/a, 1/b" in project.runner("git", "status", "--run", "job", exits=2).stderr
+
+    stash = "stash_create", "message=Mine", "keep_index=True", "--task", "1/b", "--confirm"
+    assert on(project, "run", *stash)["untracked"] == ["A b"]
+
+    assert on(project, "status", "--task", "1/a")["untracked"] == ["a"]
+    assert [each["subject"]["arguments"]["message"] for each in project.json("approvals")] == ["a"]
 
 
 def test_commands_that_race_with_one_key_do_it_once(project, ready):

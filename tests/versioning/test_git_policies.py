@@ -46,7 +46,7 @@ def test_a_rule_waives_no_more_than_it_says(project, ready):
         outcomes["reset"] = yield git("bisect_reset")
 
     rules = [
-        rule("deny", operation="stash_create", include_untracked="true"),
+        rule("deny", operation="stash_create", include_untracked="True"),
         rule("allow", operation=["hunks", "stash_*", "bisect_start", "bisect_reset"]),
         rule("allow", path="docs/**"),
         rule("allow", ["run", "write"]),

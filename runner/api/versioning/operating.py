@@ -61,14 +61,17 @@ def preview(
 
 
 def awaited(site: Site, name: str, expect: str) -> Json:
-    """The whole preview of an operation that waits for approval."""
+    """The whole preview of an operation that waits for approval, by its digest or its request's id."""
     observer = Observer(site)
     summary = find_run(world := observer.observe(), name)
     for asked in summary.requests:
-        if asked.subject.get("preview", {}).get("digest") == expect:
+        if (shown := asked.subject.get("preview")) and expect in (shown["digest"], asked.id):
             request = protocol.parse(orjson.dumps(asked.subject["arguments"]).decode())
-            return bare(asyncio.run(_preview(observer, world, summary, request, _asker(asked), expect)))
-    raise UsageError(f"{summary.run} waits for no approval of that preview.", "See `runner approvals`.")
+            whole = _preview(observer, world, summary, request, _asker(asked), shown["digest"])
+            return bare(asyncio.run(whole))
+    raise UsageError(
+        f"{summary.run} waits for no such approval of a git operation.", "See `runner approvals`."
+    )
 
 
 def bare(shown: Json) -> Json:

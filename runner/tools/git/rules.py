@@ -6,7 +6,7 @@ from typing import Literal, get_args, get_origin
 from pydantic import TypeAdapter, ValidationError
 from pydantic.fields import FieldInfo
 
-from runner.run.matching import allows
+from runner.run.matching import allows, allows_value
 from runner.spec.kinds.git import GIT
 from runner.spec.kinds.policy import CallMatch, Rule
 from runner.spec.problems import did_you_mean, quoted
@@ -55,20 +55,12 @@ def _misfit(field: FieldInfo, pattern: str) -> str | None:
     """What to write instead, unless the pattern fits some value."""
     kind = field.annotation
     if get_origin(kind) is list:
-        advice = (
-            "A list is matched as its JSON, so put `*` around an item. For files, use the match's `path`."
-        )
+        advice = "A list is matched as its JSON, so put `*` around an item. For files, use `path`."
         return None if pattern[0] in "[*" and pattern[-1] in "]*" else advice
-    if (
-        choices := ("true", "false")
-        if kind is bool
-        else get_args(kind)
-        if get_origin(kind) is Literal
-        else ()
-    ):
-        return (
-            None if any(allows([pattern], each) for each in choices) else f"Use one of: {', '.join(choices)}."
-        )
+    if kind is bool or get_origin(kind) is Literal:
+        choices = get_args(kind) or (True, False)
+        advice = f"Use one of: {', '.join(map(str, choices)).lower()}."
+        return None if any(allows_value([pattern], each) for each in choices) else advice
     if "*" in pattern:
         return None
     try:
