@@ -58,7 +58,7 @@ def message(site: Site, name: str, text: str) -> Summary:
 
 def signal(site: Site, name: str, key: str, text: str) -> Summary:
     """The same signal again changes nothing, so its sender may retry."""
-    value = _json(text)
+    value = json_of("The signal", text)
 
     def note(world: World, run: Summary) -> list[events.Note]:
         mail = history(site, world, run).state.mail
@@ -93,17 +93,20 @@ def require_text(what: str, text: str) -> None:
         raise UsageError(f"{what} is not UTF-8 text.", "Convert it, as with `iconv -t utf-8`.") from error
 
 
-def _json(text: str) -> object:
-    require_text("The signal", text)
+def json_of(what: str, text: str) -> object:
+    """Such as a journal can hold."""
+    require_text(what, text)
     if not text.strip():
-        raise UsageError("The signal is empty.", "Give `{}` if it has nothing to say.")
+        raise UsageError(f"{what} is empty.", "Give `{}` if it has nothing to say.")
     if len(text) > MAX_MESSAGE_CHARS:
-        raise UsageError(f"A signal is at most {MAX_MESSAGE_CHARS:,} characters.", "Send where the rest is.")
+        raise UsageError(
+            f"{what} can be at most {MAX_MESSAGE_CHARS:,} characters.", "Send where the rest is."
+        )
     try:
         return decoded(text, "")
     except ToolError as error:
         advice = """Quote it for the shell, as in '{"ok": true}' or '"text"'."""
-        raise UsageError("The signal is not JSON, or is nested too deep.", advice) from error
+        raise UsageError(f"{what} is not JSON, or is nested too deep.", advice) from error
 
 
 def tell(

@@ -115,6 +115,8 @@ def _read(site: Site, files: Sequence[Path]) -> Materials:
 
 def _start(site: Site, world: World, name: str, given: Mapping[str, str], key: str) -> events.RunStarted:
     """As it would be stored, so that it can be compared with one that was."""
+    if not world.catalog.missions[name].goal:
+        raise UsageError(f"{name} takes its goal from a caller of the gateway.", "Submit a written mission.")
     start, values = (
         start_of(world.catalog, name, world.specs.commit),
         typed_inputs(world.catalog.missions[name], given),

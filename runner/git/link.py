@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
@@ -98,6 +99,13 @@ class Link:
             self._fetch_everything(missing.values(), tags=also)
             for name, commit in missing.items():
                 self.remember(name, commit)
+
+    def brings(self, commit: str) -> bool:
+        """For an id that anyone may have made up: it is asked for alone, and never with all history."""
+        if self.repository.find(f"{commit}^{{tree}}") is None:
+            with suppress(_NotATip):
+                self._fetch("--depth=1", wanted=[f"+{commit}:{self._seen}/asked"])
+        return self.repository.find(f"{commit}^{{tree}}") is not None
 
     def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
         """Their contents. Those that are missing come in one fetch."""

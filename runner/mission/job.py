@@ -86,6 +86,11 @@ class Job:
         return self.run.state
 
     @property
+    def goal(self) -> str:
+        """A Team's own mission has none but what its caller gave."""
+        return self.brief.mission.goal or self.state.started.goal
+
+    @property
     def protect(self) -> list[str]:
         return [*self.brief.mission.protect, *[f"/{MATERIALS}"] * bool(self.state.ground.materials)]
 
@@ -129,7 +134,9 @@ class Job:
         of_git = [each for each in refusals if each.asked.subject.get("tool") == GIT]
         origin = self.brief.pinned.catalog.origins.get(self.brief.name)
         known = {
-            "mission": mission.model_copy(update={"inputs": inputs.inputs_of(state, mission)}),
+            "mission": mission.model_copy(
+                update={"goal": self.goal, "inputs": inputs.inputs_of(state, mission)}
+            ),
             "item": mission.inputs["item"] if origin and origin.item else None,
             "meanings": described(mission.input_schema),
             "max_rounds": state.retried_round + self.brief.max_rounds,

@@ -26,7 +26,7 @@ class Tail:
         path, content = self.path, bytearray(self.content)
         for seq, line in lines:
             if not path or len(content) + len(line) > SEGMENT_BYTES:
-                path, content = f"{layout.journal(run)}/{seq:08}.jsonl", bytearray()
+                path, content = _path(run, seq), bytearray()
             content += line
             segments[path] = content
         return [Tail(path, bytes(content)) for path, content in segments.items()]
@@ -67,6 +67,17 @@ class Stored:
         known = (at + 1 for at, line in enumerate(lines) if line.endswith(end))
         for line in lines[next(known, 0) :]:
             yield self.read(line), line
+
+
+def holding(state: Tree, run: str, seq: int) -> tuple[str, int]:
+    """The path of the segment that has this event, and the seq of its first."""
+    names = state.entries(layout.journal(run))
+    first = max((at for name in names if name[:8].isdecimal() and (at := int(name[:8])) <= seq), default=1)
+    return _path(run, first), first
+
+
+def _path(run: str, first: int) -> str:
+    return f"{layout.journal(run)}/{first:08}.jsonl"
 
 
 def empty(run: str, *, exact: bool = False) -> Stored:

@@ -24,7 +24,7 @@ from runner.spec.kinds import (
 )
 from runner.spec.kinds.base import MAX_NAME
 from runner.spec.layout import is_spec_file
-from runner.spec.missions import STARTERS, Origin, expand
+from runner.spec.missions import STARTERS, Origin, expand, for_goals, goal_mission
 from runner.spec.problems import Problem
 from runner.spec.registry import BUILT_IN_PROVIDERS, Registry
 from runner.spec.seats import Seat, extended, lineage, seats
@@ -63,6 +63,12 @@ class Catalog(Registry):
         for origin, mission in expand(self.documents.values(), self._named(Workspace)):
             self._add_mission(origin, mission)
         self.settings = next(iter(self._named(Settings).values()), None) or Settings()
+        for origin, mission in for_goals(
+            self.documents.values() if self.settings.gateway.public_keys else ()
+        ):
+            # Nobody wrote it, so it gives way.
+            if not (self.members(origin.name) or Ref("Mission", origin.name) in self._places):
+                self.missions[origin.name], self.origins[origin.name] = mission, origin
 
     def file_of(self, ref: Ref) -> str | None:
         """None for what no file defines, such as a built-in provider."""
@@ -103,7 +109,8 @@ class Catalog(Registry):
             return self.stalled.get(self.defining(Ref("Mission", mission)))
         names = accumulate(mission.split("."), "{}.{}".format)
         refs = (Ref(kind, name) for name in names for kind in ("Mission", *STARTERS))
-        return next(filter(None, map(self.stalled.get, refs)), None)
+        teams = (ref for ref in self.stalled if ref.kind == "Team" and goal_mission(ref.name) == mission)
+        return next(filter(None, map(self.stalled.get, (*refs, *teams))), None)
 
     def seats_of(self, mission: Mission) -> list[Seat]:
         return list(seats(mission, self.teams.get(mission.team or ""), self.agents))

@@ -52,14 +52,19 @@ def example_of(schema: Json) -> str:
     return shown and f"{'One of' if 'enum' in schema else 'For example'}: {shown}."
 
 
+def is_closed(schema: Json) -> bool:
+    """Whether it takes only the inputs that it lists. A mistyped name would leave a default in its place."""
+    return bool(_properties(schema)) and not (
+        schema.get("additionalProperties") or schema.get("patternProperties")
+    )
+
+
 def faults(
     schema: Json, given: Mapping[str, Any], one: str = "an input", owner: str = "inputSchema"
 ) -> Iterator[tuple[str, str, str]]:
     """The input, the cause and a suggestion. A missing input is no fault, since a person is asked for it."""
     known = _properties(schema)
-    # A mistyped name would otherwise pass, and leave a default in its place.
-    is_closed = known and not (schema.get("additionalProperties") or schema.get("patternProperties"))
-    unknown = [name for name in given if is_closed and name not in known]
+    unknown = [name for name in given if name not in known] if is_closed(schema) else []
     for name in unknown:
         advice = did_you_mean(name, known, f"Use one of: {', '.join(known)}.")
         yield name, f"{owner} has no {one.split()[-1]} {quoted(name)}", advice

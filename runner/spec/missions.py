@@ -1,11 +1,11 @@
-"""The missions that can run: Missions, those written into a Schedule or a Trigger, and `forEach` items."""
+"""The missions that can run: Missions, a Schedule's or a Trigger's own, `forEach` items, and a Team's."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from runner.spec.documents import Document
-from runner.spec.kinds import Mission, Schedule, Trigger, Workspace
+from runner.spec.kinds import Mission, Schedule, Team, Trigger, Workspace
 from runner.spec.kinds.workspace import OwnWorkspace
 from runner.spec.problems import Problem
 
@@ -25,8 +25,14 @@ class Origin:
         return self.document.ref.kind in STARTERS
 
     @property
+    def whole(self) -> str:
+        """Its name without the item."""
+        ref = self.document.ref
+        return goal_mission(ref.name) if ref.kind == "Team" else ref.name
+
+    @property
     def name(self) -> str:
-        return ".".join(filter(None, (self.document.ref.name, self.item)))
+        return ".".join(filter(None, (self.whole, self.item)))
 
     def problem(self, keys: Sequence[str | int], cause: str, suggestion: str) -> Problem:
         """It is placed in the item, if that has the field."""
@@ -61,6 +67,16 @@ def expand(documents: Iterable[Document], named: Mapping[str, Workspace]) -> Ite
             schema = _with_item(mission.input_schema)
             own = {"for_each": None, "workspace": workspace, "inputs": inputs, "input_schema": schema}
             yield Origin(document, item.key, index), mission.model_copy(update=own)
+
+
+def goal_mission(team: str) -> str:
+    return f"{team}-goal"
+
+
+def for_goals(documents: Iterable[Document]) -> Iterator[tuple[Origin, Mission]]:
+    """For each Team, a mission with every default and no goal, which a gateway's caller gives."""
+    for each in (each for each in documents if isinstance(each.spec, Team)):
+        yield Origin(each), Mission.model_construct(team=each.ref.name, goal="", start="onDemand")
 
 
 def _with_item(schema: dict[str, Any] | None) -> dict[str, Any] | None:

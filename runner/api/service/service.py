@@ -18,7 +18,7 @@ from runner.api.service.supervising import Supervisor
 from runner.core import clock
 from runner.git import ed25519
 from runner.reconcile.site import Site
-from runner.run.summary import Summary, read_summaries
+from runner.run.summary import Summary
 from runner.shapes.base import Identity
 from runner.spec.kinds.gateway import USUAL_KEY_VARIABLE
 from runner.spec.kinds.token import Scope
@@ -84,9 +84,9 @@ class Service:
         """The one way to a run. Another's is not found, so that its id tells nothing."""
         caller.require(scope)
         snapshot = await self.mirror.now()
-        if not (run := await _summary(snapshot, run_id)):
+        if not (run := await self.index.summary(self.mirror, snapshot, run_id)):
             # Another server may have accepted it a moment ago.
-            run = await _summary(snapshot := await self.mirror.afresh(), run_id)
+            run = await self.index.summary(self.mirror, snapshot := await self.mirror.afresh(), run_id)
         if not run or not snapshot.may(caller, "read", run):
             raise Refusal("not_found", f"There is no run {run_id!r}.", "`GET /v1/runs` lists yours.")
         if right != "read" and not snapshot.may(caller, right, run):
@@ -101,11 +101,3 @@ class Service:
                 return work(site)
 
         return await asyncio.to_thread(do)
-
-
-async def _summary(snapshot: Snapshot, run: str) -> Summary | None:
-    def read() -> dict[str, Summary]:
-        return snapshot.keep(("summary", run), lambda: read_summaries(snapshot.world.state, [run]))
-
-    known = snapshot.world.active if run in snapshot.world.active else snapshot.known(("summary", run))
-    return (await asyncio.to_thread(read) if known is None else known).get(run)

@@ -1,12 +1,19 @@
-"""Orders and messages for a run."""
+"""Orders, messages, signals and inputs for a run."""
+
+import json
 
 from runner.api import controlling
+from runner.api.service import approvals, runs
 from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
+from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
+from runner.mission.inputs import STEP
 from runner.reconcile.site import Site
+from runner.shapes.approvals import Decision
 from runner.shapes.base import Accepted
-from runner.shapes.runs import Message, Order
+from runner.shapes.runs import Message, Order, Value
+from runner.spec.kinds.mission import MAX_MESSAGE_CHARS
 
 
 async def order(
@@ -25,3 +32,44 @@ async def message(service: Service, caller: Caller, run: str, given: Message, ke
 
     await service.run(caller, run, "submit", "own")
     return accepted(await Act(service, caller, key, "message", given.model_dump(), run).as_command(do))
+
+
+async def signal(
+    service: Service, caller: Caller, run: str, name: str, given: Value, key: str | None
+) -> Accepted:
+    def do(site: Site) -> None:
+        controlling.signal(site, run, name, text)
+
+    await service.run(caller, run, "signal", "own")
+    text = storable("The signal", given.value)
+    return accepted(await Act(service, caller, key, "signal", [name, given.value], run).as_command(do))
+
+
+async def give_input(
+    service: Service, caller: Caller, run: str, name: str, given: Value, key: str | None
+) -> Accepted:
+    """It answers the run's question for that input, so a Policy on questions applies."""
+    stored = await runs.journal(*await service.run(caller, run, "approve", "approve"))
+    asked = [each.asked.id for each in stored.state.requests.values() if each.asked.step == STEP + name]
+    if not asked:
+        advice = "A run asks for those that it lacks once a runner has taken it."
+        raise Refusal("conflict", f"{run} has not asked for the input {name!r}.", advice)
+    text = storable("The input", given.value)
+    answer = given.value if isinstance(given.value, str) else text
+    return await approvals.decide(
+        service, caller, asked[-1], Decision(decision="approved", answer=answer), key
+    )
+
+
+def storable(what: str, value: object) -> str:
+    """As JSON. Python's parser lets more through than a journal can hold."""
+    try:
+        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    except RecursionError as error:
+        raise Refusal("invalid_request", f"{what} is nested too deep.") from error
+    if len(text) > MAX_MESSAGE_CHARS:
+        raise Refusal("too_large", f"{what} is over {MAX_MESSAGE_CHARS:,} characters.", "Send a material.")
+    with refusing("invalid_request"):
+        if controlling.json_of(what, text) != value:
+            raise Refusal("invalid_request", f"{what} has a number that is too large.", "Send it as text.")
+    return text

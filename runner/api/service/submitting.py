@@ -1,76 +1,108 @@
-"""Starting the missions that a caller's token names."""
+"""Starting the missions and the teams that a caller's token names."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
-import orjson
-
 from runner.api import submitting
+from runner.api.service import missions
 from runner.api.service.acting import Act
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
-from runner.core.ids import content_digest, slug
+from runner.api.service.steering import storable
+from runner.core import schemas
+from runner.core.ids import slug
 from runner.mission.brief import start_of
+from runner.models.messages import Json
 from runner.run.deeds import Deed
+from runner.run.events import RunStarted
 from runner.shapes.runs import Submission, Submitted
 from runner.spec import inputs
 from runner.spec.catalog import Catalog
-from runner.spec.kinds.mission import MAX_MESSAGE_CHARS
 from runner.spec.kinds.token import OWNER, TOKEN
+from runner.spec.missions import goal_mission
 from runner.state.store import Transaction
 
 
 async def submit(
-    service: Service, caller: Caller, given: Submission, key: str | None, files: Mapping[str, bytes] = {}
+    service: Service,
+    caller: Caller,
+    given: Submission,
+    key: str | None,
+    files: Sequence[tuple[str, bytes]] = (),
 ) -> Submitted:
+    """`files` are more materials, each with its name."""
     caller.require("submit")
-    digests = {name: content_digest(content) for name, content in files.items()}
-    act = Act(service, caller, key, "submit", [given.model_dump(), digests])
-    missions = _missions((await service.mirror.recent()).catalog, caller, given)
+    snapshot = await service.mirror.recent()
+    members = _members(snapshot.catalog, caller, given)
+    storable("`inputs`", given.inputs)
+    named = [*((each.name, each.text.encode()) for each in given.materials), *files]
+    with refusing("invalid_request"):
+        materials = (
+            await asyncio.to_thread(submitting.materials_of, snapshot.observer.site, named) if named else []
+        )
+    facts = {"inputs": given.inputs, "materials": {each.name: each.digest for each, _ in materials}}
+    facts |= {"goal": given.goal} if given.goal else {}
+    act = Act(service, caller, key, "submit", [given.mission, given.team, facts])
     run_key = act.id[:12]
-    runs = {f"{mission}-{slug(run_key, mission)}": mission for mission in missions}
+    runs = {f"{name}-{slug(run_key, name)}": name for name in members}
 
     def make(snapshot: Snapshot, deed: Deed) -> Transaction:
-        catalog, site, starts = snapshot.catalog, snapshot.observer.site, {}
-        _missions(catalog, caller, given)
-        with refusing("invalid_request"):
-            materials = submitting.materials_of(site, list(files.items()))
-        for run, name in runs.items():
-            submitting.check_startable(name, mission := catalog.missions[name], list(files))
-            for _, cause, suggestion in inputs.faults(
-                mission.input_schema or {}, mission.inputs | given.inputs
-            ):
-                raise Refusal("invalid_request", f"inputs: {cause}.", suggestion)
-            start = start_of(catalog, name, deed.revision)
-            labels = (
-                start.labels | {OWNER: caller.principal} | ({TOKEN: caller.token} if caller.token else {})
-            )
-            starts[run] = replace(
-                start, key=run_key, principal=caller.principal, inputs=given.inputs, labels=labels
-            )
-        return submitting.transaction_of(site, starts, materials)
+        catalog = snapshot.catalog
+        if _members(catalog, snapshot.still(caller), given) != members:
+            raise Refusal("conflict", f"The items of {given.mission} have just changed.", "Try again.")
+        for name in members:
+            missions.require_ready(catalog, name)
+            with refusing("invalid_request"):
+                submitting.check_startable(name, catalog.missions[name], [name for name, _ in named])
+        starts = {run: _start(catalog, name, given, deed, run_key) for run, name in runs.items()}
+        return submitting.transaction_of(snapshot.observer.site, starts, materials)
 
-    act.facts = {"runs": list(runs)}
+    act.facts = {"runs": list(runs), **facts}
     deed = await act.in_transaction(make)
     return Submitted(deed=deed.id, at=deed.at, run=deed.facts["runs"][0], runs=deed.facts["runs"])
 
 
-def startable(catalog: Catalog, caller: Caller) -> list[str]:
-    return [name for name, mission in catalog.missions.items() if caller.names(name, mission.team)]
+async def submit_published(
+    service: Service, caller: Caller, name: str, values: Json, key: str | None
+) -> Submitted:
+    """Its route promises a type, so no input is left for a person to give."""
+    caller.require("submit")
+    catalog = (await service.mirror.recent()).catalog
+    if not any(catalog.missions[each].publish for each in catalog.members(name)):
+        raise Refusal("not_found", f"No mission {name} is published.", "/openapi.json has those that are.")
+    _members(catalog, caller, given := Submission(mission=name, inputs=values))
+    storable("The body", values)
+    if faults := schemas.faults(values, missions.open_schema(catalog, name)):
+        raise Refusal("invalid_request", f"body: {'; '.join(faults)}.", "/openapi.json has the schema.")
+    return await submit(service, caller, given, key)
 
 
-def _missions(catalog: Catalog, caller: Caller, given: Submission) -> list[str]:
-    if not given.mission or given.team or given.goal:
+def _members(catalog: Catalog, caller: Caller, given: Submission) -> list[str]:
+    """Whether a name exists is not told to a caller that may not start it."""
+    if bool(given.mission) == bool(given.team) or bool(given.team) != bool(given.goal):
         raise Refusal("invalid_request", "Give a `mission`, or a `team` and a `goal`.")
-    if len(orjson.dumps(given.inputs)) > MAX_MESSAGE_CHARS:
+    name = given.mission or goal_mission(given.team or "")
+    members = catalog.members(name)
+    if not members and caller.names(name, given.team) and catalog.problem_of(name):
+        missions.require_ready(catalog, name)
+    if not missions.may_start(catalog, caller, name) or bool(catalog.missions[members[0]].goal) == bool(
+        given.goal
+    ):
+        what = f"mission {given.mission}" if given.mission else f"team {given.team} that takes a goal"
         raise Refusal(
-            "too_large", f"The inputs are over {MAX_MESSAGE_CHARS:,} characters.", "Send a material."
+            "forbidden", f"Your token names no {what}.", "`GET /v1/missions` lists what it may start."
         )
-    members = catalog.members(given.mission)
-    if not members or not all(caller.names(each, catalog.missions[each].team) for each in members):
-        raise Refusal(
-            "forbidden", f"Your token names no mission {given.mission}.", "`GET /v1/missions` lists them."
-        )
-    return submitting.members(catalog, given.mission)
+    return members
+
+
+def _start(catalog: Catalog, name: str, given: Submission, deed: Deed, key: str) -> RunStarted:
+    mission, start = catalog.missions[name], start_of(catalog, name, deed.revision)
+    if mission.input_schema:
+        for _, cause, suggestion in inputs.faults(mission.input_schema, mission.inputs | given.inputs):
+            raise Refusal("invalid_request", f"inputs: {cause}.", suggestion)
+    labels = start.labels | {OWNER: deed.principal} | ({TOKEN: deed.token} if deed.token else {})
+    goal = given.goal or start.goal
+    return replace(start, goal=goal, key=key, principal=deed.principal, inputs=given.inputs, labels=labels)

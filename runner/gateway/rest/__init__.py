@@ -3,6 +3,8 @@
 AREAS = (
     "identity",
     "runs",
+    "missions",
+    "events",
     "approvals",
     "files",
     "git",

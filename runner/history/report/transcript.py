@@ -32,7 +32,7 @@ class Step:
 
 def of(stored: Stored, detail: Detail) -> dict[str, list[Step]]:
     """By task."""
-    steps = list(_steps(stored))
+    steps = list(all_steps(stored))
     kept = detail.ends(steps, STEPS)
     if missing := len(steps) - len(kept):
         kept[STEPS // 2].left_out = missing
@@ -44,7 +44,7 @@ def of(stored: Stored, detail: Detail) -> dict[str, list[Step]]:
     return tasks
 
 
-def _steps(stored: Stored) -> Iterator[Step]:
+def all_steps(stored: Stored) -> Iterator[Step]:
     calls: dict[str | None, list[Step]] = {}  # of each task's latest reply
     for event in stored.events:
         match data := event.data:

@@ -42,7 +42,7 @@ class Post:
     @property
     def topic(self) -> str:
         """What the task is about, to match skills and lessons by."""
-        return "\n".join(filter(None, [self.subtask, self.job.brief.mission.goal, self.seat.focus]))
+        return "\n".join(filter(None, [self.subtask, self.job.goal, self.seat.focus]))
 
     def target(self, agent: Agent) -> Target:
         job = self.job

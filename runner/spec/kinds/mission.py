@@ -87,6 +87,12 @@ class Item(Fields):
         return self.name if is_name(self.name) else slug(self.name)
 
 
+class Publication(Fields):
+    """What anyone can read in the gateway's OpenAPI document, beside the mission's name and `inputSchema`."""
+
+    summary: str = Field(default="", description="What the route is for.")
+
+
 def switch(value: object) -> object:
     switches: dict[str, object] = {"true": {}, "false": None}
     return switches.get(str(value).lower(), value)
@@ -145,6 +151,9 @@ class Mission(Fields):
     follow_up: Annotated[
         FollowUp | None, BeforeValidator(switch, json_schema_input_type=bool | FollowUp | None)
     ] = Field(default=None, description="`true`, or the fields below.")
+    publish: Annotated[
+        Publication | None, BeforeValidator(switch, json_schema_input_type=bool | Publication | None)
+    ] = Field(default=None, description="`true`, or the fields below: the gateway gives it a typed route.")
     for_each: list[Annotated[Item, short_for("name", Item)]] | None = Field(
         default=None, min_length=1, description="Makes a mission of each item, named MISSION.ITEM."
     )
