@@ -172,7 +172,17 @@ def test_nobody_else_learns_of_a_run_and_no_reply_of_the_machine(gateway, runs):
     ana, bo, path = gateway.as_("ana"), gateway.as_("bo"), f"/v1/runs/{runs['team']}"
     for part in (
         "",
-        *["/tree", "/logs", "/conversations", "/turns", "/messages", "/signals", "/inputs", "/materials", "/events"],
+        *[
+            "/tree",
+            "/logs",
+            "/conversations",
+            "/turns",
+            "/messages",
+            "/signals",
+            "/inputs",
+            "/materials",
+            "/events",
+        ],
     ):
         assert refusal(bo.get(path + part)) == (404, "not_found")
         assert str(gateway.project.remote.parent) not in ana.get(path + part).text

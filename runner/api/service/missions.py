@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from runner.api.service.callers import Caller
+from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.api.submitting import check_startable
@@ -24,15 +25,8 @@ async def listed(
 ) -> Page[Startable]:
     caller.require("submit")
     catalog = (await service.mirror.now()).catalog
-    names = [
-        name
-        for name in sorted(written(catalog))
-        if name > (cursor or "") and may_start(catalog, caller, name)
-    ]
-    return Page(
-        items=[_startable(catalog, name) for name in names[:limit]],
-        next=names[limit - 1] if names[limit:] else None,
-    )
+    names = page((name for name in written(catalog) if may_start(catalog, caller, name)), str, limit, cursor)
+    return Page(items=[_startable(catalog, name) for name in names.items], next=names.next)
 
 
 def written(catalog: Catalog) -> dict[str, Mission]:
