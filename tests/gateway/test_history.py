@@ -31,8 +31,8 @@ def respond(request):
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
     tokens = token("ana"), token("bo"), token("cy", missions=[]), token("root", ["admin"])
-    files = {"specs/more.yaml": SPECS} | gateway_specs(*tokens) | mission(start="onDemand")
-    gateway = start_gateway(respond, files, agent={"toolGroups": {"memory": True}})
+    files = {"specs/more.yaml": SPECS} | gateway_specs(*tokens, limits={"requests": 150}) | mission(start="onDemand")
+    gateway = start_gateway(respond, files)
     gateway.runs = [
         ok(gateway.as_(name).post("/v1/runs", json={"mission": "job"}), 202)["run"] for name in ("ana", "bo")
     ]
@@ -102,7 +102,7 @@ def test_saved_and_public_queries(gateway):
     ] * 2
     assert gateway.log.count("The public Query failing failed") == 1
     # A minute may end on the way.
-    assert any(anyone.get("/public/queries/failing").status_code == 429 for _ in range(1201))
+    assert any(anyone.get("/public/queries/failing").status_code == 429 for _ in range(301))
 
 
 def test_costs_quality_timeline_and_report(gateway):

@@ -13,7 +13,6 @@ from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
-from runner.core import clock
 from runner.core.ids import nonce
 from runner.history import engine
 from runner.history.cache import History
@@ -102,14 +101,8 @@ def readable(service: Service, snapshot: Snapshot, caller: Caller) -> frozenset[
     """The ids of its runs; None for all. It may block."""
     if caller.is_admin:
         return None
-    now = clock.later(0)
-    lapsed = sum(each.facts["until"] <= now for each in snapshot.delegations)
-
-    def find() -> frozenset[str]:
-        runs = service.index.at(snapshot.world.state)
-        return frozenset(run.run for run in runs if snapshot.may(caller, "read", run))
-
-    return snapshot.keep(("readable", caller, lapsed), find)
+    runs = service.index.at(snapshot.world.state)
+    return frozenset(run.run for run in runs if snapshot.may(caller, "read", run))
 
 
 def seen(snapshot: Snapshot, runs: frozenset[str] | None) -> Seen:

@@ -10,6 +10,7 @@ from functools import cache
 from runner.api import queries
 from runner.api.service import paging, pasts
 from runner.api.service.callers import Caller
+from runner.api.service.rates import Rate
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
@@ -25,7 +26,7 @@ from runner.spec.catalog import Ref
 from runner.spec.kinds import Query
 
 LIMITS = Limits(seconds=10, memory=512 << 20, rows=10_000, size=5_000_000)
-PUBLIC_CHARACTERS, PUBLIC_READS_A_MINUTE = 250_000, 600
+PUBLIC_CHARACTERS = 250_000
 AT_ONCE, MOST_WAITING = 2, 8  # queries of all callers; of one
 _PUBLIC = ""  # in the place of a principal
 
@@ -46,7 +47,7 @@ class _Desk:
         self.waiting: Counter[str] = Counter()
         self.spares: list[Cell] = []
         self.published: dict[str, _Published] = {}
-        self.minute, self.reads = 0, Counter[str]()
+        self.reads = Rate("reads of a public Query", "requests")
 
     def cell(self) -> Cell | None:
         try:
@@ -102,11 +103,7 @@ async def public(service: Service, name: str) -> bytes:
     query = snapshot.catalog.queries.get(name)
     if not (query and query.public):
         raise Refusal("not_found", "No Query of that name is public.")
-    if desk.minute != now // 60:
-        desk.minute, desk.reads = int(now // 60), Counter()
-    desk.reads[name] += 1
-    if desk.reads[name] > PUBLIC_READS_A_MINUTE:
-        raise Refusal("rate_limited", "This Query is read too often.", "Try again in a minute.")
+    desk.reads.count(name, snapshot.gateway.limits.requests)
     digest, kept = snapshot.catalog.documents[Ref("Query", name)].digest, desk.published.get(name)
     if not kept or kept.digest != digest or (kept.answer.done() and kept.until < now):
         answer = asyncio.create_task(_published(service, snapshot, name, query, query.public.columns))
