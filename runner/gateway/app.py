@@ -1,9 +1,11 @@
 """Puts the fronts together."""
 
+import asyncio
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
+import orjson
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
@@ -14,6 +16,7 @@ from runner.api.service.service import Service
 from runner.gateway import FRONTS, metrics, rest
 from runner.gateway.guard import Guard
 from runner.gateway.replies import refused
+from runner.gateway.rest import missions
 from runner.gateway.signin.link import Link
 from runner.gateway.streams import Streams
 from runner.shapes.base import Code, Failure
@@ -37,9 +40,7 @@ def rest_app() -> FastAPI:
     app = _Api(
         title="runner",
         version=version("gitops-runner"),
-        openapi_url="/openapi.json",
-        docs_url=None,  # its page comes from a CDN
-        redoc_url=None,
+        openapi_url=None,  # merged specs add to it; and so no page of docs, which would come from a CDN
         redirect_slashes=False,
         responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
         generate_unique_id_function=lambda route: route.name,
@@ -53,6 +54,18 @@ def rest_app() -> FastAPI:
 
 def app_for(service: Service) -> FastAPI:
     app = rest_app()
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> Response:
+        snapshot = await service.mirror.now()
+
+        def encoded() -> bytes:
+            return orjson.dumps(missions.with_published(app.openapi(), snapshot.catalog))
+
+        return Response(
+            await asyncio.to_thread(snapshot.keep, "openapi", encoded), media_type="application/json"
+        )
+
     for front in FRONTS:
         app.include_router(import_module(f"runner.gateway.{front}").routes(service), include_in_schema=False)
     app.state.streams, app.state.meters = Streams(), metrics.Meters()

@@ -10,7 +10,7 @@ from runner.models.messages import Json, Part
 from runner.run import amounts, events, operations
 from runner.run.events import Event
 
-_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url")
+MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url", "operation")
 _ECHOES = ("prompt", "result")  # what an outside agent was told, or got from a tool
 
 
@@ -134,7 +134,7 @@ def _trace(result: events.ToolFinished) -> str:
 def call(part: Part) -> str:
     with suppress(orjson.JSONDecodeError, TypeError, StopIteration):
         arguments = orjson.loads(part.text)
-        return f"{part.tool} {next(arguments[name] for name in _MAIN_ARGUMENTS if name in arguments)}"
+        return f"{part.tool} {next(arguments[name] for name in MAIN_ARGUMENTS if name in arguments)}"
     return part.tool if part.tool == "submit_plan" else f"{part.tool} {part.text}"
 
 

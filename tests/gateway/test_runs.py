@@ -30,7 +30,7 @@ TOKENS = [
 ]
 NOTES = {"goal": "A private goal.", "inputs": {"tone": "private-tone"}, "inputSchema": SCHEMA}
 FILES = (
-    gateway_specs(*TOKENS, limits={"requests": 10**6, "writes": 10**6})
+    gateway_specs(*TOKENS)
     | mission("notes", start="onDemand", publish={"summary": "Drafts notes."}, **NOTES)
     | mission("gated", start="onDemand", signals=["ci"])
     | mission("fails", start="onDemand", checks=["false"], maxRounds=1)
@@ -170,20 +170,8 @@ def test_steering(gateway, runs):
 
 def test_nobody_else_learns_of_a_run_and_no_reply_of_the_machine(gateway, runs):
     ana, bo, path = gateway.as_("ana"), gateway.as_("bo"), f"/v1/runs/{runs['team']}"
-    for part in (
-        "",
-        *[
-            "/tree",
-            "/logs",
-            "/conversations",
-            "/turns",
-            "/messages",
-            "/signals",
-            "/inputs",
-            "/materials",
-            "/events",
-        ],
-    ):
+    parts = "/tree /logs /conversations /turns /messages /signals /inputs /materials /events"
+    for part in ["", *parts.split()]:
         assert refusal(bo.get(path + part)) == (404, "not_found")
         assert str(gateway.project.remote.parent) not in ana.get(path + part).text
     assert refusal(bo.get(f"{path}/events/stream")) == (404, "not_found")

@@ -1,6 +1,7 @@
 """What a server keeps in memory of the runs. All of it can be made again from the state."""
 
 import asyncio
+import threading
 from contextlib import suppress
 
 from runner.api.service.feed import Feed
@@ -21,7 +22,8 @@ class Index:
         self.details: Readings[bytes] = Readings(DETAIL_BYTES, len)
         self.pages: Kept[bytes] = Kept(PAGE_BYTES, len)  # and their rows
         self._listing: Listing | None = None
-        self._updates: Batcher[Mirror, Listing] = Batcher(lambda asks: [self._update(asks[0])] * len(asks))
+        self._updates: Batcher[Mirror, Listing] = Batcher(lambda asks: [self.latest(asks[0])] * len(asks))
+        self._busy = threading.Lock()
         self._first: asyncio.Task[None] | None = None
 
     async def now(self, mirror: Mirror) -> Listing:
@@ -47,7 +49,9 @@ class Index:
             await self.now(mirror)
         self._first = None
 
-    def _update(self, mirror: Mirror) -> Listing:
-        if not self._listing or self._listing.snapshot is not mirror.latest:
-            self._listing = listing_of(mirror.latest, self._listing)
-        return self._listing
+    def latest(self, mirror: Mirror) -> Listing:
+        """It may block."""
+        with self._busy:
+            if not self._listing or self._listing.snapshot is not mirror.latest:
+                self._listing = listing_of(mirror.latest, self._listing)
+            return self._listing

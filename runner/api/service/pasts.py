@@ -101,7 +101,7 @@ def readable(service: Service, snapshot: Snapshot, caller: Caller) -> frozenset[
     """The ids of its runs; None for all. It may block."""
     if caller.is_admin:
         return None
-    runs = service.index.at(snapshot.world.state)
+    runs = service.index.latest(service.mirror).oldest_first
     return frozenset(run.run for run in runs if snapshot.may(caller, "read", run))
 
 

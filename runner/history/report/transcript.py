@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 
 import orjson
 
+from runner.history.narration import MAIN_ARGUMENTS
 from runner.history.report.detail import STEPS, Detail
 from runner.models.messages import Part
 from runner.run import events
 from runner.run.events import Event
 from runner.run.ledger import Charge
 from runner.run.segments import Stored
-
-_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "verdict", "query", "url", "operation")
 
 
 @dataclass
@@ -88,7 +87,7 @@ def _call(event: Event, part: Part) -> Step:
         if isinstance(arguments := orjson.loads(part.text), dict):
             step.text = spelled(arguments)
             step.gist = next(
-                (str(arguments[name]) for name in _MAIN_ARGUMENTS if name in arguments), part.text
+                (str(arguments[name]) for name in MAIN_ARGUMENTS if name in arguments), part.text
             )
     return step
 
