@@ -61,8 +61,9 @@ def test_the_pull_request_shows_it_and_merging_allows_it_once(tmp_path, serve):
 
 
 def test_what_a_person_changes_meanwhile_voids_an_approval(project, ready):
-    for n in range(4):
-        project.commit({"n": str(n)})
+    for _ in range(4):
+        project.git("commit", "-q", "--allow-empty", "-m", "Old")
+    project.git("push", "-q", "origin", "main")
     good, asked = project.git("rev-parse", "HEAD~3"), git("worktree_create", name="wanted")
 
     def agent():
@@ -97,7 +98,7 @@ def test_what_a_person_changes_meanwhile_voids_an_approval(project, ready):
             assert f"refs/heads/{request['branch']}" not in project.refs()
     project.runner("reconcile")
     assert errors(server) == ["stale_preview"] * len(drifts)
-    assert [each["name"] for each in run("worktree_list")["worktrees"] if each["name"] == "wanted"] == []
+    assert [each["name"] for each in run("worktree_list")["worktrees"]] == [None, "w"]
     assert len(project.json("approvals")) == 1
 
 
@@ -118,17 +119,17 @@ def test_what_changes_outside_the_run_voids_an_approval(project, ready):
         yield call("run", command="cat made.log")
 
     setup = {
-        "setup": ['test "$WHERE" = here-first || echo mine > made.log'],
-        "setupEnv": {"WHERE": {"env": "WHERE"}},
+        "setup": ['test "$WHERE_KEY" = here-first || echo mine > made.log'],
+        "setupEnv": {"WHERE_KEY": {"env": "WHERE_KEY"}},
     }
     server = ready(scripted(agent), mission(workspace={"branch": "feature"} | setup), agent=WITH_GIT)
-    project.env["WHERE"] = "here-first"
+    project.env["WHERE_KEY"] = "here-first"
     project.runner("reconcile")
     project.runner("approve", project.json("approvals")[0]["id"])
     project.git("push", "-q", "origin", "feature:theirs")
     project.runner("reconcile")
     project.runner("approve", project.json("approvals")[0]["id"])
-    project.another().runner("reconcile", env={"WHERE": "elsewhere"})
+    project.another().runner("reconcile", env={"WHERE_KEY": "elsewhere"})
     assert errors(server) == ["shared_branch", "ignored_collision"]
     assert "mine" in server.requests[-1].results[-1] and not project.events("job", "effect_intended")
 
@@ -139,7 +140,7 @@ def test_limits_ask_nobody_and_a_long_patch_says_what_it_leaves_out(project, rea
         yield git("commit", message="x" * 2**16)
         yield call("run", command="seq 200000 > big")
         yield git("stash_create", message="Too big")
-        yield call("run", command="(yes '' | head -400000; echo The end) > big")
+        yield call("run", command="(yes '' | head -100000; echo The end) > big")
         yield git("stash_create", message="Big")
         yield call("write", path="big", content="again\n")
         yield git("stash_create", message="Big")

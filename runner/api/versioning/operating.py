@@ -2,13 +2,15 @@
 
 import asyncio
 from dataclasses import dataclass
+from functools import partial
 
 import orjson
 
+from runner.api import confirming
 from runner.api.browsing import with_files
 from runner.api.controlling import MAX_RACES, check_reopening
 from runner.api.looking import find_run, history
-from runner.api.versioning import allowing, holding
+from runner.api.versioning import holding
 from runner.api.versioning.addressing import task_of
 from runner.core import clock
 from runner.core.errors import RunnerError, UsageError
@@ -27,6 +29,7 @@ from runner.run.segments import Stored
 from runner.run.shell import UNCONFINED
 from runner.run.state import RunState
 from runner.run.summary import Summary
+from runner.spec.kinds.git import GIT
 from runner.tools.git import admitting, performing
 from runner.tools.git.place import Place
 from runner.versioning import protocol
@@ -108,7 +111,7 @@ async def _preview(
             notes = {
                 "warning": proposal.is_unconfined and UNCONFINED,
                 "ended": summary.finished_at and ENDED,
-                "not_allowed": allowing.objection(place, proposal),
+                "not_allowed": _objection(place, proposal),
                 "voids": [each.id for each in _previewed(job.run, task)],
             }
     return proposal.preview | {name: note for name, note in notes.items() if note}
@@ -137,7 +140,7 @@ async def _operate(job: Job, order: Order, task: str | None, step: str) -> Json:
         proposal = await _proposal(place, request, order.expect)
 
         def admit() -> None:
-            if objection := allowing.objection(place, proposal):
+            if objection := _objection(place, proposal):
                 raise Fault("not_allowed", objection)
             if inbox.has_unread(run):
                 raise Fault("locked", UNREAD.format(run.id))
@@ -150,7 +153,7 @@ async def _operate(job: Job, order: Order, task: str | None, step: str) -> Json:
                 proposal,
                 step,
                 admit,
-                lambda plan: admitting.vet_step(run, allowing.agents_of(place), plan),
+                lambda plan: admitting.vet_step(run, confirming.agents_over(run, place.task), plan),
                 principal=order.principal,
                 announce=lambda: _announce(run, order, task),
             )
@@ -165,6 +168,13 @@ async def _proposal(place: Place, request: Request, expect: str | None) -> perfo
         cause = "The request or the repository is not what that preview was of, so nothing was done."
         raise Fault("stale_preview", f"{cause} Preview it again.")
     return proposal
+
+
+def _objection(place: Place, proposal: performing.Proposal) -> str | None:
+    run = place.shell.run
+    subject = {"tool": GIT, "arguments": proposal.arguments, "preview": proposal.preview}
+    verdict = partial(admitting.verdict, run, proposal=proposal, is_persons=True)
+    return confirming.objection(run, place.task, subject, proposal.paths, verdict)
 
 
 def _announce(run: Run, order: Order, task: str | None) -> None:
