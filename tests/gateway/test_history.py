@@ -1,4 +1,4 @@
-"""Costs, SQL, knowledge and schedules. `ana` and `bo` have a run each, and neither may learn of the other's."""
+"""Costs, SQL, knowledge and schedules. `ana` and `bo` have a run each, and must not learn of the other."""
 
 import json
 
@@ -31,7 +31,11 @@ def respond(request):
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
     tokens = token("ana"), token("bo"), token("cy", missions=[]), token("root", ["admin"])
-    files = {"specs/more.yaml": SPECS} | gateway_specs(*tokens, limits={"requests": 150}) | mission(start="onDemand")
+    files = (
+        {"specs/more.yaml": SPECS}
+        | gateway_specs(*tokens, limits={"requests": 150})
+        | mission(start="onDemand")
+    )
     gateway = start_gateway(respond, files)
     gateway.runs = [
         ok(gateway.as_(name).post("/v1/runs", json={"mission": "job"}), 202)["run"] for name in ("ana", "bo")

@@ -12,6 +12,7 @@ from runner.api.service.callers import Caller
 from runner.api.service.pasts import Seen
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
+from runner.api.service.veil import Veil
 from runner.api.service.visibility import names_all
 from runner.core import clock
 from runner.history import span
@@ -109,10 +110,12 @@ async def spans(service: Service, caller: Caller, run_id: str) -> timelines.Time
 
 async def timeline(service: Service, caller: Caller, run_id: str) -> shapes.Timeline:
     found, places = await spans(service, caller, run_id), count()
+    veil = Veil.of(service.mirror.latest)
 
     def flat(each: span.Span, parent: int | None) -> Iterator[shapes.Span]:
         place, times = next(places), {"start": each.start.isoformat(), "end": each.end.isoformat()}
-        yield shapes.Span(**vars(each) | times, parent=parent, cost_usd=each.cost["cost_usd"])
+        shown = vars(each) | times | {"name": veil.text(each.name), "detail": veil.text(each.detail)}
+        yield shapes.Span(**shown, parent=parent, cost_usd=each.cost["cost_usd"])
         for child in each.children:
             yield from flat(child, place)
 
@@ -122,7 +125,8 @@ async def timeline(service: Service, caller: Caller, run_id: str) -> shapes.Time
 async def report(service: Service, caller: Caller, run_id: str) -> shapes.Report:
     snapshot, run = await service.run(caller, run_id)
 
-    def draw() -> bytes:
-        return reporting.drawn(Seen(snapshot, {run.run}), Selection(), Detail(1), run.run)[1]
+    def draw() -> str:
+        _, page = reporting.drawn(Seen(snapshot, {run.run}), Selection(), Detail(1), run.run)
+        return Veil.of(snapshot).text(page.decode())
 
-    return shapes.Report(html=(await asyncio.to_thread(draw)).decode())
+    return shapes.Report(html=await asyncio.to_thread(draw))

@@ -65,13 +65,11 @@ async def _done(act: Act, command: Callable[[Site, list[str]], object], id: str)
 async def _found(
     service: Service, caller: Caller, wanted: Wanted, find: Callable[[Site, World, Wanted], list[cards.Card]]
 ) -> list[Card]:
-    caller.require("read")
-    snapshot = await service.mirror.now()
+    snapshot, runs = await pasts.readable(service, caller)
 
     def look() -> list[Card]:
-        narrowed = replace(wanted, runs=pasts.readable(service, snapshot, caller))
         with refusing("invalid_request"):
-            return list(map(_shape, find(snapshot.observer.site, snapshot.world, narrowed)))
+            return list(map(_shape, find(snapshot.observer.site, snapshot.world, replace(wanted, runs=runs))))
 
     return await asyncio.to_thread(look)
 

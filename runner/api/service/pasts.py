@@ -1,22 +1,22 @@
 """The history as one caller may see it. It stays open for as long as its snapshot is in use."""
 
 import asyncio
+import json
 import threading
 import weakref
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any, TypeVar
 
-import orjson
-
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
+from runner.api.service.veil import BLANKS
 from runner.core.ids import nonce
 from runner.history import engine
 from runner.history.cache import History
-from runner.history.commit_views import COMMIT_VIEWS, REVISIONS
+from runner.history.commit_views import COMMIT_VIEWS, DELIVERIES, REVISIONS
 from runner.history.engine import literal
 from runner.history.selection import Selection, period
 from runner.history.views import EVENTS, JOURNAL_VIEWS, RUNS, views
@@ -25,13 +25,15 @@ from runner.reconcile.world import World
 from runner.shapes.history import Among
 
 AnswerT = TypeVar("AnswerT")
-# Addresses, paths, leases and what a Tool runs stay on the server.
-_HIDDEN = literal('{"holder": null, "source": null, "definition": null}')
-_HOLDING = "'run_started', 'run_claimed', 'effect_intended', 'requested'"
+_BLANKED = " ".join(
+    f"WHEN '{type}' THEN json_merge_patch(json_merge_patch(data, '{json.dumps(dict.fromkeys(blanks))}'), "
+    f"{literal(json.dumps(blanks))})"  # the first patch removes, since the second would only merge
+    for type, blanks in BLANKS.items()
+)
 _REPLACED = {
     RUNS.name: "NULL::VARCHAR AS repository",
-    "deliveries": "NULL::VARCHAR AS repository",
-    EVENTS.name: f"if(type IN ({_HOLDING}), json_merge_patch(data, {_HIDDEN}), data) AS data",
+    DELIVERIES.name: "NULL::VARCHAR AS repository",
+    EVENTS.name: f"CASE type {_BLANKED} ELSE data END AS data",
 }
 
 
@@ -55,7 +57,7 @@ class Seen(Past):
         with self._whole.busy:
             history = self._whole.past.history
             database = engine.beside(history.database)
-        listed = orjson.dumps(list(runs or ())).decode()
+        listed = json.dumps(list(runs or ()))
         database.execute(
             """CREATE TEMP TABLE seen AS SELECT unnest(from_json(?, '["VARCHAR"]')) AS run""", [listed]
         )
@@ -97,12 +99,14 @@ class Seen(Past):
                 WHERE {"true" if self.runs is None else among}""")
 
 
-def readable(service: Service, snapshot: Snapshot, caller: Caller) -> frozenset[str] | None:
-    """The ids of its runs; None for all. It may block."""
+async def readable(service: Service, caller: Caller) -> tuple[Snapshot, frozenset[str] | None]:
+    """With the ids of its runs; None for all. They are not kept, since a delegation can lapse."""
+    caller.require("read")
     if caller.is_admin:
-        return None
-    runs = service.index.latest(service.mirror).oldest_first
-    return frozenset(run.run for run in runs if snapshot.may(caller, "read", run))
+        return await service.mirror.now(), None
+    listing = await service.index.now(service.mirror)
+    runs = (run.run for run in listing.oldest_first if listing.snapshot.may(caller, "read", run))
+    return listing.snapshot, await asyncio.to_thread(frozenset, runs)
 
 
 def seen(snapshot: Snapshot, runs: frozenset[str] | None) -> Seen:
@@ -111,11 +115,10 @@ def seen(snapshot: Snapshot, runs: frozenset[str] | None) -> Seen:
 
 async def ask(service: Service, caller: Caller, question: Callable[[Seen], AnswerT]) -> AnswerT:
     """For the runner's own SQL. A caller's goes through `querying`."""
-    caller.require("read")
-    snapshot = await service.mirror.now()
+    snapshot, runs = await readable(service, caller)
 
     def answer() -> AnswerT:
-        past = seen(snapshot, readable(service, snapshot, caller))
+        past = seen(snapshot, runs)
         with past.busy, refusing("invalid_request"):
             return question(past)
 

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 
@@ -68,10 +67,7 @@ async def schema(service: Service, caller: Caller) -> list[View]:
 
 
 async def sql(service: Service, caller: Caller, given: Sql) -> Table:
-    caller.require("read")
-    return await _for_caller(
-        service, caller, await service.mirror.now(), (given.sql, given.parameters), LIMITS
-    )
+    return await _for_caller(service, caller, (given.sql, given.parameters), LIMITS)
 
 
 async def listed(
@@ -94,7 +90,7 @@ async def run_saved(service: Service, caller: Caller, name: str, given: Values) 
     for cause, suggestion in saved.faults(query, parameters):
         raise Refusal("invalid_request", f"{name}: {cause}.", suggestion)
     limits = replace(LIMITS, seconds=query.timeout)
-    return await _for_caller(service, caller, snapshot, (query.sql, parameters), limits)
+    return await _for_caller(service, caller, (query.sql, parameters), limits)
 
 
 async def public(service: Service, name: str) -> bytes:
@@ -121,7 +117,7 @@ async def _published(
     asked = query.sql, inputs.completed(query.parameters, {})
     limits = replace(LIMITS, seconds=min(query.timeout, 30))
     try:
-        table = await _run(service, _PUBLIC, lambda: pasts.seen(snapshot, None), asked, limits)
+        table = await _run(service, _PUBLIC, snapshot, None, asked, limits)
         places = [table.columns.index(each) for each in columns]
     except (RunnerError, OSError, ValueError) as error:
         # An error can quote a column that is not public.
@@ -135,29 +131,30 @@ async def _published(
     return content.encode()
 
 
-async def _for_caller(
-    service: Service, caller: Caller, snapshot: Snapshot, asked: Asked, limits: Limits
-) -> Table:
-    def past() -> pasts.Seen:
-        return pasts.seen(snapshot, pasts.readable(service, snapshot, caller))
-
+async def _for_caller(service: Service, caller: Caller, asked: Asked, limits: Limits) -> Table:
+    snapshot, runs = await pasts.readable(service, caller)
     if (waiting := _desk(service).waiting)[caller.principal] >= MOST_WAITING:
         raise Refusal("rate_limited", f"{MOST_WAITING} of your queries wait already.", "Let them end first.")
     waiting[caller.principal] += 1
     try:
-        return await _run(service, caller.principal, past, asked, limits)
+        return await _run(service, caller.principal, snapshot, runs, asked, limits)
     finally:
         waiting[caller.principal] -= 1
 
 
 async def _run(
-    service: Service, principal: str, past: Callable[[], pasts.Seen], asked: Asked, limits: Limits
+    service: Service,
+    principal: str,
+    snapshot: Snapshot,
+    runs: frozenset[str] | None,
+    asked: Asked,
+    limits: Limits,
 ) -> Table:
     """Each principal has one at a time, so that none can keep the others waiting."""
     desk = _desk(service)
 
     def run() -> Table:
-        opened = past()
+        opened = pasts.seen(snapshot, runs)
         try:
             with refusing("invalid_request"):
                 # Not in the cache, since a query can learn where its files lie.
