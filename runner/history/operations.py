@@ -1,14 +1,13 @@
 """What specs say of a past git operation."""
 
-from dataclasses import replace
-
 from runner.run.matching import Call
 from runner.spec.catalog import Catalog
 from runner.tools import policy
+from runner.versioning.judging import COMMANDS
 
 
-def verdict(catalog: Catalog, call: Call) -> policy.Verdict:
-    """The strictest for any one of its paths, and for a write to it."""
-    calls = [replace(call, paths=[path]) for path in call.paths] or [call]
-    calls += (replace(call, tool="write", arguments={"path": path}, paths=[path]) for path in call.paths)
-    return policy.strictest(policy.verdict([catalog], each) for each in calls)
+def verdict(catalog: Catalog, mission: str, call: Call, *, is_persons: bool = False) -> policy.Verdict:
+    """A call has only its recipe's name, so the command comes from the mission's workspace."""
+    own = catalog.missions[mission].workspace.git.recipes if mission in catalog.missions else {}
+    command = {**COMMANDS, **own}.get(str(call.arguments.get("recipe")))
+    return policy.of_git([catalog], call, command, is_persons=is_persons)

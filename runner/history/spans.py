@@ -104,6 +104,8 @@ class _Tree:
                     self._past("charge", "lost allowance", self.run, "ended")
             case events.Requested():
                 about = data.subject.get("tool") or data.subject.get("question") or ""
+                if "preview" in data.subject:
+                    about = f"{about} {data.subject['arguments']['operation']}"
                 self._begin("wait", data.id, data.type, self.run, str(about)).agent = data.agent
             case events.Decided():
                 self._end("wait", data.id, data.decision)

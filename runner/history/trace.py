@@ -69,7 +69,7 @@ def _of_models(journal: Iterable[Event]) -> Iterator[Call]:
                     transport=data.origin.get("transport"),
                     remote_name=data.origin.get("remote_name"),
                     decision=data.decision,
-                    effect="read" if asked and _only_looks(asked, data) else data.effect,
+                    effect="read" if _operation(asked, data) in LOOKS else data.effect,
                     outcome=data.outcome,
                     arguments=asked.text if asked else "null",
                     output=data.output,
@@ -77,11 +77,16 @@ def _of_models(journal: Iterable[Event]) -> Iterator[Call]:
                 )
 
 
-def _only_looks(asked: Part, result: events.ToolFinished) -> bool:
-    if asked.tool == GIT and result.source == "built_in":
+def is_operation(asked: Part | None, result: events.ToolFinished) -> bool:
+    """Whether it is of the git tool, and does more than look."""
+    return _operation(asked, result) not in (None, *LOOKS)
+
+
+def _operation(asked: Part | None, result: events.ToolFinished) -> str | None:
+    if asked and asked.tool == GIT and result.source == "built_in":
         with suppress(orjson.JSONDecodeError, LookupError, TypeError):
-            return orjson.loads(asked.text)["operation"] in LOOKS
-    return False
+            return str(orjson.loads(asked.text)["operation"])
+    return None
 
 
 def _delegations(journal: Iterable[Event]) -> Iterable[Call]:

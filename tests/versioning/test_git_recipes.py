@@ -89,11 +89,13 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
     mark, waits = uuid.uuid4().hex, uuid.uuid4().hex
     commits = history(project, *({"n": f"{n}\n", ".gitignore": "*.log\n"} for n in range(16)))
     daemon, judge = DAEMON.format(mark=mark), "test $(cat n) -lt 11"
+    stall = f"sh -c 'sleep 300; :' {waits}-$(cat n)-"
     recipes = {
         "messy": f"{daemon}read line && exit 127\n{judge}; code=$?; echo 99 > n; touch new; exit $code",
         "hangs": f"{daemon}echo waiting; sleep 300",
         "absent": "no-such-program",
-        "stalls": f"{daemon}test -e once.log && sh -c 'sleep 300; :' {waits}-$(cat n)-; touch once.log; {judge}",
+        "caches": f"mkdir -p $GOCACHE && echo x >> $GOCACHE/runs && cat $GOCACHE/runs; {judge}",
+        "stalls": f"{daemon}test -e once.log && {stall}; touch once.log; {judge}",
     }
 
     def agent():
@@ -116,8 +118,8 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
         cut = yield git("bisect_run", recipe="stalls")
         assert cut["error"] == "interrupted"
         assert (yield git("status"))["suspects"] < one["suspects"]
-        rest = yield git("bisect_run", recipe="messy")
-        assert rest["first_bad"]["id"] == commits[11]
+        rest = yield git("bisect_run", recipe="caches")
+        assert (rest["first_bad"]["id"], rest["last_output"]) == (commits[11], "x\nx\n")
         yield git("bisect_reset")
         left = yield call(
             "run", command="flock -n lock.log true && rm specs/own.yaml && git status -s && cat n"

@@ -14,6 +14,7 @@ from runner.workspace import source as sources
 from runner.workspace.copy import Copy
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import keeper
+from runner.workspace.repo import WORKTREES, folder_of
 from tests.support.model_server import ModelServer
 from tests.support.project import crew, mission
 from tests.workspace.scripting import run, steps
@@ -138,6 +139,26 @@ def test_what_only_a_watch_in_the_right_place_hears(base, scratch, monkeypatch):
             assert await changed(copy, put, "out/b/x.html") == []
             assert await changed(copy, writes=[("out/b/y.html", b"")]) == ["out/b/x.html", "out/b/y.html"]
             assert await changed(copy, put, "out/z.html") == ["out/z.html"]
+
+    asyncio.run(story())
+
+
+def test_worktrees_come_and_go_without_a_full_scan_or_a_loss_of_room(base, scratch, walked, monkeypatch):
+    monkeypatch.setattr(watch, "_share", lambda _: 40)
+
+    async def story():
+        async with Copy(base, {}, scratch, None, keeper([])) as copy:
+            async with copy.lent():
+                walked.clear()
+            for name in "pqrstu":
+                prefix = folder_of(name)
+                await copy.place({prefix + path: entry for path, entry in base.entries.items()}, {name})
+                async with copy.lent() as loan:
+                    put(loan.root / prefix / "a/b/f", None, b"changed")
+                assert [*copy.take_changes()] == [f"{prefix}a/b/f"]
+                await copy.place({}, set())
+                assert (walked.pop(), walked, copy.changes) == (prefix[:-1], [], {})
+                assert not (loan.root / WORKTREES).exists()
 
     asyncio.run(story())
 

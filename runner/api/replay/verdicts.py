@@ -61,7 +61,7 @@ def _of_git(tape: Tape, desk: TaskDesk, arguments: Json, brief: Brief) -> Verdic
     elif arguments["operation"] not in LOOKS:
         return None
     call = Call(tape.state.started, desk.task.agent, GIT, arguments, paths)
-    verdict = operations.verdict(brief.pinned.catalog, call)
+    verdict = operations.verdict(brief.pinned.catalog, brief.name, call)
     return verdict.decision, verdict.reason if verdict.decision == "deny" else ""
 
 

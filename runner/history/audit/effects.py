@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.core.ids import digest
+from runner.history import trace
 from runner.history.audit.operations import Operation
 from runner.history.audit.report import Fault
+from runner.models.messages import Part
 from runner.run import events, requests
 from runner.run.segments import Stored
 
@@ -32,7 +34,9 @@ class _Effect:
 
 def check(stored: Stored) -> Iterator[Fault]:
     book = _Book(stored)
-    return (fault_at(stored.state.id, each, wrong) for each in stored.events if (wrong := book.enter(each)))
+    for event, asked in trace.with_calls(stored.events):
+        if wrong := book.enter(event, asked):
+            yield fault_at(stored.state.id, event, wrong)
 
 
 def fault_at(run: str, event: events.Event, problem: str) -> Fault:
@@ -57,7 +61,7 @@ class _Book:
         self._by_call: defaultdict[str, list[_Effect]] = defaultdict(list)
         self._of_reply: defaultdict[str | None, list[_Effect]] = defaultdict(list)  # each task's latest
 
-    def enter(self, event: events.Event) -> str | None:
+    def enter(self, event: events.Event, asked: Part | None) -> str | None:
         match data := event.data:
             case events.Requested():
                 return self._request(data, is_purged=event.seq in self._purged)
@@ -78,12 +82,15 @@ class _Book:
                 return self._settle(data)
             case events.ModelReplied():
                 self._of_reply.pop(event.task, None)
-            case events.ToolFinished(effect="idempotent" | "external", outcome="ok"):
+            case events.ToolFinished(outcome="ok") if data.effect in events.OUTSIDE or trace.is_operation(
+                asked, data
+            ):
                 own = (
                     each for each in self._of_reply[event.task] if each.intent.step.endswith(f"/{data.call}")
                 )
                 if not any(each.outcome == "done" for each in own):
-                    return "A call of a Tool succeeded with no intent and receipt before it."
+                    what = "A call of a Tool" if data.effect in events.OUTSIDE else "A git operation"
+                    return f"{what} succeeded with no intent and receipt before it."
         return None
 
     def _request(self, request: events.Requested, is_purged: bool) -> str | None:

@@ -116,8 +116,11 @@ def _of_operation(
     call = Call(state.started, agent, GIT, intent.arguments, intent.paths)
     if intent.tool != GIT or GIT not in intent.definition:
         yield f"{intent.tool} poses as a git operation."
-    elif not (person_of(intent) and intent.step.startswith("person/")):
-        yield from _against(operations.verdict(catalog, call).decision, intent, state.started.revision[:12])
+        return
+    is_persons = bool(person_of(intent)) and intent.step.startswith("person/")
+    decision = operations.verdict(catalog, state.started.mission, call, is_persons=is_persons).decision
+    if decision == "deny" or not is_persons:
+        yield from _against(decision, intent, state.started.revision[:12])
 
 
 def _against(decision: str, intent: events.EffectIntended, revision: str) -> Iterator[str]:

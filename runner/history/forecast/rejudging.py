@@ -21,7 +21,7 @@ from runner.tools.policy import Verdict
 UNDONE = Verdict("deny", "The command changed a guarded file, so its changes would have been undone.")
 # Those that never came before the policies are left out. Runs of a kind have the same owner.
 _CALLS = f"""(
-    SELECT calls.*,
+    SELECT calls.*, mission,
         hash(mission, team, labels, calls.agent, tool, source, server, remote_name)::VARCHAR AS kind
     FROM tool_calls AS calls JOIN runs USING (run)
     WHERE {AMONG_RUNS} AND outcome NOT IN ('skipped', 'submitted') AND effect IS NOT NULL
@@ -87,20 +87,17 @@ def _of_git(window: Window, kinds: dict[str, _Kind]) -> Iterator[Rejudged]:
             AND (data->>'effect') = 'workspace' AND (data->>'$.definition.principal') IS NULL),
         made AS (SELECT calls.run, calls.seq, arg_max(data, intents.seq) AS data FROM intents ASOF JOIN calls
             ON intents.run = calls.run AND intents.task = calls.task AND intents.seq < calls.seq GROUP BY ALL)
-        SELECT kind, coalesce(data->'arguments', arguments)::VARCHAR, coalesce(data->>'paths', '[]'),
-            {_PLACES}
+        SELECT kind, mission, coalesce(data->'arguments', arguments)::VARCHAR,
+            coalesce(data->>'paths', '[]'), {_PLACES}
         FROM calls LEFT JOIN made USING (run, seq) GROUP BY ALL"""
     given = {"runs": as_json(window.runs), "kinds": as_json(list(kinds))}
-    for key, arguments, paths, places in (
-        window.history.database.execute(query, given).fetchall() if kinds else ()
-    ):
-        old, new = (
-            operations.verdict(
-                each.catalog,
-                replace(_call(window, each, kinds[key], orjson.loads(arguments)), paths=orjson.loads(paths)),
-            )
-            for each in (window.change.before, window.change.after)
-        )
+    rows = window.history.database.execute(query, given).fetchall() if kinds else []
+    for key, mission, arguments, paths, places in rows:
+        kind, verdicts = kinds[key], []
+        for each in (window.change.before, window.change.after):
+            call = replace(_call(window, each, kind, orjson.loads(arguments)), paths=orjson.loads(paths))
+            verdicts.append(operations.verdict(each.catalog, mission, call))
+        old, new = verdicts
         if old.decision != new.decision:
             yield from (Rejudged(time, run, seq, GIT, new) for time, run, seq in places)
 

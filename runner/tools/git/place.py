@@ -51,7 +51,7 @@ class Place:
         await self.copy.place(placed, plan.bench.repo.worktrees.keys() - {MAIN})
 
     def _placed(self, plan: Plan) -> Changes:
-        """From the root of the workspace. A new worktree starts from the base, whose files are listed already."""
+        """From the workspace's root. A new worktree starts from the base, whose files are known."""
         objects, base, placed = plan.bench.objects, self.copy.base, Changes()
         for name, tree in plan.bench.trees.items():
             prefix, before = folder_of(name), plan.before.get(name)

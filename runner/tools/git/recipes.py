@@ -13,10 +13,13 @@ from runner.versioning.bench import Json
 from runner.versioning.faults import Fault
 from runner.versioning.operations import Plan
 from runner.versioning.protocol import BisectMark, BisectRun, Status
+from runner.workspace.ignore import OUTPUT_FOLDER
 from runner.workspace.repo import folder_of
 
 OUTPUT_CHARS = 2000
 ENV = {"PYTHONDONTWRITEBYTECODE": "1"}  # no commit is to be judged by what another compiled
+# Each command has a new home, where Go would build its standard library again. Its cache goes by content.
+_KEEP_GO_CACHE = f'export GOCACHE="${{GOCACHE:-$PWD/{OUTPUT_FOLDER}/go-build}}"'
 
 
 async def run(place: Place, request: BisectRun, effect: str, vet: Callable[[Plan], None]) -> Json:
@@ -63,4 +66,4 @@ async def _try(place: Place, command: str, request: BisectRun) -> Outcome:
         command = f"cd {shlex.quote(folder_of(request.worktree))} || exit {judging.CANNOT_START}\n{command}"
     shell = await mirrored(place.shell, place.task, place.copy)
     async with place.copy.tried() as root:
-        return await shell.execute(command, root, request.timeout_seconds, env=ENV)
+        return await shell.execute(f"{_KEEP_GO_CACHE}\n{command}", root, request.timeout_seconds, env=ENV)

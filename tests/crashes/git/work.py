@@ -1,4 +1,4 @@
-"""A mission that uses each family, and an agent that checks after each operation that it was told the truth."""
+"""A mission that uses each family, and an agent that checks each result against the files."""
 
 from tests.support.model_server import call
 from tests.support.project import crew, mission, spec
@@ -35,7 +35,7 @@ class Work:
         for number, files in enumerate([{"p": "main\n"}, {"ok": "no\n"}, {}]):
             project.commit(files | {"n": str(number)})
             commits[number] = project.git("rev-parse", "HEAD")
-        waived = {"tool": "git", "arguments": {"operation": sorted({*OPERATIONS} - {*asked}) or "none"}}
+        waived = {"tool": "git", "arguments": {"operation": sorted({"status", *OPERATIONS} - {*asked})}}
         project.commit(
             {
                 "specs/crew.yaml": crew(server, agent=WITH_GIT | {"maxSteps": 500}),
