@@ -39,9 +39,7 @@ def send(smtp: Smtp, to: str, subject: str, text: str) -> None:
 
 def _connect(smtp: Smtp) -> smtplib.SMTP:
     """Without a context of its own, smtplib checks no certificate."""
-    port = smtp.port or PORTS[smtp.security]
+    address = smtp.host, smtp.port or PORTS[smtp.security], smtp.sender.partition("@")[2]
     if smtp.security == "tls":
-        return smtplib.SMTP_SSL(
-            smtp.host, port, timeout=PATIENCE_SECONDS, context=ssl.create_default_context()
-        )
-    return smtplib.SMTP(smtp.host, port, timeout=PATIENCE_SECONDS)
+        return smtplib.SMTP_SSL(*address, timeout=PATIENCE_SECONDS, context=ssl.create_default_context())
+    return smtplib.SMTP(*address, timeout=PATIENCE_SECONDS)

@@ -23,9 +23,8 @@ LOGIN = f"{USER}:open%2Fsesame%40123"
 TELLTALE = "sesame"  # shows the password however it is quoted
 
 
-@contextmanager
-def https_server(folder):
-    """`git http-backend` and an LFS store, behind TLS and basic authentication."""
+def self_signed(folder):
+    """What a server on 127.0.0.1 needs for TLS, and the certificate that a client must trust."""
     need("openssl")
     key, certificate = folder / "tls.key", folder / "tls.pem"
     request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
@@ -33,6 +32,13 @@ def https_server(folder):
     subprocess.run([*request.split(), *names], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
+    return tls, certificate
+
+
+@contextmanager
+def https_server(folder):
+    """`git http-backend` and an LFS store, behind TLS and basic authentication."""
+    tls, certificate = self_signed(folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         server.folder, server.certificate, server.lfs = folder, str(certificate), {}
