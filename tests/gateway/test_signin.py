@@ -107,7 +107,8 @@ def test_a_session_holds_on_any_server_until_it_is_signed_out_or_old(gateway, re
     assert (dict(browser.cookies), who(kept)) == ({}, 401)
     until(lambda: who(copy) == 401)
 
-    assert who(other := replica.browser(dict(other.cookies))) == "bo"
+    other = replica.browser(dict(other.cookies))
+    assert who(other) == "bo"
     replica.clock.advance(hours=12)
     assert who(other) == 401
     replica.clock.advance(hours=-12)
