@@ -63,10 +63,10 @@ class Guard:
             said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else str(error)
             # Not the path, into which anybody can put anything.
             self._service.log(f"error: {_route(scope)}: {said}")
-        is_browsing = visit.is_read and visit.area not in FOR_PROGRAMS and visit.accepts(b"text/html")
+        is_browsing = visit.area not in FOR_PROGRAMS and visit.accepts(b"text/html")
         if refusal.code == "unauthenticated" and is_browsing:
             wanted = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
-            return RedirectResponse(f"/signin?{urlencode({'next': wanted})}", 303)
+            return RedirectResponse(f"/signin?{urlencode({'next': wanted if visit.is_read else '/'})}", 303)
         return refused(refusal)
 
 

@@ -41,7 +41,10 @@ async def measure(root):
     service = Service(root, print)
     guard, snapshot = Guard(empty, service, Streams(), Meters()), service.mirror.latest
     cookie = sessions.begin(service, snapshot, snapshot.caller(secret_of("ana")))
-    for name, value in (("authorization", f"Bearer {secret_of('ana')}"), ("cookie", f"runner_session={cookie}")):
+    for name, value in (
+        ("authorization", f"Bearer {secret_of('ana')}"),
+        ("cookie", f"runner_session={cookie}"),
+    ):
         header = name.encode(), value.encode()
         print(f"{name}: {await microseconds(guard, header) - await microseconds(empty, header):.1f} µs")
     service.mirror.close()

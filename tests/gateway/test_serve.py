@@ -5,6 +5,7 @@ import select
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,38 @@ def test_it_says_what_it_lacks_and_writes_once_a_new_key_is_merged(project):
         assert "PRIVATE" not in made.stdout + made.stderr
         project.commit({"specs/settings.yaml": made.stdout})
         until(lambda: not ana.get("/v1/identity").json()["read_only"])
+
+
+def test_it_names_the_extra_that_is_missing():
+    program = "import sys; sys.modules['fastapi'] = None; from runner.cli import main; main()"
+    done = subprocess.run([sys.executable, "-c", program, "serve"], capture_output=True, text=True)
+    assert (done.returncode, "gitops-runner[serve]" in done.stderr) == (3, True)
+
+
+def test_no_ci_job_is_given_the_key(project):
+    project.commit(gateway_specs(settings={"webSearch": {"type": "brave", "apiKey": {"env": "SEARCH_KEY"}}}))
+    project.runner("init", "--ci", "github")
+    written = "".join(path.read_text() for path in project.path.glob(".github/workflows/*"))
+    assert ("SEARCH_KEY" in written, "RUNNER_GATEWAY_KEY" in written) == (True, False)
+
+
+def test_a_supervised_watch_wakes_at_any_input_and_stops_at_its_end(project, ready):
+    ready(in_order(), mission())
+    with project.start(
+        "reconcile", "--watch", "--supervised", "--poll", "1h", stdin=subprocess.PIPE
+    ) as watch:
+        try:
+            assert any("Waiting for" in line for line in watch.stderr)
+            # Its first poll follows the pass at once, and may see the first of these by itself.
+            other = project.another()
+            for name in ("second", "third"):
+                other.commit(mission(name))
+                print(file=watch.stdin, flush=True)
+                until(lambda name=name: f"{name}-1" in project.state_file("README.md"))
+            watch.stdin.close()
+            assert watch.wait(120) == 0
+        finally:
+            watch.kill()
 
 
 def test_it_fails_safe_and_recovers(gateway):

@@ -129,6 +129,7 @@ def test_a_code_works_once_with_five_guesses_between_all_servers(gateway, replic
         assert list(pool.map(tried, [gateway, replica] * 2 + [gateway], ["0"] * 5)) == [401] * 5
     assert tried(replica, code) == 401
     assert code not in gateway.log + replica.log + gateway.project.on_remote("log", "-p", "runner/state")
+    gateway.project.runner("verify")
 
 
 def test_sessions_end_with_their_token_or_address_and_failures_are_limited(gateway, replica, mailbox):
