@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.versioning.judging import COMMANDS, verdict
+from runner.versioning.judging import RECIPES, verdict
 from tests.support.model_server import call
 from tests.support.needs import need
 from tests.support.project import mission, until
@@ -81,7 +81,7 @@ def test_the_built_in_recipes_skip_a_commit_whose_tests_cannot_run(project, read
     ],
 )
 def test_go_is_judged_by_what_it_prints(exit_code, output, expected):
-    assert verdict(COMMANDS["go test"], exit_code, output) == expected
+    assert verdict(RECIPES["go test"], exit_code, output) == expected
 
 
 def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runner_is_killed(project, ready):
