@@ -29,7 +29,8 @@ from fastapi import FastAPI, Response
 app, body = FastAPI(), open(sys.argv[2], "rb").read()
 @app.get("/")
 async def empty(): return Response(body, media_type="application/json")
-uvicorn.run(app, port=int(sys.argv[1]), access_log=False, log_level="error")
+as_ours = dict(loop="asyncio", access_log=False, log_level="error", server_header=False, proxy_headers=False)
+uvicorn.run(app, port=int(sys.argv[1]), **as_ours)
 """
 IN_TURN = """
 local paths, at = {}, 0
@@ -124,9 +125,7 @@ def reads(folder, project, options):
         many = [f"/v1/runs/{run}" for run in ids[:: max(1, len(ids) // options.different)]]
         began = time.perf_counter()
         bodies = sorted(uvloop.run(get_all(gateway.url, many)), key=len)
-        print(
-            f"The first read of {len(many):,} details: {len(many) / (time.perf_counter() - began):,.0f} a second"
-        )
+        print(f"The first read of each detail: {len(many) / (time.perf_counter() - began):,.0f} a second")
         detail = bodies[len(bodies) // 2]
         one = [f"/v1/runs/{json.loads(detail)['id']}"]
         cases = [
@@ -134,9 +133,7 @@ def reads(folder, project, options):
             (f"{len(many):,} runs", detail, many),
             ("a page", page, ["/v1/runs"]),
         ]
-        print(
-            "\n| Read | State | Gateway | Empty route | Share | Share by CPU time |\n|---|---|---|---|---|---|"
-        )
+        print("\n| Read | State | Gateway | Empty route | Share | By CPU time |\n|---|---|---|---|---|---|")
         for name, body, paths in cases:
             with empty_route(folder, body) as empty:
                 for state, context in ("still", nullcontext), ("moving", moving):
@@ -258,10 +255,7 @@ PARTS = {each.__name__: each for each in (reads, streams, submissions, replicas)
 def stored(folder, count):
     """Each part has a copy, so that none pays for the runs that another left unfinished."""
     if not (folder / "remote.git").exists():
-        project = new_project(folder)
-        synthetic.fill(project, count)
-        limits = {"requests": 10**9, "writes": 10**9, "streams": 2000}
-        project.commit(gateway_specs(token("ana"), limits=limits))
+        synthetic.fill(project := new_project(folder), count)
         project.on_remote("gc", "-q")
     return folder / "remote.git"
 
@@ -269,7 +263,9 @@ def stored(folder, count):
 def copy_of(remote, folder):
     maker = Machine(folder / "maker", folder / "remote.git")
     maker.git("clone", "-q", "--mirror", str(remote), str(maker.remote), cwd=folder)
-    return maker.another()
+    limits = {"requests": 10**9, "writes": 10**9, "streams": 2000}
+    (project := maker.another()).commit(gateway_specs(token("ana"), limits=limits))
+    return project
 
 
 if __name__ == "__main__":

@@ -38,10 +38,11 @@ def test_each_202_has_one_run_and_a_stream_misses_none_when_a_replica_is_killed(
             (r, n) for r in sorted(runs) for n in (1, 2)
         ]
         fresh.as_("ana").post(f"/v1/runs/{first}/suspend")
-        assert names(each.data for each in events_of(stream, 1)) == [(first, 3)]
+        assert names(each.data for each in events_of(stream, 2)) == [(first, 3), (first, 4)]
+    gateway.as_("ana").get("/v1/runs/none")  # so that it looks again
     for at in 0, 1, len(rest) - 2:
         later = names(pages(gateway.as_("ana"), "/v1/events", cursor=rest[at].id, limit=7))
-        assert later[: len(rest) - at - 1] == names(each.data for each in rest[at + 1 :])
+        assert sorted(later) == sorted([*names(each.data for each in rest[at + 1 :]), (first, 3), (first, 4)])
 
 
 def test_a_long_journal_is_followed_across_segments_and_its_tail_needs_no_other(gateway):

@@ -29,7 +29,7 @@ STREAM: dict[str, Any] = {"response_class": EventStream, **needs("read")}
 async def list_events(
     request: Request, team: Id | None = None, limit: Limit = 50, cursor: Position = None
 ) -> Events:
-    """Of all the runs that the caller may read, or a team's, in the order of their pushes."""
+    """Of all the runs that the caller may read, or a team's. Each run's are in order."""
     return await streams.of_all(*of(request), team, limit, cursor)
 
 
