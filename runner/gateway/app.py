@@ -17,6 +17,7 @@ from runner.gateway import FRONTS, metrics, rest
 from runner.gateway.guard import Guard
 from runner.gateway.replies import refused
 from runner.gateway.rest import missions
+from runner.gateway.shortcut import Shortcut
 from runner.gateway.signin.link import Link
 from runner.gateway.streams import Streams
 from runner.shapes.base import Code, Failure
@@ -70,6 +71,7 @@ def app_for(service: Service) -> FastAPI:
         app.include_router(import_module(f"runner.gateway.{front}").routes(service), include_in_schema=False)
     app.state.streams, app.state.meters = Streams(), metrics.Meters()
     app.state.link = Link(service.mirror.latest.observer.site.user)
+    app.add_middleware(Shortcut)  # what is added later comes first
     app.add_middleware(Guard, service=service, streams=app.state.streams, meters=app.state.meters)
     return app
 

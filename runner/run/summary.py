@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import starmap
 
 from runner.git.tree import Tree
 from runner.run import events, layout
@@ -105,7 +107,14 @@ def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None 
 
 
 def read_active(state: Tree) -> dict[str, Summary]:
-    return _read(state, state.walk(layout.ACTIVE))
+    summaries = starmap(_decoded_once, state.read(state.walk(layout.ACTIVE)).items())
+    return {summary.run: summary for summary in summaries}
+
+
+@lru_cache(maxsize=8192)
+def _decoded_once(path: str, content: bytes) -> Summary:
+    """Whoever watches the state reads them all after each push, and most have not changed."""
+    return records.decode(Summary, path, content)
 
 
 def read_summaries(state: Tree, runs: Iterable[str]) -> dict[str, Summary]:
