@@ -1,7 +1,7 @@
 """Changes one document of a file, and leaves every other byte as it is."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from runner.spec.documents import Ref
 from runner.spec.files import read_file
@@ -25,9 +25,19 @@ class Piece:
 
     @property
     def refs(self) -> list[Ref]:
-        """Also of one that is broken."""
+        """Also of one that is broken. None where odd line ends hide that there are several."""
         file = read_file("specs/any.yaml", self.body, lambda file: ())
-        return [*(each.ref for each in file.definitions if each.ref), *file.presumed]
+        refs = [*(each.ref for each in file.definitions if each.ref), *file.presumed]
+        return [] if refs[1:] or file.skipped else refs
+
+    def rewritten(self, new: "Piece") -> "Piece":
+        """It keeps its comments, and gains those that are new."""
+        # A document that began on the line of its dashes would take them with it.
+        above = self.above + b"---\n" * self.body.startswith(b"---") + _comments(new.above, self.above)
+        return Piece(above, new.body, _comments(new.below, self.below) + self.below)
+
+
+NOTHING = Piece(b"", b"", b"")
 
 
 def pieces(content: bytes) -> list[Piece]:
@@ -38,22 +48,21 @@ def text_of(content: bytes, ref: Ref) -> bytes | None:
     return next((each.body for each in pieces(content) if ref in each.refs), None)
 
 
-def replaced(content: bytes, ref: Ref, new: bytes) -> bytes | None:
-    """With nothing new, it is removed. None if no document is left."""
-    kept = [_with_body(each, new) if ref in each.refs else each for each in pieces(content)]
+def replaced(content: bytes, ref: Ref, new: Piece) -> bytes | None:
+    """With `NOTHING`, it is removed. None if no document is left."""
+    kept = [each.rewritten(new) if ref in each.refs else each for each in pieces(content)]
     if not any(each.body for each in kept):
         return None
     return b"".join(bytes(each) for each in kept if bytes(each).strip() != b"---")
 
 
-def appended(content: bytes | None, new: bytes) -> bytes:
-    return content.removesuffix(b"\n") + b"\n---\n" + new if content else new
+def appended(content: bytes, new: Piece) -> bytes:
+    return (content and content.removesuffix(b"\n") + b"\n---\n") + bytes(NOTHING.rewritten(new))
 
 
-def _with_body(piece: Piece, new: bytes) -> Piece:
-    # A document that began on the line of its dashes takes them with it.
-    dashes = b"---\n" if piece.body.startswith(b"---") else b""
-    return replace(piece, body=dashes + new)
+def _comments(text: bytes, known: bytes) -> bytes:
+    old = set(known.splitlines())
+    return b"".join(line + b"\n" for line in text.splitlines() if line[:1] == b"#" and line not in old)
 
 
 def _piece(text: bytes) -> Piece:

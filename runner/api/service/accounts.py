@@ -119,7 +119,7 @@ async def timeline(service: Service, caller: Caller, run_id: str) -> shapes.Time
         for child in each.children:
             yield from flat(child, place)
 
-    return shapes.Timeline(run=run_id, spans=await asyncio.to_thread(list, flat(found.run, None)))
+    return shapes.Timeline(run=run_id, spans=await asyncio.to_thread(lambda: list(flat(found.run, None))))
 
 
 async def report(service: Service, caller: Caller, run_id: str) -> shapes.Report:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from runner.api import knowing
 from runner.api.knowing import Wanted
@@ -26,7 +27,7 @@ async def listed(
         raise Refusal("invalid_request", "That is no cursor of this list.", "Give a page's `next`.")
     start = int(cursor or 0)
     end = start + limit
-    found = await _found(service, caller, wanted, lambda *where: knowing.listed(*where, end + 1))
+    found = await _found(service, caller, wanted, partial(knowing.listed, most=end + 1))
     return Page(items=found[start:end], next=str(end) if found[end:] else None)
 
 
@@ -34,7 +35,7 @@ async def searched(
     service: Service, caller: Caller, wanted: Wanted, query: str, limit: int = 10
 ) -> Page[Card]:
     """Best first."""
-    found = await _found(service, caller, wanted, lambda *where: knowing.searched(*where, query, limit))
+    found = await _found(service, caller, wanted, partial(knowing.searched, query=query, most=limit))
     return Page(items=found)
 
 

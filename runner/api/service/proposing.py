@@ -8,6 +8,7 @@ import posixpath
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 from runner.api import validating
@@ -29,7 +30,7 @@ from runner.run import deeds
 from runner.run.deeds import Deed
 from runner.shapes.specs import Change, Proposed
 from runner.spec import layout
-from runner.spec.catalog import Catalog, Ref
+from runner.spec.catalog import Ref
 from runner.spec.kinds import Token
 from runner.spec.problems import Problem, quoted
 from runner.workspace.changes import parents
@@ -108,7 +109,7 @@ def tried(snapshot: Snapshot, files: Files, principal: str, message: str = "") -
         # By their words, since an edit moves the lines below it.
         old = {(each.file, each.cause) for each in validating.checked(Committed(specs)).catalog.problems}
         problems = [each for each in problems if (each.file, each.cause) not in old]
-    return Trial(commit, sorted(entries), problems, _bears_on_approvals(snapshot.catalog, after, entries))
+    return Trial(commit, sorted(entries), problems, _bears_on_approvals(snapshot, after, entries))
 
 
 def _require_writable(specs: Tree, root: str, path: str, files: Files) -> None:
@@ -136,9 +137,11 @@ def _require_valid(trial: Trial) -> Trial:
     return trial
 
 
-def _bears_on_approvals(before: Catalog, after: Blueprint, paths: Mapping[str, object]) -> bool:
+def _bears_on_approvals(snapshot: Snapshot, after: Blueprint, paths: Mapping[str, object]) -> bool:
     """Nearly any change could get round named approvers: a Token in one's name, a label, a Tool's twin."""
-    if not any(policy.approvals for policy in before.policies.values()):
+    before, revisions = snapshot.catalog, {run.revision for run in snapshot.world.active.values()}
+    pinned = (snapshot.observer.revision(each).blueprint.catalog for each in revisions)
+    if not any(policy.approvals for each in chain([before], pinned) for policy in each.policies.values()):
         return False
     gated = {gate.query for purpose in gates.PURPOSES for gate in gates.declared(before, purpose)}
     old, new = before.documents, after.catalog.documents

@@ -9,6 +9,7 @@ from runner.spec import layout, splicing
 from runner.spec.catalog import Catalog, Ref
 from runner.spec.files import read_file
 from runner.spec.problems import Problem
+from runner.spec.splicing import Piece
 
 MAX_DOCUMENTS = 100
 _HOMES = {"Team": "teams", "TeamTemplate": "templates", "Policy": "specs/policies", "Query": "specs/queries"}
@@ -20,7 +21,7 @@ class Unreadable(Refusal):
         self.problems = problems
 
 
-def documents(text: bytes) -> dict[Ref, bytes]:
+def documents(text: bytes) -> dict[Ref, Piece]:
     """Each as it is typed. Their faults have the lines of this text."""
     file = read_file("yaml", text, lambda file: ())
     if any(each.ref and each.ref.kind == "Approval" for each in file.definitions):
@@ -29,20 +30,20 @@ def documents(text: bytes) -> dict[Ref, bytes]:
     if any(problems):
         raise Unreadable([each for each in problems if each])
     refs = [each.ref for each in file.definitions if each.ref]
-    bodies = [each.body for each in splicing.pieces(text) if each.body]
-    if file.skipped or not len(set(refs)) == len(refs) == len(bodies) <= MAX_DOCUMENTS:
+    pieces = [each for each in splicing.pieces(text) if each.body]
+    if file.skipped or not len(set(refs)) == len(refs) == len(pieces) <= MAX_DOCUMENTS:
         cause = file.skipped or f"it is not up to {MAX_DOCUMENTS} specs of different names"
         raise Unreadable([Problem("yaml", 1, cause, "Give whole specs, with a line of --- between two.")])
-    return dict(zip(refs, bodies, strict=True))
+    return dict(zip(refs, pieces, strict=True))
 
 
-def written(snapshot: Snapshot, new: dict[Ref, bytes]) -> Files:
+def written(snapshot: Snapshot, new: dict[Ref, Piece]) -> Files:
     """Each in the place of its namesake, or else in a file named after it."""
     specs, files = snapshot.world.specs, dict[str, bytes]()
-    for ref, body in new.items():
+    for ref, piece in new.items():
         path, old = source_of(snapshot, ref) or (home_of(snapshot, ref), None)
         content = files.get(path) or specs.read([path]).get(path, b"")
-        files[path] = (old and splicing.replaced(content, ref, body)) or splicing.appended(content, body)
+        files[path] = (old and splicing.replaced(content, ref, piece)) or splicing.appended(content, piece)
     return {path: File(content) for path, content in files.items()}
 
 
@@ -50,7 +51,7 @@ def removed(snapshot: Snapshot, ref: Ref) -> Files:
     if not (found := source_of(snapshot, ref)):
         raise Refusal("not_found", f"No document defines {ref}.", "If another spec makes it, change that.")
     path, _ = found
-    rest = splicing.replaced(snapshot.world.specs.read([path])[path], ref, b"")
+    rest = splicing.replaced(snapshot.world.specs.read([path])[path], ref, splicing.NOTHING)
     return {path: File(rest) if rest else None}
 
 
