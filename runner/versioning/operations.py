@@ -29,7 +29,7 @@ from runner.versioning.faults import Fault
 from runner.versioning.upstream import OutOfReach
 from runner.workspace.changes import Changes
 from runner.workspace.folder import MAX_FILES_PER_COMMAND
-from runner.workspace.repo import MAIN, Worktree, folder_of
+from runner.workspace.repo import MAIN, Worktree
 
 _LOOKS: dict[str, Callable[[Bench, Any], Json]] = {
     "status": looking.status,
@@ -95,15 +95,6 @@ class Plan:
     def files(self) -> Changes:
         """What changes in the main worktree."""
         return self.bench.objects.changes(self.before[MAIN], self.bench.trees[MAIN])
-
-    def placed(self) -> Changes:
-        """What changes in any, from the root of the workspace."""
-        objects, before, after = self.bench.objects, self.before, self.bench.trees
-        placed: Changes = {}
-        for name in before | after:
-            changes = objects.changes(before.get(name, objects.empty), after.get(name, objects.empty))
-            placed |= {folder_of(name) + path: entry for path, entry in changes.items()}
-        return placed
 
     @_typed()
     def result(self) -> Json:

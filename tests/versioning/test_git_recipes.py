@@ -61,6 +61,7 @@ def test_the_built_in_recipes_skip_a_commit_whose_tests_cannot_run(project, read
             verdicts = {each["id"]: each["verdict"] for each in result["steps"]}
             assert verdicts == {unfit: "skip", bad: "bad"}, result
             assert {each["id"] for each in result["first_bad_is_one_of"]} == {unfit, bad}
+            assert where or ("assert 2 == 1" in result["bad_output"] and "'lib'" in result["skip_output"])
             yield git("bisect_reset", **where)
 
     ready(scripted(agent), WAIVED | mission(), agent=WITH_GIT)
@@ -94,7 +95,7 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
         "messy": f"{daemon}read line && exit 127\n{judge}; code=$?; echo 99 > n; touch new; exit $code",
         "hangs": f"{daemon}echo waiting; sleep 300",
         "absent": "no-such-program",
-        "caches": f"mkdir -p $GOCACHE && echo x >> $GOCACHE/runs && cat $GOCACHE/runs; {judge}",
+        "caches": f"mkdir -p $GOCACHE && echo x >> $GOCACHE/runs; {judge}",
         "stalls": f"{daemon}test -e once.log && {stall}; touch once.log; {judge}",
     }
 
@@ -119,7 +120,8 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
         assert cut["error"] == "interrupted"
         assert (yield git("status"))["suspects"] < one["suspects"]
         rest = yield git("bisect_run", recipe="caches")
-        assert (rest["first_bad"]["id"], rest["last_output"]) == (commits[11], "x\nx\n")
+        assert rest["first_bad"]["id"] == commits[11] and len(rest["steps"]) == 2
+        assert (yield call("run", command="cat .runner-output/go-build/runs")) == "Exit code 0.\nx\nx"
         yield git("bisect_reset")
         left = yield call(
             "run", command="flock -n lock.log true && rm specs/own.yaml && git status -s && cat n"

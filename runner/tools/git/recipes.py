@@ -24,41 +24,36 @@ _KEEP_GO_CACHE = f'export GOCACHE="${{GOCACHE:-$PWD/{OUTPUT_FOLDER}/go-build}}"'
 
 async def run(place: Place, request: BisectRun, effect: str, vet: Callable[[Plan], None]) -> Json:
     bench = await asyncio.to_thread(place.bench)
-    command, steps, ending = bisecting.script(bench, request.recipe), list[Json](), dict[str, str]()
     bench.enter(request.worktree)
+    command, steps, outputs = bisecting.script(bench, request.recipe), list[Json](), dict[str, str]()
     try:
-        while len(steps) < request.max_steps and "suspects" in await asyncio.to_thread(
-            looking.under_way, bench
-        ):
+        for _ in range(request.max_steps):
+            if "suspects" not in await asyncio.to_thread(looking.under_way, bench):
+                break
             await place.shell.run.before_step()
-            outcome = await _try(place, command, request)
-            ending = {"last_output": clip(outcome.output, OUTPUT_CHARS)}
-            if not (verdict := judging.verdict(command, outcome.exit_code, outcome.output)):
-                how = (
-                    "was stopped"
-                    if outcome.exit_code is None
-                    else f"ended with exit code {outcome.exit_code}"
-                )
-                cause = f"The recipe {how} on {bench.here.head}, which is no verdict."
-                raise Fault("git_failed", f"{cause} Its output:\n{ending['last_output']}")
+            outcome, head = await _try(place, command, request), bench.here.head
+            verdict = _verdict(command, outcome, head)
             mark = {"operation": f"bisect_{verdict}", "worktree": request.worktree}
             vet(plan := await place.plan(BisectMark.model_validate(mark)))
             await place.record(plan, effect, None)
-            steps.append(
-                showing.commit(bench, bench.here.head) | {"verdict": verdict, "exit_code": outcome.exit_code}
-            )
+            steps.append(showing.commit(bench, head) | {"verdict": verdict, "exit_code": outcome.exit_code})
+            if verdict != "good":  # the latest bad commit is the earliest in history
+                outputs[f"{verdict}_output"] = clip(outcome.output, OUTPUT_CHARS)
             bench = plan.bench
     except Fault as fault:
         kept = f"The verdicts on {plural(len(steps), 'commit')} are kept. " if steps else ""
         raise Fault(fault.code, kept + fault.message) from fault
     status = await place.look(Status(operation="status", worktree=request.worktree))
-    summary = f"The recipe judged {plural(len(steps), 'commit')}."
-    return {
-        "summary": summary,
-        "steps": steps,
-        **ending,
-        **{name: part for name, part in status.items() if part},
-    }
+    result = {"summary": f"The recipe judged {plural(len(steps), 'commit')}.", "steps": steps}
+    return result | {name: part for name, part in (outputs | status).items() if part}
+
+
+def _verdict(command: str, outcome: Outcome, commit: str) -> judging.Verdict:
+    if verdict := judging.verdict(command, outcome.exit_code, outcome.output):
+        return verdict
+    how = "was stopped" if outcome.exit_code is None else f"ended with exit code {outcome.exit_code}"
+    cause = f"The recipe {how} on {commit}, which is no verdict."
+    raise Fault("git_failed", f"{cause} Its output:\n{clip(outcome.output, OUTPUT_CHARS)}")
 
 
 async def _try(place: Place, command: str, request: BisectRun) -> Outcome:
