@@ -18,6 +18,7 @@ from runner.api.service.mirror import FRESH_SECONDS
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.history import narration
+from runner.models.messages import Json
 from runner.run import events
 from runner.run.summary import Summary
 from runner.shapes.base import Page
@@ -129,7 +130,7 @@ async def follow(
     """
     async for batch in batches(service, caller, OfRun(service, run_id), str(after), FRESH_SECONDS):
         assert batch.run
-        unfinished = {"phase": "Running", "reason": "Working", "finished_at": None, "waits_for": []}
+        unfinished: Json = {"phase": "Running", "reason": "Working", "finished_at": None, "waits_for": []}
         yield decoded(batch), batch.run.model_copy(update=unfinished if batch.has_more else {})
 
 

@@ -43,7 +43,7 @@ async def submit(
         materials = (
             await asyncio.to_thread(submitting.materials_of, snapshot.observer.site, named) if named else []
         )
-    facts = {"inputs": given.inputs, "materials": {each.name: each.digest for each, _ in materials}}
+    facts: Json = {"inputs": given.inputs, "materials": {each.name: each.digest for each, _ in materials}}
     facts |= {"goal": given.goal} if given.goal else {}
     act = Act(service, caller, key, "submit", [given.mission, given.team, facts])
     run_key = act.id[:12]

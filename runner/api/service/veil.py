@@ -30,13 +30,12 @@ class Veil:
         places = {str(site.checkout.root), str(cache_root())}
         places |= {url for each in remotes for url in (each.url, each.push_url)}
         places |= {mission.workspace.repository or "" for mission in snapshot.catalog.missions.values()}
-        self._places = sorted(
-            (orjson.dumps(each)[1:-1] for each in places if each[1:]), key=len, reverse=True
-        )
+        self.places = sorted((each for each in places if each[1:]), key=len, reverse=True)
+        self._places = [orjson.dumps(each)[1:-1] for each in self.places]
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Veil":
-        return snapshot.keep(cls, lambda: cls(snapshot))
+        return snapshot.keep("veil", lambda: cls(snapshot))
 
     def json(self, encoded: bytes) -> bytes:
         for place in (each for each in self._places if each in encoded):

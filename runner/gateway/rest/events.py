@@ -83,4 +83,4 @@ async def _frames(batch: streams.Batch, rest: AsyncIterator[streams.Batch]) -> A
                 return
             batch = await anext(rest)
     except Refusal as refusal:
-        yield b"event: refused\ndata: %b\n\n" % refused(refusal).body
+        yield b"event: refused\ndata: %b\n\n" % bytes(refused(refusal).body)
