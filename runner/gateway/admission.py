@@ -59,7 +59,7 @@ class Visit:
             bodies.require_no_nul(scope["path"].encode() + scope["query_string"])
         if b"content-length" in headers or b"transfer-encoding" in headers:
             return await bodies.checked(
-                receive, headers, self.caller and limits, only_json=self.area in _ONLY_JSON
+                receive, headers, limits if self.caller else None, only_json=self.area in _ONLY_JSON
             )
         return receive
 

@@ -29,7 +29,7 @@ SITE_SECONDS = 3600
 LONG_AGO = float("-inf")
 SIGNED_OUT = "gateway/signed-out"
 
-_REASONS = {
+_REASONS: dict[type[Exception], str] = {
     InvalidSpecs: "Settings is invalid, so nothing is served until that is corrected.",
     Untrusted: "The state branch is not as runners left it, so nothing is served until it is restored.",
 }
