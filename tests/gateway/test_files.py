@@ -161,7 +161,7 @@ def test_git_is_bound_to_previews_and_policies(gateway):
     stage, refs = {"operation": "hunk_stage", "hunks": [first]}, project.refs()
     viewer("POST", "git/look", 422, body=stage)
     viewer("POST", "git/preview", 403, body=stage)
-    assert "twice" in ask("POST", "git/preview", 422, body=b'{"operation": "commit", "operation": "commit"}')
+    assert "unsafe_path" in viewer("GET", "git/hunks", 422, paths="../a.txt")
     recipe = {"operation": "bisect_run", "recipe": "pytest"}
     assert "scope exec" in asking(gateway, run, "driver")("POST", "git/preview", 403, body=recipe)
     shown = ask("POST", "git/preview", body=stage)

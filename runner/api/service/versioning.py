@@ -13,6 +13,8 @@ from runner.api.service.files import explained
 from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
+from runner.api.service.snapshot import Snapshot
+from runner.api.service.veil import Veil
 from runner.api.versioning import operating, reading
 from runner.models.messages import Json
 from runner.reconcile.progress import Silence
@@ -101,7 +103,7 @@ async def execute(
             if isinstance(parsed, protocol.BisectRun) and _preview(site, run, parsed, task).get("warning"):
                 raise Fault("not_allowed", UNCONFINED)
             order = operating.Order(parsed, caller.principal, task, digest, act.id)
-            return _public(service, operating.run(site, run, order, Silence()))
+            return _logged(service, operating.run(site, run, order, Silence()))
 
     with _typed(service):
         parsed = await _change(service, caller, run, request)
@@ -111,14 +113,15 @@ async def execute(
         receipt = (await act.as_command(do)).result or await service.at_site(do)
     if "error" in receipt:
         raise _refusal(receipt)
-    return GitReceipt(**receipt)
+    return _receipt(service.mirror.latest, receipt)
 
 
 async def receipts(
     service: Service, caller: Caller, run: str, limit: int = 50, cursor: str | None = None
 ) -> Page[GitRecord]:
     """Oldest first, the agents' and people's."""
-    stored = await runs.journal(*await service.run(caller, run))
+    snapshot, summary = await service.run(caller, run)
+    stored = await runs.journal(snapshot, summary)
 
     def records() -> Iterator[GitRecord]:
         for event in stored.events:
@@ -134,7 +137,7 @@ async def receipts(
                     principal=operations.person_of(intent),
                     approval=intent.approval,
                     arguments=intent.arguments,
-                    receipt=GitReceipt(**_public(None, result)),
+                    receipt=_receipt(snapshot, _public(result)),
                 )
 
     return page(records(), lambda each: f"{each.seq:010}", limit, cursor)
@@ -166,18 +169,27 @@ def _typed(service: Service) -> Iterator[None]:
         with explained():
             yield
     except Fault as fault:
-        raise _refusal(_public(service, fault.result)) from fault
+        raise _refusal(_logged(service, fault.result)) from fault
 
 
-def _public(service: Service | None, result: Json) -> Json:
+def _logged(service: Service, result: Json) -> Json:
+    if result.get("error") == "git_failed":
+        service.log(f"git: {result['message']}")
+    return _public(result)
+
+
+def _public(result: Json) -> Json:
     """Git's own words may name a folder or a remote, and the list of branches the runs of others."""
     if result.get("error") == "git_failed":
-        if service:
-            service.log(f"git: {result['message']}")
         return result | {"message": GIT_FAILED}
     if result.get("error") == "unknown_branch":
         return result | {"message": "The remote has no such branch or tag."}
     return result
+
+
+def _receipt(snapshot: Snapshot, result: Json) -> GitReceipt:
+    """A recipe's output may name the folder that it ran in."""
+    return GitReceipt.model_validate_json(Veil.of(snapshot).json(orjson.dumps(result)))
 
 
 def _refusal(result: Json) -> Refusal:

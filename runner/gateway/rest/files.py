@@ -32,7 +32,7 @@ router = APIRouter(prefix="/runs/{run}", tags=["files"])
 Path = Annotated[FilePath, Query()]
 _UPLOAD = needs("control", 202)
 _UPLOAD["openapi_extra"]["requestBody"] = {"content": BINARY}
-_EVENTS = {"text/event-stream": {"itemSchema": CommandEvent.model_json_schema()}}
+_EVENTS = {"text/event-stream": {"schema": {"type": "string"}, "x-data": CommandEvent.model_json_schema()}}
 
 
 @router.get("/artifacts", **needs("read"))

@@ -16,7 +16,7 @@ router = APIRouter(prefix="/runs/{run}/git", tags=["git"])
 
 
 def _taking(scope: Scope, *, looks: bool) -> dict[str, Any]:
-    """The protocol reads the body itself, since it also refuses a repeated field, with errors of its own."""
+    """The protocol reads the body itself, so that its limits and its typed errors hold here too."""
     kinds = dict.fromkeys(kind for name, kind in protocol.REQUESTS.items() if (name in LOOKS) == looks)
     choices = [
         parameters_of(kind) | {"title": f"Git{kind.__name__}Request", "additionalProperties": False}
