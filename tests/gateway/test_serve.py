@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from runner.reconcile.reconciler import PUSH_INTERVAL_SECONDS
 from tests.support.model_server import call
 from tests.support.models import Gate, in_order
 from tests.support.project import mission, until
@@ -191,7 +192,7 @@ def test_its_reconciler_is_woken_followed_restarted_and_never_left_behind(start_
     [request] = until(lambda: ana.get("/v1/approvals").json()["items"], 240)
     ana.post(f"/v1/approvals/{request['id']}/decision", json={"decision": "approved", "answer": "That."})
     gate.reached()
-    until(lambda: "f.txt" in ana.get(f"/v1/runs/{run}/events").text)
+    until(lambda: "f.txt" in ana.get(f"/v1/runs/{run}/events").text, PUSH_INTERVAL_SECONDS - 5)
     assert ana.get(f"/v1/runs/{run}").json()["phase"] == "Running"
 
     ending = os.pidfd_open(second)

@@ -67,6 +67,7 @@ def test_the_printed_link_works_once_and_not_for_long(gateway, replica):
     assert browser.post("/signin", data={"link": "é"}).status_code == 401
     assert browser.post("/signin", data={"link": secret}).status_code == 303
     assert "admin" in browser.get("/v1/identity").json()["scopes"]
+    assert browser.post("/v1/runs", json={"mission": "job"}).status_code == 202
     assert gateway.browser().post("/signin", data={"link": secret}).status_code == 401
     assert secret not in gateway.log
 
