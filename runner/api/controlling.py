@@ -121,6 +121,7 @@ def tell(
         run = find_run(world, name)
         if not (notes := note_for(world, run)):
             return run
+        site.attest(notes)
         must_queue = _reopens(run, notes) and world.rival(run)
         if must_queue or is_held(run, clock.now(), site.live.dead()):
             telling = _tell_holder(observer, world, run, notes)

@@ -35,7 +35,7 @@ class Pending:
     why: str
     expires_at: str | None
     quorums: list[str]  # who must approve, under the policies in force
-    holdup: str | None  # why a file that has landed, or a gate, does not decide it
+    holdup: str | None  # why a file that has landed, the votes or a gate do not decide it
     added: Json  # what that file says beyond yes or no
     # Of the run so far:
     tokens: int
@@ -123,7 +123,7 @@ def _find(world: World, id: str) -> tuple[str, Requested]:
     raise UsageError(f"No request {id!r} is pending.", advice)
 
 
-def check(said: Json, run: str, request: Requested) -> None:
+def check(said: Json, run: str, request: Requested) -> Approval:
     approval = Approval.model_validate(requests.shown(run, request) | said)
     for _, fault in content_faults(approval, request):
         raise UsageError(f"{fault.rstrip('.')}.", "Nothing was decided.")
@@ -131,6 +131,7 @@ def check(said: Json, run: str, request: Requested) -> None:
         raise UsageError(
             f"{request.id} asks for a file.", "Supply it with --file PATH, or use `runner reject`."
         )
+    return approval
 
 
 def _plan(file: Path) -> list[Json]:

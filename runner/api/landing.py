@@ -11,8 +11,9 @@ from runner.git.repository import Commit
 from runner.git.signing import sign
 from runner.git.tree import Tree
 from runner.models.messages import Json
-from runner.reconcile import proposals
+from runner.reconcile import proposals, votes
 from runner.reconcile.decisions import Filed, read_filed
+from runner.reconcile.judging import end_of
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import is_spent
 from runner.reconcile.quorum import Witnesses, proof, quorums, signed_by, spelled
@@ -128,7 +129,9 @@ def _by_pull_request(
         witnesses, revision = Witnesses(site.source, world.blueprint.root, run.run, filed), request.revision
         earlier = history.landings(site.source.repository, revision, world.specs.commit, *filed.paths)
         pulls = [pull, *filter(None, (forge.pull_of(each.commit) for each in earlier))]
-        _, lacks = proof(witnesses, run, catalogs[::-1], witnesses.reviewers(forge, pulls), revision, head)
+        reviewers = witnesses.reviewers(forge, pulls)
+        alike = votes.saying(votes.standing(world, request, end_of(world, run, request)), filed.meaning)
+        _, lacks = proof(witnesses, run, catalogs[::-1], reviewers, revision, head, alike)
         if lacks:
             return Landed(pull.url, f"Before it is merged, {lacks}.")
     refusal = forge.merge(pull)

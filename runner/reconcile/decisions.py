@@ -50,9 +50,8 @@ class Filed:
     supplied: str | None  # that file's object id
 
     @property
-    def meaning(self) -> object:
-        """Equal wherever the same is decided."""
-        return replace(self.decided(""), reason=None, file=self.supplied)
+    def meaning(self) -> Decided:
+        return meaning_of(replace(self.decided(""), file=self.supplied))
 
     @property
     def said(self) -> Json:
@@ -76,6 +75,11 @@ class Filed:
             decided.happened, decided.receipt = approval.happened is not False, approval.receipt or None
             decided.output = None if approval.output is None else _text(approval.output)
         return decided
+
+
+def meaning_of(decided: Decided) -> Decided:
+    """Equal wherever the same is decided, by whomever."""
+    return replace(decided, principal=None, source=None, evidence=None, reason=None)
 
 
 def approval_file(run: str, request: Requested, said: Mapping[str, object]) -> bytes:

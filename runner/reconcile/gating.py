@@ -129,7 +129,7 @@ def faults(closed: Iterable[tuple[str, Reply]]) -> dict[str, RunnerError]:
 
 def _is_untouched(world: World, id: str) -> bool:
     """Whatever a person has done about a request goes first, also if this runner cannot tell what."""
-    if id in world.decisions or id in world.filed or id in world.refusals:
+    if any(id in each for each in (world.decisions, world.filed, world.refusals, world.votes)):
         return False
     if id in world.pulls:
         return world.pulls[id].state == "open"

@@ -1,7 +1,7 @@
-"""Whether the people who stand behind an Approval file are those that the policies ask for."""
+"""Whether the people who stand behind a decision are those that the policies ask for."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -13,6 +13,8 @@ from runner.git.repository import Repository
 from runner.git.signing import signers
 from runner.git.tree import Tree
 from runner.reconcile.decisions import Filed, read_filed
+from runner.run import ballots
+from runner.run.deeds import Deed
 from runner.run.events import Requested
 from runner.run.matching import Owner, approvers_of
 from runner.spec.catalog import Catalog, load
@@ -54,39 +56,65 @@ class Witnesses:
 
 
 def proof(
-    witnesses: Witnesses, run: Owner, catalogs: list[Catalog], reviewers: set[str], since: str, tip: str
+    witnesses: Witnesses,
+    run: Owner,
+    catalogs: list[Catalog],
+    reviewers: set[str],
+    since: str,
+    tip: str,
+    votes: Sequence[Deed],
 ) -> tuple[list[str], str]:
-    """The approvers, and what is lacking. Each catalog's rules must be met by its own keys."""
+    """The approvers of a file, and what is lacking. The votes say the same as the file."""
     has_signers = any(policy.signers for catalog in catalogs for policy in catalog.policies.values())
-    signed, approvers = witnesses.signed(since, tip) if has_signers else [], set(reviewers)
+    signed = witnesses.signed(since, tip) if has_signers else []
+
+    def proven(catalog: Catalog) -> set[str]:
+        return reviewers | signed_by(witnesses.source.repository, signed, catalog)
+
+    return backing(run, witnesses.filed.request, catalogs, proven, votes)
+
+
+def backing(
+    run: Owner,
+    request: Requested,
+    catalogs: list[Catalog],
+    proven_by: Callable[[Catalog], set[str]],
+    votes: Sequence[Deed],
+) -> tuple[list[str], str]:
+    """The approvers, and what is lacking. Each catalog's rules must be met by its own keys and Tokens."""
+    approvers = set[str]()
     for catalog in catalogs:
-        proven = reviewers | signed_by(witnesses.source.repository, signed, catalog)
-        approvers |= proven
-        for lack in unmet(quorums(catalog, run, witnesses.filed.request), proven):
-            return [], f"it needs {lack}" + ("" if catalog is catalogs[0] else EARLIER)
+        proven, voters = proven_by(catalog), ballots.voters(votes, catalog)
+        approvers |= proven | voters
+        for rule in quorums(catalog, run, request):
+            # Unless the rule names people, a login and a principal could be one person.
+            for lack in unmet([rule], proven | voters if rule.from_ else max(proven, voters, key=_people)):
+                return [], f"it needs {lack}" + ("" if catalog is catalogs[0] else EARLIER)
     return sorted(approvers), ""
 
 
-def policies_since(source: Link, revision: str, tip: str) -> list[Catalog]:
-    """Each set of policies that has been in force, so that no commit or run of commits can lift its own."""
-    source.fetch({"pinned": revision})
+def _people(names: set[str]) -> int:
+    return len({name.lower() for name in names})
+
+
+def policies_since(source: Link, revision: str, tip: str, *, with_tokens: bool = False) -> list[Catalog]:
+    """Each set of policies as it came into force, so that no commit or run of commits can lift its own."""
+    source.fetch({"base": tip, "pinned": revision})
     folders = [*FOLDERS, OWN_ROOT, *(f":(exclude){root}specs/approvals" for root in ("", OWN_ROOT))]
     commits = [each.commit for each in history.landings(source.repository, revision, tip, *folders)]
-    catalogs = (policies_at(Tree(source, commit)) for commit in [*commits, revision])
+    catalogs = (policies_at(Tree(source, each), with_tokens=with_tokens) for each in [*commits, revision])
     return list({repr(catalog.policies): catalog for catalog in catalogs if catalog.policies}.values())
 
 
-def policies_at(specs: Tree) -> Catalog:
-    """Of only the files that may hold one, or the Query of a gate."""
-    root = spec_root(specs.entries())
+def policies_at(specs: Tree, *, with_tokens: bool = False) -> Catalog:
+    """Of only the files that may hold one or the Query of a gate, or what a vote rests on."""
+    root, kinds = spec_root(specs.entries()), b"Policy|Query" + b"|Token|Settings" * with_tokens
     paths = (path for folder in FOLDERS for path in specs.walk(root + folder) if is_spec_file(path))
     files = specs.read(
         path for path in paths if not (is_approval_file(root, path) or is_among_tests(root, path))
     )
     # The file may be in UTF-16.
-    return load(
-        {path: data for path, data in files.items() if re.search(b"Policy|Query", data.replace(b"\0", b""))}
-    )
+    return load({path: data for path, data in files.items() if re.search(kinds, data.replace(b"\0", b""))})
 
 
 def signed_by(repository: Repository, commits: Collection[str], catalog: Catalog) -> set[str]:

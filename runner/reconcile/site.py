@@ -1,7 +1,7 @@
 """Where the runner works: the user's checkout, its remote, and a cache that can be deleted."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -21,6 +21,7 @@ from runner.git.signing import Keyring
 # A warm query needs none of these, and they take longer to import than it does to run.
 if TYPE_CHECKING:
     from runner.mission.job import Facilities
+    from runner.run.events import Note
     from runner.run.holder import LiveJournals
     from runner.spec.kinds import Secret, Settings
     from runner.workspace.sources import Sources
@@ -40,7 +41,8 @@ class Site:
     def __init__(self, inside: Path) -> None:
         self.checkout = Checkout(inside)
         self.redactor = Redactor()
-        self.rider: Mapping[str, bytes] = {}  # files that go with the first write to the state
+        self.rider: dict[str, bytes | None] = {}  # files that go with the first write to the state
+        self.attest: Callable[[Sequence[Note]], None] = lambda notes: None  # told before they are written
         self._repositories: list[Repository] = []
         self._links: list[Link] = []
         self._is_abandoned = False

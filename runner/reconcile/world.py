@@ -15,6 +15,8 @@ from runner.mission.blueprint import Blueprint, Files, read_blueprint
 from runner.mission.brief import intent_of, messages_of
 from runner.reconcile.decisions import Decision, Filed, read_filed
 from runner.reconcile.status import Lane, Latest, Status, read_statuses, status_of, stored_refs
+from runner.run import ballots
+from runner.run.deeds import Deed
 from runner.run.events import Note, Requested
 from runner.run.inbox import read_notes
 from runner.run.layout import FOLLOWING, failed, summary
@@ -45,9 +47,10 @@ class World:
     # By request:
     filed: dict[str, Filed]
     refusals: dict[str, list[Problem]]  # of a file that does not answer it
+    votes: dict[str, list[Deed]] = field(default_factory=dict)
     # What `judged` adds:
     decisions: dict[str, Decision] = field(default_factory=dict)
-    holdups: dict[str, str] = field(default_factory=dict)  # of a file that lacks authority
+    holdups: dict[str, str] = field(default_factory=dict)  # of a file or votes that lack authority
     pulls: dict[str, Pull] = field(default_factory=dict)
     forge_fault: RunnerError | None = None
     # What a `Gatekeeper` adds:
@@ -104,9 +107,9 @@ class World:
         return runs
 
     def holdup(self, request: str) -> str | None:
-        """Why a file that has landed does not decide it."""
-        refused = (f"Its file has landed, but {each.cause}." for each in self.refusals.get(request, ()))
-        return self.holdups.get(request) or next(refused, None)
+        """Why a file that has landed, or the votes so far, do not decide it."""
+        refused = [f"Its file has landed, but {each.cause}." for each in self.refusals.get(request, ())]
+        return " ".join(filter(None, [*refused[:1], self.holdups.get(request)])) or None
 
     def summary(self, run: str) -> Summary:
         return self.active.get(run) or read_summaries(self.state, [run])[run]
@@ -238,8 +241,9 @@ def assemble(branch: str, tips: Mapping[str, str], specs: Tree, blueprint: Bluep
     read = {id: read_filed(specs, root, run.run, request) for id, (run, request) in requests.items()}
     filed = {id: each for id, each in read.items() if isinstance(each, Filed)}
     refusals = {id: each for id, each in read.items() if each and isinstance(each, list)}
-    statuses = read_statuses(state, refs)
-    return World(branch, tips, specs, blueprint, state, statuses, active, read_notes(state), filed, refusals)
+    statuses, notes = read_statuses(state, refs), read_notes(state)
+    votes = ballots.read(state, (request for _, request in requests.values()))
+    return World(branch, tips, specs, blueprint, state, statuses, active, notes, filed, refusals, votes)
 
 
 def spec_digest(catalog: Catalog, schedule: str, mission: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import orjson
 
-from runner.git.repository import Entry, mode_of, oid_of
+from runner.git.repository import FILE, Entry, mode_of, oid_of
 from runner.run import layout
 from runner.run.state import RunState
 from runner.state.store import Store
@@ -43,6 +43,16 @@ def restore(state: RunState, store: Store, source: Source) -> None:
     for entry in (each for each in state.ground.objects if mode_of(each) != "blob"):
         if (held := source.find(entry)) is not None:
             source.repository.write(mode_of(entry).encode(), held)
+
+
+def upload(run: str, oid: str, content: bytes) -> Attachments:
+    """A file that answers a request waits there for the run's holder."""
+    return {layout.checkpoint(run): {path_of(f"{FILE} {oid}"): content}}
+
+
+def uploaded(store: Store, run: str, oid: str) -> bytes | None:
+    tree, path = store.attachment(layout.checkpoint(run)), path_of(f"{FILE} {oid}")
+    return tree.read([path]).get(path) if tree else None
 
 
 def path_of(entry: Entry) -> str:

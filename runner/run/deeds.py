@@ -1,71 +1,120 @@
 """What a caller did through a gateway, signed by that gateway. It lands in the same push as what it did."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import orjson
 
+from runner.core.ids import digest
 from runner.git import ed25519
+from runner.git.tree import Tree
 from runner.models.messages import Json
-from runner.run.layout import shard
+from runner.run import layout
+from runner.spec.catalog import Catalog
+from runner.spec.kinds.token import Scope
+from runner.state.records import adapter
 
 FOLDER = "gateway"
-DEEDS, DELEGATIONS, REVOKED = f"{FOLDER}/deeds", f"{FOLDER}/delegations", f"{FOLDER}/revoked"
+DEEDS = f"{FOLDER}/deeds"
+PURGED = "purged"  # in place of a salt
 _PURPOSE = b"runner deed\n"  # which no commit starts with, so neither signature can pass for the other
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Deed:
+    """The signature covers the facts by their salted seal, so a purge of them leaves the rest proven."""
+
     id: str  # follows from the principal and the idempotency key
     act: str
     principal: str
     token: str | None  # its name; None for whoever started the server
+    token_hash: str
     revision: str  # of the specs that allowed it
     at: str
-    nonce: str
-    digest: str  # of all the arguments
     run: str | None = None
+    digest: str  # of all the arguments
     facts: Json = field(default_factory=dict)  # those of the arguments that others must be able to rely on
+    salt: str
+    seal: str = ""
     signature: str = ""
-    result: Json | None = None  # where it is known only afterwards; the signature does not cover it
+    # Where they are known only afterwards. The signature covers neither.
+    result: Json | None = None
+    refusal: list[str] | None = None  # its code, cause and suggestion
 
     @classmethod
-    def decode(cls, content: bytes) -> Self | None:
-        try:
-            return cls(**orjson.loads(content))
-        except (ValueError, TypeError):
-            return None
+    def decode(cls, content: bytes) -> "Deed | None":
+        with suppress(ValueError):
+            deed: Deed = adapter(cls).validate_python(orjson.loads(content))
+            return deed
+        return None
 
     def encode(self) -> bytes:
         return orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)
 
+    @property
+    def runs(self) -> list[str]:
+        """A submission may start several."""
+        return [self.run] if self.run else self.facts.get("runs", [])
+
+    @property
+    def paths(self) -> list[str]:
+        """Where its key finds it, and its copies, which go to the archive with their runs."""
+        return [path_of(self.id), *(path_in(run, self.id) for run in self.runs)]
+
+    @property
+    def is_whole(self) -> bool:
+        return self.seal == digest([self.salt, self.facts])
+
     def signed(self, key: ed25519.PrivateKey) -> Self:
-        armoured = key.sign(self._payload).removeprefix(ed25519.BEGIN).removesuffix(ed25519.END)
-        return replace(self, signature=armoured.replace(b"\n", b"").decode())
+        sealed = replace(self, seal=digest([self.salt, self.facts]))
+        armoured = key.sign(sealed.covered).removeprefix(ed25519.BEGIN).removesuffix(ed25519.END)
+        return replace(sealed, signature=armoured.replace(b"\n", b"").decode())
 
     def is_signed_by(self, keys: Sequence[str]) -> bool:
         try:
             blob = base64.b64decode(self.signature)
-        except (ValueError, TypeError):
+        except ValueError:
             return False
         signer = base64.b64encode(blob[14:65]).decode()
-        return signer in (key.split()[1] for key in keys) and ed25519.verifies(self._payload, blob)
+        return signer in (key.split()[1] for key in keys) and ed25519.verifies(self.covered, blob)
+
+    def flaw_under(self, catalog: Catalog, scope: Scope | None) -> str | None:
+        """Why those specs do not vouch for it."""
+        if not self.is_signed_by(catalog.settings.gateway.public_keys):
+            return "no key of `gateway.publicKeys` signed it"
+        if self.token is None:
+            return None
+        token = catalog.tokens.get(self.token)
+        if not token or (token.hash, token.principal) != (self.token_hash, self.principal):
+            return f"no Token {self.token} has its secret and its principal"
+        if token.expires and token.expires <= self.at:
+            return f"the Token {self.token} had expired"
+        if scope and not {scope, "admin"} & set(token.scopes):
+            return f"the Token {self.token} lacks the scope {scope}"
+        return None
 
     @property
-    def _payload(self) -> bytes:
-        fields = vars(replace(self, signature="", result=None))
+    def covered(self) -> bytes:
+        fields = vars(replace(self, facts={}, salt="", signature="", result=None, refusal=None))
         return _PURPOSE + orjson.dumps(fields, option=orjson.OPT_SORT_KEYS)
 
 
+def read(state: Tree, paths: Iterable[str]) -> dict[str, Deed]:
+    """By path. `runner verify` reports a file that is none."""
+    decoded = {path: Deed.decode(content) for path, content in state.read(paths).items()}
+    return {path: deed for path, deed in decoded.items() if deed}
+
+
 def path_of(deed_id: str) -> str:
-    return f"{DEEDS}/{shard(deed_id, 2)}/{deed_id}.json"
+    return f"{DEEDS}/{layout.shard(deed_id, 2)}/{deed_id}.json"
 
 
-def delegation_path(deed_id: str) -> str:
-    return f"{DELEGATIONS}/{shard(deed_id)}/{deed_id}.json"
+def folder_in(run: str) -> str:
+    return f"{layout.folder(run)}/deeds"
 
 
-def revocation_path(token_hash: str) -> str:
-    return f"{REVOKED}/{shard(token_hash)}/{token_hash.removeprefix('sha256:')}"
+def path_in(run: str, deed_id: str) -> str:
+    return f"{folder_in(run)}/{layout.shard(deed_id)}/{deed_id}.json"

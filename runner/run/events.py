@@ -513,9 +513,9 @@ class Decided:
     evidence: str | None = None
     answer: str | None = None
     reason: str | None = None
-    approvers: list[str] = field(default_factory=list)  # proven by a review or a signature
+    approvers: list[str] = field(default_factory=list)  # proven by a review, a signature or a token
     plan: list[Json] | None = None
-    file: str | None = None  # commit:path
+    file: str | None = None  # commit:path, or the object id of an upload
     happened: bool | None = None
     output: str | None = None
     receipt: str | None = None

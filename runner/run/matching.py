@@ -110,6 +110,11 @@ def allows_value(patterns: list[str], value: object) -> bool:
     return allows([each.lower() for each in patterns] if isinstance(value, bool) else patterns, _text(value))
 
 
+def is_named(missions: Sequence[str], teams: Sequence[str], mission: str, team: str | None) -> bool:
+    """By a Token. An item of `forEach` goes with its mission."""
+    return allows([*missions, *(f"{each}.*" for each in missions)], mission) or allows(list(teams), team)
+
+
 def allows(patterns: list[str] | None, text: str | None) -> bool:
     # In a command, `[` and `?` are themselves.
     literal = (each.replace("[", "[[]").replace("?", "[?]") for each in patterns or ())

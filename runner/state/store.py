@@ -55,8 +55,8 @@ class Transaction:
     # Asked again after each race, of the state as it would be with this transaction.
     condition: Callable[[View], bool] | None = None
 
-    def carrying(self, new: Mapping[str, bytes]) -> "Transaction":
-        """With more files, which must not be there yet."""
+    def carrying(self, new: Mapping[str, bytes | None]) -> "Transaction":
+        """With more files, which must not be there yet. One with no content stays away."""
         return replace(self, expected={**self.expected, **dict.fromkeys(new)}, files={**self.files, **new})
 
 
@@ -67,7 +67,7 @@ class Store:
         self._batcher = Batcher(self._commit_all)
         # Gives more files for a push that changes those paths. It is asked again after each race.
         self.front_page: Callable[[View, Collection[str]], Mapping[str, bytes]] = lambda view, paths: {}
-        self.rider: Mapping[str, bytes] = {}  # new files, which land with the first transaction that does
+        self.rider: dict[str, bytes | None] = {}  # goes with the first transaction that lands, as `carrying`
         self._purges = forgetting.names(self.refresh(refs)[1])
 
     def refresh(self, listed: Refs | None = None) -> tuple[Refs, State]:
@@ -112,7 +112,7 @@ class Store:
             transaction.carrying(self.rider) if self.rider else transaction
         ):
             raise fault
-        self.rider = {}
+        self.rider.clear()  # in place, for the site and its other stores
 
     def _commit_all(self, transactions: list[Transaction]) -> list[Exception | None]:
         with self._busy:

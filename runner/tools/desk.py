@@ -1,5 +1,6 @@
 """What one tool call can reach: its task's copy of the workspace, the sandbox and a person."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from runner.core.ids import nonce
 from runner.core.text import clip
 from runner.git.repository import Entry
 from runner.models.messages import Attachment, Json
-from runner.run import events, requests
+from runner.run import checkpoint, events, requests
 from runner.run.budget import Purse
 from runner.run.shell import Shell
 from runner.run.task import Task
@@ -98,6 +99,11 @@ class TaskDesk:
         if refusal := requests.refusal(decided, "to supply the file"):
             raise Refused(f"{refusal} Go on without it, or end by saying what is missing.")
         commit, _, supplied = (decided.file or "").partition(":")
+        if not supplied:
+            content = await asyncio.to_thread(checkpoint.uploaded, run.holder.store, run.id, commit)
+            if content is None:
+                raise Refused("A person supplied the file, but it is no longer kept. Ask for it again.")
+            return content
         source = run.holder.sources.specs
         return source.read((await source.base(commit)).entries[supplied])
 

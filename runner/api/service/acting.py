@@ -1,8 +1,11 @@
 """Every write is a signed deed, which lands with it. So one key does one thing once, on any server."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import cast
+
+import orjson
 
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
@@ -13,17 +16,20 @@ from runner.core.errors import RunnerError
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
 from runner.reconcile.site import Site
-from runner.run import deeds
+from runner.run import deeds, events, revocations
 from runner.run.deeds import Deed
-from runner.shapes.base import Accepted
+from runner.shapes.base import Accepted, Code
 from runner.state.store import Conflict, Transaction
 
-MAX_RACES = 5
+MAX_RACES = 10
 
 
 @dataclass
 class Act:
-    """What a caller wants done. Check its rights first, since a repeat is answered without more ado."""
+    """What a caller wants done. Check its rights first, since a repeat is answered without more ado.
+
+    A key is its principal's, so a request can be repeated with a token that took another's place.
+    """
 
     service: Service
     caller: Caller
@@ -35,91 +41,165 @@ class Act:
     id: str = ""  # of its deed
 
     def __post_init__(self) -> None:
-        self.id = self.id or digest([self.caller.principal, self.key or nonce()])[-32:]
+        self._key = self.key or nonce()
+        try:
+            self.id = self.id or digest([self.caller.principal, self._key])[-32:]
+            self._asked = digest([self.name, self.run, self.arguments])
+        except orjson.JSONEncodeError as error:
+            raise Refusal("invalid_request", f"It cannot be stored as JSON: {error}.") from error
+        self._salts: set[str] = set()  # of the deeds that this request has signed
 
-    async def in_transaction(self, make: Callable[[Snapshot, Deed], Transaction]) -> Deed:
-        """It shares a push with all that come meanwhile. `make` may block, and is asked after each race."""
+    async def in_transaction(
+        self, make: Callable[[Snapshot, Deed], Transaction], facts: Callable[[Snapshot], Json] = lambda _: {}
+    ) -> Deed:
+        """It shares a push with all that come meanwhile. Both may block, and are asked after each race."""
 
-        async def attempt(snapshot: Snapshot, deed: Deed) -> None:
-            transaction = await asyncio.to_thread(make, snapshot, deed)
-            await snapshot.observer.store.commit(transaction.carrying(_file(deed)))
+        def prepare(snapshot: Snapshot) -> tuple[Deed, Transaction | None]:
+            if earlier := self._earlier(snapshot):
+                return earlier, None
+            deed = self._signed(snapshot, facts(snapshot))
+            return deed, make(snapshot, deed).carrying(_files(deed))
+
+        async def attempt(snapshot: Snapshot) -> Deed:
+            deed, transaction = await asyncio.to_thread(prepare, snapshot)
+            if transaction:
+                await snapshot.observer.store.commit(transaction)
+            return deed
 
         return await self._once(attempt)
 
     async def as_command(self, do: Callable[[Site], Json | None]) -> Deed:
         """For a function of the api that writes the state, in the caller's name. It may give a result."""
-        result: list[Json | None] = []
+        outcomes: list[Json | Exception | None] = []
 
-        async def attempt(snapshot: Snapshot, deed: Deed) -> None:
-            def work(site: Site) -> None:
-                site.user, site.rider = self.caller.principal, _file(deed)
-                result.append(do(site))
+        def work(snapshot: Snapshot, site: Site) -> Deed | None:
+            """The deed, if anything was written."""
+            if earlier := self._earlier(snapshot):
+                return earlier
+            signed: list[Deed] = []
 
-            await self.service.at_site(work)
+            def attest(notes: Sequence[events.Note]) -> None:
+                if site.rider or not signed:
+                    listed = [{"type": events.NAMES[type(note)], "data": note} for note in notes]
+                    signed.append(self._signed(snapshot, {"notes": listed} if notes else {}))
+                    site.rider.update(_files(signed[-1]))
+
+            site.user, site.attest = self.caller.principal, attest
+            attest([])
+            try:
+                outcomes.append(do(site))
+            except Exception as error:
+                if site.rider:
+                    raise
+                outcomes.append(error)
+            return None if site.rider else signed[-1]
+
+        async def attempt(snapshot: Snapshot) -> Deed:
+            return await self.service.at_site(lambda site: work(snapshot, site)) or await self._claim()
 
         deed = await self._once(attempt)
-        return await self._noted(deed, result[0]) if result else deed
+        return await self._noted(deed, outcomes[-1]) if outcomes and self._is_mine(deed) else deed
 
     async def outside(self, do: Callable[[Deed], Awaitable[Json]]) -> Json:
         """For what is not in the state. The deed is pushed first, so it is done at most once."""
-        mine: list[Deed] = []
+        if not self._is_mine(deed := await self._claim()):
+            return result_of(deed)
+        try:
+            outcome: Json | Exception = await do(deed)
+        except Exception as error:
+            outcome = error
+        return result_of(await self._noted(deed, outcome))
 
-        def claim(snapshot: Snapshot, deed: Deed) -> Transaction:
-            mine.append(deed)
-            return Transaction(f"{self.caller.principal}: {self.name}", {}, {})
+    async def _claim(self) -> Deed:
+        return await self.in_transaction(lambda *_: Transaction(f"{self.caller.principal}: {self.name}", {}, {}))
 
-        deed = await self.in_transaction(claim)
-        return result_of(await self._noted(deed, await do(deed)) if deed in mine else deed)
-
-    async def _once(self, attempt: Callable[[Snapshot, Deed], Awaitable[None]]) -> Deed:
-        mirror, deed_id = self.service.mirror, self.id
-        snapshot, failure = await mirror.recent(), None
+    async def _once(self, attempt: Callable[[Snapshot], Awaitable[Deed]]) -> Deed:
+        snapshot = await self.service.mirror.recent()
         for _ in range(MAX_RACES):
-            signing_key = self.service.key(snapshot)
-            if earlier := (self.key or failure) and await self._earlier(snapshot, deed_id):
-                return earlier
-            if isinstance(failure, RunnerError):
-                raise failure
-            caller, revision = self.caller, snapshot.world.specs.commit
-            made = (clock.later(0), nonce(), self._digest, self.run, self.facts)
-            deed = Deed(deed_id, self.name, caller.principal, caller.token, revision, *made).signed(
-                signing_key
-            )
             try:
-                await attempt(snapshot, deed)
+                return self._ended(await attempt(snapshot))
             except (Conflict, RunnerError) as error:
-                # A repeat that another server took first fails in the same ways.
-                snapshot, failure = await mirror.afresh(), error
-            else:
-                mirror.note_write()
-                self.service.on_write()
-                return deed
+                before, snapshot = snapshot, await self.service.mirror.afresh()
+                # It fails in the same ways if a repeat came first, or if its own push landed unseen.
+                if earlier := await asyncio.to_thread(self._earlier, snapshot):
+                    return self._ended(earlier)
+                self._require_same_caller(snapshot)
+                if not isinstance(error, Conflict):
+                    raise
+                if snapshot is before:
+                    raise Refusal("conflict", "The state has that already.", "Send a new key.") from None
         raise Refusal("unavailable", "Others keep changing the state.", "Try again.")
 
-    async def _earlier(self, snapshot: Snapshot, deed_id: str) -> Deed | None:
-        state, path = snapshot.world.state, deeds.path_of(deed_id)
-        content = (await asyncio.to_thread(state.read, [path])).get(path)
-        if (deed := content and Deed.decode(content)) and deed.digest == self._digest:
-            return deed
-        if content:
+    def _ended(self, deed: Deed) -> Deed:
+        if self._is_mine(deed):
+            self.service.mirror.note_write()
+            self.service.on_write()
+        elif deed.refusal:
+            raise Refusal(cast(Code, deed.refusal[0]), *deed.refusal[1:3])
+        return deed
+
+    def _is_mine(self, deed: Deed) -> bool:
+        return deed.salt in self._salts
+
+    def _require_same_caller(self, snapshot: Snapshot) -> None:
+        """The deed names these specs as those that allowed it."""
+        if snapshot.still(self.caller) != self.caller:
+            raise Refusal("conflict", "Your Token has just changed.", "Send the request again.")
+
+    def _signed(self, snapshot: Snapshot, more: Json) -> Deed:
+        self._require_same_caller(snapshot)
+        self._salts.add(salt := nonce())
+        return Deed(
+            id=self.id,
+            act=self.name,
+            principal=self.caller.principal,
+            token=self.caller.token,
+            token_hash=self.caller.hash,
+            revision=snapshot.world.specs.commit,
+            at=clock.later(0),
+            run=self.run,
+            digest=self._digest(salt),
+            facts=_as_stored(snapshot, self.facts | more),
+            salt=salt,
+        ).signed(self.service.key(snapshot))
+
+    def _digest(self, salt: str) -> str:
+        """The key is not stored, and a purge takes the salt. Without both, it gives away no argument."""
+        return digest([salt, self._key, self._asked])
+
+    def _earlier(self, snapshot: Snapshot) -> Deed | None:
+        if not (self.key or self._salts):
+            return None
+        runs = [self.run] if self.run else self.facts.get("runs", [])[:1]
+        paths = [deeds.path_of(self.id), *(deeds.path_in(run, self.id) for run in runs)]
+        found = deeds.read(snapshot.world.state, paths)
+        deed = next((found[path] for path in paths if path in found), None)
+        if deed and deed.digest != self._digest(deed.salt):
             cause = "This Idempotency-Key was used for another request."
             raise Refusal("idempotency_conflict", cause, "Send the same arguments, or a new key.")
-        return None
+        return deed
 
-    async def _noted(self, deed: Deed, result: Json | None) -> Deed:
-        """Only a caller with a key can ask for the result again."""
-        noted = replace(deed, result=result)
-        if self.key and result is not None:
-            store, path = self.service.mirror.latest.observer.store, deeds.path_of(deed.id)
-            await self.service.mirror.afresh()
-            expected = {path: store.view.tree.oid(path)}
-            await store.commit(Transaction(f"The result of {self.name}", expected, _file(noted)))
+    async def _noted(self, deed: Deed, outcome: Json | Exception | None) -> Deed:
+        """After a fault nobody knows how far it got, so that is not recorded as its outcome."""
+        if not isinstance(outcome, Exception):
+            if outcome is not None:
+                await self._record(deed, replace(deed, result=_as_stored(self.service.mirror.latest, outcome)))
+            return replace(deed, result=outcome)
+        if (refusal := Refusal.of(outcome)).code not in ("unavailable", "internal"):
+            await self._record(deed, replace(deed, refusal=[refusal.code, refusal.cause, refusal.suggestion]))
+        raise outcome
+
+    async def _record(self, deed: Deed, noted: Deed) -> None:
+        """Only a caller with a key can ask again. If this fails, the caller must still hear the outcome."""
+        if not self.key:
+            return
+        try:
+            store, path = (await self.service.mirror.now()).observer.store, deeds.path_of(deed.id)
+            expected = {path: store.link.repository.blob_id(deed.encode())}
+            await store.commit(Transaction(f"The outcome of {self.name}", expected, {path: noted.encode()}))
             self.service.mirror.note_write()
-        return noted
-
-    @property
-    def _digest(self) -> str:
-        return digest([self.name, self.run, self.arguments])
+        except (Conflict, RunnerError) as error:
+            self.service.log(f"The outcome of the deed {deed.id} is not recorded: {error!r}")
 
 
 def accepted(deed: Deed) -> Accepted:
@@ -133,5 +213,12 @@ def result_of(deed: Deed) -> Json:
     return deed.result
 
 
-def _file(deed: Deed) -> Mapping[str, bytes]:
-    return {deeds.path_of(deed.id): deed.encode()}
+def _as_stored(snapshot: Snapshot, value: Json) -> Json:
+    stored: Json = orjson.loads(snapshot.observer.site.redactor.json(orjson.dumps(value)))
+    return stored
+
+
+def _files(deed: Deed) -> dict[str, bytes | None]:
+    """The push also rests on there being no revocation, however old this server's view is."""
+    unrevoked = [revocations.path_of(deed.token_hash)] if deed.token else []
+    return {**dict.fromkeys(unrevoked), **dict.fromkeys(deed.paths, deed.encode())}

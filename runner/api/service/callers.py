@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from runner.api.service.refusals import Refusal
-from runner.run.matching import allows
+from runner.run.matching import is_named
 from runner.spec.kinds.token import Scope, Token
 
 
@@ -40,6 +40,8 @@ class Caller:
             raise Refusal("forbidden", f"This takes the scope {scope}.", "Ask for a Token that has it.")
 
     def names(self, mission: str, team: str | None) -> bool:
-        """An item of `forEach` goes with its mission."""
-        missions = [*self.missions, *(f"{each}.*" for each in self.missions)]
-        return allows(missions, mission) or allows(list(self.teams), team)
+        return is_named(self.missions, self.teams, mission, team)
+
+    def is_called(self, name: str) -> bool:
+        """As in a Policy, case does not tell people apart."""
+        return name.lower() == self.principal.lower()

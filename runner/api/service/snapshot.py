@@ -1,27 +1,24 @@
 """The specs and the state at one moment, with what callers ask of them again and again."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.core import clock
-from runner.core.ids import content_digest
 from runner.reconcile.observer import Observer
 from runner.reconcile.quorum import quorums
 from runner.reconcile.world import World
-from runner.run import deeds
+from runner.run import delegations, revocations
 from runner.run.deeds import Deed
+from runner.run.events import Requested
 from runner.run.summary import Summary
-from runner.spec.kinds.token import OWNER
+from runner.spec.kinds.token import OWNER, hash_of
 
 AnswerT = TypeVar("AnswerT")
 Right = Literal["read", "approve", "own"]
 MOST_KEPT = 2000
-NO_TOKEN = Refusal(
-    "unauthenticated", "This takes a valid token.", "Send it as `Authorization: Bearer TOKEN`."
-)
 
 
 class Snapshot:
@@ -30,30 +27,25 @@ class Snapshot:
     def __init__(self, observer: Observer, world: World) -> None:
         self.observer, self.world, self.catalog = observer, world, world.catalog
         self.gateway = world.catalog.settings.gateway
-        self.revoked = set(world.state.walk(deeds.REVOKED))
-        stored = map(Deed.decode, world.state.read(world.state.walk(deeds.DELEGATIONS)).values())
-        # Each has the facts `to`, `right` and `until`.
-        self.delegations = [each for each in stored if each and each.is_signed_by(self.gateway.public_keys)]
+        tokens, hashes = self.catalog.tokens, Counter(each.hash for each in self.catalog.tokens.values())
+        # Two tokens with one secret would leave it open who calls.
+        self._callers = {
+            token.hash: Caller.of(name, token)
+            for name, token in tokens.items()
+            if hashes[token.hash] == 1 and not revocations.is_revoked(world.state, token.hash)
+        }
+        self._delegations: dict[str | None, list[Deed]] = {}
+        for deed in delegations.read(world.state).values():
+            self._delegations.setdefault(deed.run, []).append(deed)
         self._kept: dict[Hashable, Any] = {}
 
-    @cached_property
-    def _callers(self) -> dict[str, Caller]:
-        """By hash. Two tokens with one secret would leave it open who calls."""
-        callers = [Caller.of(name, token) for name, token in self.catalog.tokens.items()]
-        hashes = [each.hash for each in callers]
-        return {
-            each.hash: each
-            for each in callers
-            if hashes.count(each.hash) == 1 and deeds.revocation_path(each.hash) not in self.revoked
-        }
-
     def caller(self, secret: str) -> Caller:
-        return self.holder_of(content_digest(secret.encode(errors="replace")))
+        return self.holder_of(hash_of(secret))
 
     def holder_of(self, token_hash: str) -> Caller:
         caller = self._callers.get(token_hash)
         if not caller or (caller.expires and caller.expires <= clock.later(0)):
-            raise NO_TOKEN
+            raise no_token()
         return caller
 
     def still(self, caller: Caller) -> Caller:
@@ -65,16 +57,35 @@ class Snapshot:
         owner = run.labels.get(OWNER)
         if caller.is_admin or (owner == caller.principal if owner else caller.names(run.mission, run.team)):
             return True
-        if right == "own":
-            return False
-        now, name = clock.later(0), caller.principal.lower()
-        approvers = (rule.from_ or () for each in run.requests for rule in quorums(self.catalog, run, each))
-        return any(name in map(str.lower, names) for names in approvers) or any(
-            (each.run, each.facts["to"]) == (run.run, caller.principal)
-            and right in ("read", each.facts["right"])
-            and now < each.facts["until"]
-            for each in self.delegations
+        if right == "read" and run.requests and any(self.names(caller, run, each) for each in run.requests):
+            return True
+        return run.run in self._delegations and any(
+            right in ("read", each.facts["right"]) and caller.is_called(each.facts["to"])
+            for each in self.delegations_of(run.run)
         )
+
+    def names(self, caller: Caller, run: Summary, request: Requested) -> bool:
+        """Whether a Policy lists the caller among the request's approvers."""
+        rules = self.keep(("quorums", request.id), lambda: quorums(self.catalog, run, request))
+        return any(caller.is_called(name) for rule in rules for name in rule.from_ or ())
+
+    def obstacle_to_deciding(self, caller: Caller, run: Summary, request: Requested) -> str | None:
+        """Beside the scope."""
+        if caller.is_admin or self.names(caller, run, request):
+            return None
+        if request.type == "budget" and "shared" in request.subject:
+            return "A Token's or a shared budget is for an admin to raise, or for whom a Policy names."
+        return None if self.may(caller, "approve", run) else f"You may only read {run.run}."
+
+    def delegations_of(self, run: str) -> list[Deed]:
+        """Those in force. One ends with the token that gave it."""
+
+        def sound() -> list[Deed]:
+            given = (each for each in self._delegations.get(run, ()) if each.act == delegations.GRANT)
+            return [e for e in given if not revocations.why_void(e, "submit", self.catalog, self.world.state)]
+
+        now = clock.later(0)
+        return [each for each in self.keep(("delegations", run), sound) if now < delegations.ends(each)]
 
     def known(self, key: Hashable) -> Any:
         """What `keep` was given, or None."""
@@ -86,3 +97,7 @@ class Snapshot:
                 self._kept.clear()
             answer = self._kept[key] = make()
         return answer
+
+
+def no_token() -> Refusal:
+    return Refusal("unauthenticated", "This takes a valid token.", "Send it as `Authorization: Bearer TOKEN`.")

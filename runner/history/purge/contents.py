@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import orjson
 import yaml
@@ -14,6 +15,7 @@ from runner.git.repository import Repository
 from runner.history.purge import carried
 from runner.history.purge.secret import Eraser
 from runner.mission.imported import as_commit
+from runner.run.deeds import PURGED, Deed
 from runner.run.journal import Line
 
 Version = tuple[str, str]  # a file's path, and the id of a content that it has had
@@ -21,6 +23,7 @@ Version = tuple[str, str]  # a file's path, and the id of a content that it has 
 _ARTIFACTS = re.compile(r"runs/(?:[^/]+/){3}artifacts/")
 _SEGMENT = re.compile(r"runs/(?:[^/]+/){3}journal/[^/]+")
 _DELIVERY = re.compile(r"runs/(?:[^/]+/){3}receipts/\d+-delivery\.yaml")
+_DEED = re.compile(r"(?:gateway|runs/[^/]+/[^/]+/[^/]+)/(?:deeds|delegations)/.+\.json")
 _BOOKKEEPING = ("status/", "following/")
 _LISTING = re.compile(rb'\{".*?":"1\d{5} \w{40,64}"[,}]')
 
@@ -117,11 +120,23 @@ class Contents:
     def _record(self, path: str, content: bytes) -> bytes:
         if _SEGMENT.fullmatch(path):
             return b"".join(map(self._line, content.splitlines(keepends=True)))
+        if _DEED.fullmatch(path) and (deed := Deed.decode(content)):
+            return self._deed(deed) or content
         is_record = path.endswith((".yaml", ".json"))
         new = self.eraser.yaml(content) if is_record else self.eraser.plain(content)
         if is_record and new != content and _facts(path, new) != _facts(path, content):
             raise cannot("a name or a fact in the runner's own records")
         return new
+
+    def _deed(self, deed: Deed) -> bytes | None:
+        """Its signature still holds for who did what and when. Without the salt, its digests are no help."""
+        left = Deed.decode(self.eraser.json(deed.encode()))
+        if not left or left.covered != deed.covered or left.runs != deed.runs:
+            raise cannot("a name or a fact in a deed of the gateway")
+        # One that somebody edited keeps its salt, and so stays a fault.
+        if left.facts != deed.facts and deed.is_whole:
+            left = replace(left, salt=PURGED)
+        return None if left == deed else left.encode()
 
     def _line(self, line: bytes) -> bytes:
         if not self.eraser.may_change(line):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from runner.core.ids import content_digest
 from runner.spec.kinds.base import Filled, Login, Text, Verbatim, one_or_more
 from runner.spec.kinds.policy import RunMatch, SharedBudget
 
@@ -11,6 +12,11 @@ Scope = Literal["read", "submit", "approve", "signal", "control", "exec", "recon
 # The labels of a run that a caller started.
 OWNER, TOKEN = "runner/owner", "runner/token"
 DAILY_TOKENS = 50_000_000
+
+
+def hash_of(secret: str) -> str:
+    """A secret is random and long, so a fast hash without salt is enough."""
+    return content_digest(secret.encode(errors="replace"))
 
 
 def _hash(text: str) -> str:
