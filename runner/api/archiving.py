@@ -1,6 +1,7 @@
 """Moving old runs out of the tree that every pass fetches."""
 
 import asyncio
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -15,7 +16,7 @@ from runner.reconcile.dashboard import Dashboard, report_of
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
-from runner.run import layout
+from runner.run import deeds, delegations, layout
 from runner.run.summary import read_summaries
 from runner.state import archive
 from runner.state.archive import State
@@ -71,6 +72,15 @@ def _is_watched(state: State, run: str) -> bool:
     return bool(state.entry(layout.inbox(run)) or state.entry(layout.following(run)))
 
 
+def _spent_deeds(state: State, moving: Container[str]) -> Iterator[str]:
+    """Their runs take copies along. One that has no run serves its key for a week, and stays in history."""
+    settled = clock.later(-SETTLED_SECONDS)
+    for path, deed in deeds.read(state, state.walk(deeds.DEEDS)).items():
+        have_left = (run in moving or state.archived(layout.folder(run)) for run in deed.runs)
+        if all(have_left) if deed.runs else deed.at < settled:
+            yield path
+
+
 def _moving(state: State, runs: dict[str, Entry]) -> Transaction:
     folders = {layout.folder(run): entry for run, entry in runs.items()}
     files = state.archiving(folders) | {"FORMAT": FORMAT_2}
@@ -78,6 +88,7 @@ def _moving(state: State, runs: dict[str, Entry]) -> Transaction:
     # Shares only serve the budgets of their own month, and the journals have all that is in them.
     month = clock.later(-SETTLED_SECONDS)[:7]
     files |= {layout.spending_folder(each): None for each in state.entries(layout.SPENDING) if each < month}
+    files |= delegations.sweeping(state) | dict.fromkeys(_spent_deeds(state, runs))
     lists = {path: state.oid(path) for path in map(archive.list_of, folders)}
 
     def are_unchanged(view: View) -> bool:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from runner.api import teaming
+from runner.api import teaming, tokens
 from runner.api.checkups import research
 from runner.api.defaults import FALLBACK_MODEL, builders, default_model
 from runner.api.drafting import Drafts
 from runner.core.errors import UsageError
 from runner.git.checkout import Checkout
+from runner.shapes.authority import NewToken
 from runner.spec import inputs
 from runner.spec.catalog import Catalog, Ref
 from runner.spec.kinds import spelled
@@ -43,6 +44,7 @@ class Wishes:
 class Scaffold:
     path: Path
     notices: list[str] = field(default_factory=list)
+    secret: str | None = None  # of a Token
 
 
 def scaffold(checkout: Checkout, kind: str, name: str, wishes: Wishes) -> Scaffold:
@@ -66,8 +68,10 @@ def scaffold(checkout: Checkout, kind: str, name: str, wishes: Wishes) -> Scaffo
         raise UsageError(f"{ref} exists already, in {file}.", "Edit that, or choose another name.")
     if kind == "settings" and any(each.kind == ref.kind for each in drafts.catalog.documents):
         raise UsageError("There is a Settings already, and there can be only one.", "Edit that.")
-    facts = facts_for(drafts.catalog, wishes)
-    drafts.add(f"{folder}/{name}.yaml", "templated" if is_templated else kind, name=name, **facts)
+    facts, secret = facts_for(drafts.catalog, wishes), tokens.new_secret() if kind == "token" else None
+    if secret:
+        facts |= tokens.facts_of(NewToken.model_construct(name=name), secret)
+    drafts.add(f"{folder}/{name}.yaml", "templated" if is_templated else kind, **facts | {"name": name})
     [path] = drafts.write()
     after = drafts.result()
     agents = {each: agent for each, agent in after.agents.items() if each not in drafts.catalog.agents}
@@ -76,7 +80,7 @@ def scaffold(checkout: Checkout, kind: str, name: str, wishes: Wishes) -> Scaffo
         notices.append("It is suspended until you write its goal and remove `suspend: true`.")
     elif ref.kind in STARTERS:
         notices.append("It is suspended until you say when it runs and remove `suspend: true`.")
-    return Scaffold(path, notices)
+    return Scaffold(path, notices, secret)
 
 
 def _mission(catalog: Catalog, wishes: Wishes) -> Facts:
@@ -154,5 +158,6 @@ _KINDS: dict[str, tuple[str, tuple[str, ...], Callable[[Catalog, Wishes], Facts]
     "policy": ("specs/policies", (), lambda catalog, wishes: {}),
     "query": ("specs/queries", (), lambda catalog, wishes: {}),
     "test": ("specs/tests", ("agent",), _test),
+    "token": ("specs/tokens", (), lambda catalog, wishes: {}),
     "settings": ("specs/settings", (), lambda catalog, wishes: {}),
 }

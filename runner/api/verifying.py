@@ -39,6 +39,7 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
     link = link or state_link(site, recall_specs(site))
     if offline:
         report.unchecked.append(f"Whether the remote has the same state as this machine ({why}).")
+    source = None if offline else site.source  # before the pool, which borrows from it
     with lineage.opened(link) as held:
         if offline:
             report.commit = _newest(held, state_copies(site, link))
@@ -49,7 +50,8 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
             if not (offline or report.faults):
                 for lost in held.lost(line, seen)[:1]:
                     report.faults.append(_fault(branch.rewound(link, report.commit, lost)))
-            revisions = Revisions(held.pool, None if offline else site.source, _lacking)
+            specs = recall_specs if offline else merged_specs
+            revisions = Revisions(held.pool, source, _lacking, lambda: specs(site).commit)
             runs.check(held, report.commit, run, revisions, report)
             if name and not (report.faults or report.accepted or _has(held, report.commit, run or name)):
                 raise UsageError(f"There is no run {name!r}.", "`runner status` lists runs.")

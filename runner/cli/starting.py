@@ -100,7 +100,7 @@ def new(
         typer.Argument(
             metavar="KIND",
             help="mission, schedule, trigger, workspace, agent, team, teamtemplate, tool, policy, query, "
-            "test, provider or settings.",
+            "test, provider, token or settings.",
         ),
     ],
     name: Annotated[
@@ -169,7 +169,7 @@ def new(
         inputs_of(param, "--param"),
     )
     made = scaffold(Checkout(Path.cwd()), kind, name, wishes)
-    output.result(f"Wrote {made.path}.")
+    output.result(f"Wrote {made.path}." + (f" Its secret, shown only now: {made.secret}" if made.secret else ""))
     for notice in made.notices:
         output.note(notice)
 

@@ -12,9 +12,9 @@ from runner.mission.vetting import outside, scopes, servers, skills
 from runner.models.options import option_problems
 from runner.models.pricing import price_of
 from runner.models.scripted import script_problems
-from runner.run.matching import Labelled
+from runner.run.matching import Labelled, is_named
 from runner.run.spending import shared_budgets
-from runner.spec import coherence, layout
+from runner.spec import coherence, layout, tokens
 from runner.spec.catalog import Catalog, Ref, load
 from runner.spec.kinds import Mission
 from runner.spec.kinds.workspace import is_on_machine
@@ -101,6 +101,8 @@ def read_blueprint(
     for name, keys, cause, suggestion in faults:
         origin = catalog.origins[name]
         catalog.refuse(origin.document.ref, origin.problem(keys, cause, suggestion))
+    for name, keys, cause, suggestion in [*tokens.faults(catalog), *_token_budget_faults(catalog)]:
+        _refuse(catalog, Ref("Token", name), keys, cause, suggestion)
     for part in (outside, scopes, servers, skills):
         part.check(blueprint)
     for problem in blueprint.prompts.problems():
@@ -158,13 +160,23 @@ def _budget_faults(catalog: Catalog) -> Iterator[coherence.Fault]:
         owner = Labelled(mission.team, catalog.labels_of(name))
         if not (mission.budget.usd or any(budget.usd for budget in shared_budgets(catalog, owner))):
             continue
-        for agent in (agent for seat in catalog.seats_of(mission) for agent in seat.variants):
-            provider = catalog.providers.get(agent.provider)
-            if provider and not price_of(agent.provider, provider, agent.model_name):
-                advice = f"Add it to the `prices` of Provider {agent.provider}, or budget in `tokens` alone."
-                whose = "the" if mission.budget.usd else "a shared"
-                cause = f"{whose} budget is in dollars, but {agent.model} has no known price"
-                yield name, ("budget", "usd"), cause, advice
+        whose = "the" if mission.budget.usd else "a shared"
+        yield from ((name, ("budget", "usd"), *each) for each in _unpriced(catalog, mission, whose))
+
+
+def _token_budget_faults(catalog: Catalog) -> Iterator[tokens.Fault]:
+    for name, token in catalog.tokens.items():
+        for each, mission in catalog.missions.items() if token.budget.usd else ():
+            if is_named(token.missions, token.teams, each, mission.team):
+                yield from ((name, ("budget", "usd"), *fault) for fault in _unpriced(catalog, mission, "the"))
+
+
+def _unpriced(catalog: Catalog, mission: Mission, whose: str) -> Iterator[tuple[str, str]]:
+    for agent in (agent for seat in catalog.seats_of(mission) for agent in seat.variants):
+        provider = catalog.providers.get(agent.provider)
+        if provider and not price_of(agent.provider, provider, agent.model_name):
+            advice = f"Add it to the `prices` of Provider {agent.provider}, or budget in `tokens` alone."
+            yield f"{whose} budget is in dollars, but {agent.model} has no known price", advice
 
 
 def _refuse(catalog: Catalog, ref: Ref, keys: tuple[str | int, ...], cause: str, suggestion: str) -> None:

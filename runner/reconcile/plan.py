@@ -11,7 +11,7 @@ from runner.reconcile import ordering, schedules
 from runner.reconcile.world import Blocker, World
 from runner.run import raising
 from runner.run.events import Messaged, Requested, RunFinished, RunPaused
-from runner.run.spending import Account, Books, shared_budgets
+from runner.run.spending import Account, Books, is_unbounded, shared_budgets
 from runner.run.state import QUEUED
 from runner.run.summary import Summary
 from runner.state.store import View
@@ -103,7 +103,7 @@ def is_urgent(request: Requested) -> bool:
 
 def _step(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str] | None:
     world = moment.world
-    is_stalled = world.catalog.halted or world.catalog.problem_of(run.mission)
+    is_stalled = world.catalog.halted or world.catalog.problem_of(run.mission) or is_unbounded(world.catalog, run)
     is_stuck = run.finished_at or is_stalled
     if run.finished_at and any(isinstance(note, Messaged) for note in world.notes.get(run.run, ())):
         if is_stalled:

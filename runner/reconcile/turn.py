@@ -24,7 +24,7 @@ from runner.run import events, inbox, opening, requests, settling
 from runner.run.budget import Purse
 from runner.run.context import Run
 from runner.run.halts import Failure, LeaseLost, Outage
-from runner.run.spending import shared_budgets
+from runner.run.spending import is_unbounded, shared_budgets
 from runner.run.state import QUEUED, RESUMED
 from runner.run.summary import Summary, summarize
 from runner.spec.catalog import Ref
@@ -89,7 +89,8 @@ class Turn:
             return
         run, catalog = purse.run, self._executor.world.catalog
         inbox.take_in(run, self._executor.world.notes.get(run.id, ()))
-        if (mission := catalog.missions.get(self.action.mission)) and not catalog.halted:
+        is_in_doubt = catalog.halted or is_unbounded(catalog, run.state.started)
+        if (mission := catalog.missions.get(self.action.mission)) and not is_in_doubt:
             inbox.take_in(run, messages_of(mission))
             purse.follow(mission.budget, shared_budgets(catalog, run.state.started))
             self._take_decisions(run, run.state.open_requests)

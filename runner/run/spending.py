@@ -15,8 +15,9 @@ from runner.run.amounts import ANY_TOKENS, fits, left, limit_of, stretched, tota
 from runner.run.events import Spend
 from runner.run.matching import Owner, covers_run
 from runner.run.state import RunState
-from runner.spec.catalog import Catalog
+from runner.spec.catalog import Catalog, Ref
 from runner.spec.kinds import SharedBudget
+from runner.spec.kinds.token import TOKEN
 from runner.state import records
 from runner.state.store import View
 
@@ -60,6 +61,12 @@ def all_shared(catalog: Catalog) -> list[SharedBudget]:
 
 def shared_budgets(catalog: Catalog, owner: Owner) -> list[SharedBudget]:
     return [budget for budget in all_shared(catalog) if covers_run(budget.match, owner)]
+
+
+def is_unbounded(catalog: Catalog, owner: Owner) -> bool:
+    """Whether its Token is invalid. A slip in that spec must not lift the ceiling."""
+    name = owner.labels.get(TOKEN, "")
+    return name not in catalog.tokens and Ref("Token", name) in catalog.stalled
 
 
 def written_ceiling(budget: SharedBudget) -> Spend:

@@ -7,6 +7,7 @@ from pydantic import ValidationError
 from runner.api import deciding
 from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
+from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
@@ -30,25 +31,13 @@ LISTED = "`GET /v1/approvals` lists those that wait."
 
 
 async def pending(service: Service, caller: Caller, run: str | None = None) -> list[Approval]:
-    """Oldest first."""
-    caller.require("read")
-    snapshot = await service.mirror.now()
-    return [
-        _shape(snapshot, caller, summary, Request(request, request.at))
-        for summary, request in _pending(snapshot, caller, ApprovalFilter(run=run))
-    ]
+    return sorted(await _pending(service, caller, ApprovalFilter(run=run)), key=_place)
 
 
 async def listed(
     service: Service, caller: Caller, wanted: ApprovalFilter, limit: int = 50, cursor: str | None = None
 ) -> Page[Approval]:
-    caller.require("read")
-    snapshot = await service.mirror.now()
-    found = [each for each in _pending(snapshot, caller, wanted) if _place(each[1]) > (cursor or "")]
-    return Page(
-        items=[_shape(snapshot, caller, run, Request(request, request.at)) for run, request in found[:limit]],
-        next=_place(found[limit - 1][1]) if found[limit:] else None,
-    )
+    return page(await _pending(service, caller, wanted), _place, limit, cursor)
 
 
 async def get(service: Service, caller: Caller, id: str) -> Approval:
@@ -133,24 +122,19 @@ async def _find(service: Service, caller: Caller, id: str) -> tuple[Snapshot, Su
     raise Refusal("not_found", f"There is no approval {id!r}.", LISTED)
 
 
-def _pending(snapshot: Snapshot, caller: Caller, wanted: ApprovalFilter) -> list[tuple[Summary, Requested]]:
-    found = (
-        (run, request)
+async def _pending(service: Service, caller: Caller, wanted: ApprovalFilter) -> list[Approval]:
+    caller.require("read")
+    snapshot, fields = await service.mirror.now(), wanted.model_dump(exclude_none=True).items()
+    visible = (
+        _shape(snapshot, caller, run, Request(request, request.at))
         for run, request in snapshot.world.requests.values()
-        if wanted.run in (None, run.run) and wanted.type in (None, request.type)
-        if wanted.mission in (None, run.mission) and wanted.team in (None, run.team)
-        if snapshot.may(caller, "read", run) and not _outcome(snapshot, run, request)
-        if wanted.may_decide in (None, _may_decide(snapshot, caller, run, request))
+        if wanted.run in (None, run.run) and snapshot.may(caller, "read", run)
     )
-    return sorted(found, key=lambda each: _place(each[1]))
+    return [each for each in visible if not each.outcome and all(getattr(each, f) == v for f, v in fields)]
 
 
-def _place(request: Requested) -> str:
-    return f"{request.at} {request.id}"
-
-
-def _may_decide(snapshot: Snapshot, caller: Caller, run: Summary, request: Requested) -> bool:
-    return caller.has("approve") and not snapshot.obstacle_to_deciding(caller, run, request)
+def _place(approval: Approval) -> str:
+    return f"{approval.requested_at} {approval.id}"
 
 
 def _outcome(snapshot: Snapshot, run: Summary, request: Requested) -> Decided | None:
@@ -180,6 +164,6 @@ def _shape(snapshot: Snapshot, caller: Caller, run: Summary, request: Request) -
             Vote(principal=each.principal, at=each.at, said=each.facts["said"])
             for each in world.votes.get(asked.id, ())
         ],
-        may_decide=not decided and _may_decide(snapshot, caller, run, asked),
+        may_decide=caller.has("approve") and not (decided or snapshot.obstacle_to_deciding(caller, run, asked)),
         outcome=Outcome.model_validate(vars(decided) | {"journalled_at": request.decided_at}) if decided else None,
     )

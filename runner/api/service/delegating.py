@@ -2,6 +2,7 @@
 
 from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
+from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
@@ -32,13 +33,8 @@ async def listed(
     """A delegate sees only its own."""
     snapshot, summary = await service.run(caller, run)
     is_owner = snapshot.may(caller, "own", summary)
-    found = sorted(
-        (f"{each.at} {each.id}", _shape(each))
-        for each in snapshot.delegations_of(run)
-        if is_owner or caller.is_called(each.facts["to"])
-    )
-    found = [(place, each) for place, each in found if place > (cursor or "")]
-    return Page(items=[each for _, each in found[:limit]], next=found[limit - 1][0] if found[limit:] else None)
+    found = (each for each in snapshot.delegations_of(run) if is_owner or caller.is_called(each.facts["to"]))
+    return page(map(_shape, found), lambda each: f"{each.at} {each.id}", limit, cursor)
 
 
 async def revoke(service: Service, caller: Caller, run: str, id: str, key: str | None) -> Accepted:

@@ -9,7 +9,7 @@ import yaml
 from runner.git.repository import Entry, Repository, oid_of
 from runner.git.tree import Tree
 from runner.history.audit.report import Fault, some
-from runner.run import events, layout, receipts
+from runner.run import ballots, deeds, events, layout, receipts
 from runner.run.journal import RESTORE
 from runner.run.segments import Stored
 from runner.run.summary import Seal, Summary, summarize
@@ -67,7 +67,8 @@ def check(repository: Repository, tree: Tree, stored: Stored, files: Mapping[str
         small = delivered.artifacts.keys() - set(delivered.large)
         copies |= {layout.artifact(run, path): delivered.artifacts[path] for path in small}
     # The report's wording changes from version to version.
-    exempt = (f"{layout.journal(run)}/", f"{layout.folder(run)}/report.md")
+    exempt: tuple[str, ...] = (f"{layout.journal(run)}/", f"{layout.folder(run)}/report.md")
+    exempt += (f"{deeds.folder_in(run)}/", f"{ballots.folder_in(run)}/")  # which have checks of their own
     for path in sorted({*expected, *copies, *files}):
         if path not in files:
             yield Fault(run, path, "It is missing.", RESTORE)

@@ -3,12 +3,13 @@
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 
 import orjson
 
 from runner.core.secrets import REDACTED
 from runner.git.link import Link
+from runner.git.pool import NotHere, Pool
 from runner.git.process import GitError
 from runner.git.repository import FOLDER, Repository, mode_of, oid_of
 from runner.history import gates, operations
@@ -31,14 +32,16 @@ from runner.tools.mcp import terms
 # The approvers that a request needs and does not have.
 Lacking = Callable[[Catalog, Owner, events.Requested, list[str]], Iterable[str]]
 _File = tuple[str, str]  # a path and an object id
-_KINDS = (b"Tool", b"McpServer", b"Agent", b"Team", b"Policy", b"Query")  # an agent may be a remote one
+_KINDS = (b"Tool", b"McpServer", b"Agent", b"Team", b"Policy", b"Query", b"Token", b"Settings")
 
 
 class Revisions:
-    def __init__(self, held: Repository, source: Link | None, lacking: Lacking) -> None:
-        """What is not `held` is fetched by the source, if there is one."""
+    def __init__(self, held: Pool, source: Link | None, lacking: Lacking, tip: Callable[[], str]) -> None:
+        """What is not `held` is fetched by the source, if there is one. `tip` gives the spec branch's."""
         self.absent: list[str] = []  # the runs whose revisions are not at hand
-        self._held, self._source, self._lacking = _Rules(held), source, lacking
+        self._held, self._source, self.lacking = _Rules(held), source, lacking
+        self._pool, self._tip = held, tip
+        self.at = lru_cache(maxsize=16)(self._catalog)
         self._fetched = _Rules(source.repository) if source else None
 
     def check(self, stored: Stored) -> Iterator[Fault]:
@@ -46,7 +49,7 @@ class Revisions:
         is_slot = state.started.schedule and not state.started.principal
         if not (is_slot or state.effects or any(request.is_approved for request in state.requests.values())):
             return
-        if (catalog := self._catalog(state.started.revision)) is None:
+        if (catalog := self.at(state.started.revision)) is None:
             self.absent.append(state.id)
             return
         for event in stored.events:
@@ -56,11 +59,27 @@ class Revisions:
             elif isinstance(data, events.RunStarted) and is_slot:
                 problems += gated.slot_faults(catalog, stored)
             elif isinstance(data, events.Decided) and data.decision == "approved":
-                lacks = self._lacking(catalog, state.started, state.requests[data.id].asked, data.approvers)
+                lacks = self.lacking(catalog, state.started, state.requests[data.id].asked, data.approvers)
                 problems += [f"{data.id} counted as approved, but it needs {each}." for each in lacks]
                 if data.source == gates.SOURCE:
                     problems += gated.decision_faults(catalog, stored, event.seq, data)
             yield from (fault_at(state.id, event, problem) for problem in problems)
+
+    def is_merged(self, revision: str) -> bool | None:
+        """None if this machine cannot tell. Offline, its specs may be older than its state."""
+        return revision in self._merged or (False if self._source else None)
+
+    @cached_property
+    def _merged(self) -> set[str]:
+        found, todo = set[str](), [self._tip()]
+        if self._source:
+            self._source.fetch({"base": todo[0]})
+        while todo:
+            if (commit := todo.pop()) not in found:
+                found.add(commit)
+                with suppress(NotHere):
+                    todo += self._pool.parents(commit)
+        return found
 
     def _catalog(self, revision: str) -> Catalog | None:
         # It comes from the journal, and goes into git's input.
@@ -131,7 +150,7 @@ def _against(decision: str, intent: events.EffectIntended, revision: str) -> Ite
 
 
 class _Rules:
-    """Reads only the specs that bear on effects, each once, since revisions are many and mostly alike."""
+    """Reads only the specs that bear on effects and deeds, each once, since revisions are many and mostly alike."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository

@@ -8,7 +8,8 @@ from runner.core.errors import RunnerError
 from runner.git.pool import NotHere
 from runner.git.repository import FOLDER, SUBMODULE, Entry, mode_of, oid_of
 from runner.git.tree import Tree
-from runner.history.audit import cards, derived, effects, purges
+from runner.history.audit import callers, cards, derived, effects, purges
+from runner.history.audit.deeds import Notary
 from runner.history.audit.journal import Reading
 from runner.history.audit.pinned import Revisions
 from runner.history.audit.report import Fault, Report, some
@@ -24,6 +25,7 @@ def check(held: Lineage, commit: str, only: str | None, revisions: Revisions, re
     state, absent, newer = State(held.link, commit), [], []
     runs, left = _by_run(held, Tree(held.link, commit), only, report), _cards_by_run(held, state, only)
     archived, records = _archived(state, only, report), purges.read(state, only, report)
+    notary = Notary(state, revisions, records)
     strays = sorted(left.keys() - runs - archived)
     report.faults += (cards.stray(None, path) for run in strays for path in left[run])
     for run in sorted({*runs, *archived}):
@@ -31,9 +33,11 @@ def check(held: Lineage, commit: str, only: str | None, revisions: Revisions, re
         try:
             files = runs.get(run, {}) | (state.walk(layout.folder(run)) if run in archived else {})
             report.faults += _faults(held, state, reading, files, left.get(run, {}), revisions)
-            report.faults += (
-                purges.check(reading.stored, records) if reading.is_whole and reading.is_known else ()
-            )
+            if reading.is_whole and reading.is_known:
+                sound, faults = notary.of_run(run)
+                report.faults += purges.check(reading.stored, records)
+                # Whatever rests on a deed that does not hold would only repeat its fault.
+                report.faults += faults or callers.check(state, reading.stored, sound, revisions)
         except NotHere:
             absent.append(run)
             continue
@@ -42,6 +46,13 @@ def check(held: Lineage, commit: str, only: str | None, revisions: Revisions, re
         report.events += reading.stored.chain.length
         report.effects += sum(
             isinstance(event.data, events.EffectIntended) for event in reading.stored.events
+        )
+    if not only:
+        notary.check_the_rest(report)
+    if notary.unchecked:
+        report.unchecked.append(
+            f"The deeds that rest on {some(sorted(notary.unchecked))}, since this machine cannot show that "
+            "those revisions were merged."
         )
     if absent:
         report.unchecked.append(f"{some(absent)}, whose files this machine lacks.")
