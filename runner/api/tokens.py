@@ -102,5 +102,7 @@ def revoking(world: World, name: str, principal: str, reason: str | None) -> Tra
         advice = did_you_mean(name, world.catalog.tokens, "`runner token list` shows those that are merged.")
         raise NotFound(f"There is no Token {name!r}.", advice)
     record = records.encode(revocations.Revocation(name, principal, clock.later(0), reason))
-    files = {} if revocations.is_revoked(world.state, token.hash) else {revocations.path_of(token.hash): record}
+    files = (
+        {} if revocations.is_revoked(world.state, token.hash) else {revocations.path_of(token.hash): record}
+    )
     return Transaction(f"Revoke the Token {name}", dict.fromkeys(files), files)

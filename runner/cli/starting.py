@@ -169,7 +169,9 @@ def new(
         inputs_of(param, "--param"),
     )
     made = scaffold(Checkout(Path.cwd()), kind, name, wishes)
-    output.result(f"Wrote {made.path}." + (f" Its secret, shown only now: {made.secret}" if made.secret else ""))
+    output.result(
+        f"Wrote {made.path}." + (f" Its secret, shown only now: {made.secret}" if made.secret else "")
+    )
     for notice in made.notices:
         output.note(notice)
 

@@ -25,8 +25,8 @@ def create(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="read (the default), submit, approve, signal, control, exec, reconcile, operations or admin. "
-            "Repeatable.",
+            help="read (the default), submit, approve, signal, control, exec, reconcile, operations or "
+            "admin. Repeatable.",
         ),
     ] = None,
     mission: Annotated[
@@ -36,7 +36,9 @@ def create(
         list[str] | None, typer.Option(metavar="NAME", help="A team that it may give work. Repeatable.")
     ] = None,
     usd: Annotated[float | None, typer.Option(help="What its runs may spend in a day.")] = None,
-    expires: Annotated[str, typer.Option(metavar="WHEN", help="A duration, a date, a time or never.")] = "90d",
+    expires: Annotated[
+        str, typer.Option(metavar="WHEN", help="A duration, a date, a time or never.")
+    ] = "90d",
     as_json: AsJson = False,
 ) -> None:
     """Write a Token spec, and print its secret, once. It works when the spec is merged."""
@@ -60,7 +62,10 @@ def create(
         output.json({"name": made.name, "secret": made.secret, "path": str(made.path)})
     else:
         output.result(made.secret)
-    for notice in (f"Wrote {made.path}. Merge it. The secret is stored nowhere, so keep it now.", *made.notices):
+    for notice in (
+        f"Wrote {made.path}. Merge it. The secret is stored nowhere, so keep it now.",
+        *made.notices,
+    ):
         output.note(notice)
 
 
@@ -83,7 +88,9 @@ def list_tokens(offline: Offline = False, as_json: AsJson = False) -> None:
 
 
 @group.command()
-def revoke(name: Name, reason: Annotated[str | None, typer.Option(help="Why. It is recorded.")] = None) -> None:
+def revoke(
+    name: Name, reason: Annotated[str | None, typer.Option(help="Why. It is recorded.")] = None
+) -> None:
     """Stop a Token for good, on every server within seconds. It needs no merge."""
     from runner.api import tokens
 

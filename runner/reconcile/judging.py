@@ -120,7 +120,9 @@ class _Judge:
         for decided in (each for each in (counted, voted) if isinstance(each, Decided)):
             return decided
         if counted or voted:
-            self._holdups[request.id] = f"{counted and f'Its file has landed, but {counted}.'} {voted}".strip()
+            self._holdups[request.id] = (
+                f"{counted and f'Its file has landed, but {counted}.'} {voted}".strip()
+            )
         if self._forge and pull and pull.state == "closed":
             closing = self._forge.closing(pull)
             return Decided(request.id, "rejected", closing.by, "forge", pull.url, reason=closing.comment)

@@ -1,4 +1,4 @@
-"""Tokens that no longer count. Stopping is always safe, so that is written to the state and needs no merge."""
+"""Tokens that no longer count. Stopping is always safe, so that goes to the state and needs no merge."""
 
 from dataclasses import dataclass
 

@@ -21,6 +21,11 @@ def faults(catalog: Catalog) -> Iterator[Fault]:
         for field, names in known.items():
             for index, each in enumerate(getattr(token, field)):
                 is_broken = field == "missions" and catalog.problem_of(each)
-                if not ("*" in each or each in names or is_broken or (field == "missions" and catalog.members(each))):
+                if not (
+                    "*" in each
+                    or each in names
+                    or is_broken
+                    or (field == "missions" and catalog.members(each))
+                ):
                     advice = did_you_mean(each, names, "Remove it here, or define it.")
                     yield name, (field, index), f"there is no {field[:-1]} named {quoted(each)}", advice

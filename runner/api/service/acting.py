@@ -111,7 +111,9 @@ class Act:
         return result_of(await self._noted(deed, outcome))
 
     async def _claim(self) -> Deed:
-        return await self.in_transaction(lambda *_: Transaction(f"{self.caller.principal}: {self.name}", {}, {}))
+        return await self.in_transaction(
+            lambda *_: Transaction(f"{self.caller.principal}: {self.name}", {}, {})
+        )
 
     async def _once(self, attempt: Callable[[Snapshot], Awaitable[Deed]]) -> Deed:
         snapshot = await self.service.mirror.recent()
@@ -183,7 +185,9 @@ class Act:
         """After a fault nobody knows how far it got, so that is not recorded as its outcome."""
         if not isinstance(outcome, Exception):
             if outcome is not None:
-                await self._record(deed, replace(deed, result=_as_stored(self.service.mirror.latest, outcome)))
+                await self._record(
+                    deed, replace(deed, result=_as_stored(self.service.mirror.latest, outcome))
+                )
             return replace(deed, result=outcome)
         if (refusal := Refusal.of(outcome)).code not in ("unavailable", "internal"):
             await self._record(deed, replace(deed, refusal=[refusal.code, refusal.cause, refusal.suggestion]))

@@ -164,6 +164,9 @@ def _shape(snapshot: Snapshot, caller: Caller, run: Summary, request: Request) -
             Vote(principal=each.principal, at=each.at, said=each.facts["said"])
             for each in world.votes.get(asked.id, ())
         ],
-        may_decide=caller.has("approve") and not (decided or snapshot.obstacle_to_deciding(caller, run, asked)),
-        outcome=Outcome.model_validate(vars(decided) | {"journalled_at": request.decided_at}) if decided else None,
+        may_decide=caller.has("approve")
+        and not (decided or snapshot.obstacle_to_deciding(caller, run, asked)),
+        outcome=Outcome.model_validate(records.plain(decided) | {"journalled_at": request.decided_at})
+        if decided
+        else None,
     )

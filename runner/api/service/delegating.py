@@ -15,7 +15,9 @@ from runner.state.store import Transaction
 MOST_FOR_A_RUN = 50
 
 
-async def delegate(service: Service, caller: Caller, run: str, given: NewDelegation, key: str | None) -> Delegation:
+async def delegate(
+    service: Service, caller: Caller, run: str, given: NewDelegation, key: str | None
+) -> Delegation:
     def make(snapshot: Snapshot, deed: Deed) -> Transaction:
         if len(snapshot.delegations_of(run)) >= MOST_FOR_A_RUN:
             raise Refusal("conflict", f"{run} has {MOST_FOR_A_RUN} delegations already.", "Revoke one.")

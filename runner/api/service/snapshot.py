@@ -100,4 +100,6 @@ class Snapshot:
 
 
 def no_token() -> Refusal:
-    return Refusal("unauthenticated", "This takes a valid token.", "Send it as `Authorization: Bearer TOKEN`.")
+    return Refusal(
+        "unauthenticated", "This takes a valid token.", "Send it as `Authorization: Bearer TOKEN`."
+    )

@@ -6,6 +6,8 @@ AREAS = (
     "missions",
     "events",
     "approvals",
+    "delegations",
+    "tokens",
     "files",
     "git",
     "specs",

@@ -19,7 +19,9 @@ from runner.state.records import plain
 def check(state: Tree, stored: Stored, sound: Mapping[str, Deed], revisions: Revisions) -> Iterator[Fault]:
     """`sound` are the run's deeds that hold, by id."""
     run, known = stored.state.id, {each.principal for each in sound.values()}
-    notes = {note["data"]["note"]: (deed, note) for deed in sound.values() for note in deed.facts.get("notes", ())}
+    notes = {
+        note["data"]["note"]: (deed, note) for deed in sound.values() for note in deed.facts.get("notes", ())
+    }
     for event in stored.events:
         data, problem = event.data, None
         if isinstance(data, events.RunStarted):
@@ -109,7 +111,9 @@ def _of_decision(
             # Whoever can merge can add a Token, so only those of the run's own revision meet its Policy.
             proven = ballots.voters(votes, catalog) if revision == started.revision else voters
             for lack in revisions.lacking(catalog, started, request, sorted(proven)):
-                return f"{decided.id} counted as approved, but under revision {revision[:12]} it needs {lack}."
+                return (
+                    f"{decided.id} counted as approved, but under revision {revision[:12]} it needs {lack}."
+                )
     return None
 
 

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping
 
+from runner.core import clock
+from runner.core.errors import RunnerError
 from runner.git.pool import NotHere
 from runner.git.tree import Tree
 from runner.history.audit.pinned import Revisions
 from runner.history.audit.report import Fault, Report
 from runner.history.purge.record import Record
-from runner.core import clock
-from runner.core.errors import RunnerError
 from runner.run import ballots, deeds, delegations, revocations
 from runner.run.deeds import Deed
 from runner.spec.kinds.token import Scope
 
-ADVICE = "Find out who pushed that, with `git log runner/state -- PATH`. If a gateway's key leaked, change it."
+ADVICE = (
+    "Find out who pushed that, with `git log runner/state -- PATH`. If a gateway's key leaked, change it."
+)
 SKEW_SECONDS = 60  # between the clocks of a gateway and of whoever revokes
 _SCOPES: dict[str, Scope] = {
     **dict.fromkeys(("submit", "message", "cancel", "suspend", "resume", "retry"), "submit"),

@@ -150,7 +150,7 @@ def _against(decision: str, intent: events.EffectIntended, revision: str) -> Ite
 
 
 class _Rules:
-    """Reads only the specs that bear on effects and deeds, each once, since revisions are many and mostly alike."""
+    """Reads only the specs that bear on effects and deeds, each once, since revisions are mostly alike."""
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository
