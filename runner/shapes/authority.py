@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from runner.shapes.base import Given, Id, Shape
+from runner.shapes.specs import Proposed
 
 Scope = Literal["read", "submit", "approve", "signal", "control", "exec", "reconcile", "operations", "admin"]
 Principal = Annotated[str, Field(pattern=r"^[^\s,/]+$", max_length=200)]
@@ -44,6 +45,11 @@ class NewToken(Given):
     teams: Names = Field(default=[])
     budget: Ceiling = Ceiling()
     expires: str = Field(default="90d", max_length=50, description="A date, a time, a duration or `never`.")
+
+
+class CreatedToken(Proposed):
+    name: str
+    secret: str | None = Field(description="It is stored nowhere, so a repeat of the request has none.")
 
 
 class Token(Shape):

@@ -39,8 +39,10 @@ class Act:
     run: str | None = None
     facts: Json = field(default_factory=dict)
     id: str = ""  # of its deed
+    is_repeat: bool = False  # known once it is done
 
     def __post_init__(self) -> None:
+        self.service.count_write(self.caller)
         self._key = self.key or nonce()
         try:
             self.id = self.id or digest([self.caller.principal, self._key])[-32:]
@@ -98,11 +100,12 @@ class Act:
             return await self.service.at_site(lambda site: work(snapshot, site)) or await self._claim()
 
         deed = await self._once(attempt)
-        return await self._noted(deed, outcomes[-1]) if outcomes and self._is_mine(deed) else deed
+        return await self._noted(deed, outcomes[-1]) if outcomes and not self.is_repeat else deed
 
     async def outside(self, do: Callable[[Deed], Awaitable[Json]]) -> Json:
         """For what is not in the state. The deed is pushed first, so it is done at most once."""
-        if not self._is_mine(deed := await self._claim()):
+        deed = await self._claim()
+        if self.is_repeat:
             return result_of(deed)
         try:
             outcome: Json | Exception = await do(deed)
@@ -133,15 +136,13 @@ class Act:
         raise Refusal("unavailable", "Others keep changing the state.", "Try again.")
 
     def _ended(self, deed: Deed) -> Deed:
-        if self._is_mine(deed):
+        self.is_repeat = deed.salt not in self._salts
+        if not self.is_repeat:
             self.service.mirror.note_write()
             self.service.on_write()
         elif deed.refusal:
             raise Refusal(cast(Code, deed.refusal[0]), *deed.refusal[1:3])
         return deed
-
-    def _is_mine(self, deed: Deed) -> bool:
-        return deed.salt in self._salts
 
     def _require_same_caller(self, snapshot: Snapshot) -> None:
         """The deed names these specs as those that allowed it."""

@@ -45,7 +45,8 @@ class Snapshot:
     def holder_of(self, token_hash: str) -> Caller:
         caller = self._callers.get(token_hash)
         if not caller or (caller.expires and caller.expires <= clock.later(0)):
-            raise no_token()
+            advice = "Send it as `Authorization: Bearer TOKEN`."
+            raise Refusal("unauthenticated", "This takes a valid token.", advice)
         return caller
 
     def still(self, caller: Caller) -> Caller:
@@ -97,9 +98,3 @@ class Snapshot:
                 self._kept.clear()
             answer = self._kept[key] = make()
         return answer
-
-
-def no_token() -> Refusal:
-    return Refusal(
-        "unauthenticated", "This takes a valid token.", "Send it as `Authorization: Bearer TOKEN`."
-    )
