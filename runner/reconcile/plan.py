@@ -172,7 +172,11 @@ def _next_for(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str]:
         closed = "".join(
             f", as {reply}" for each in run.requests if (reply := moment.world.closed.get(each.id))
         )
-        return "wait", f"a person must decide {', '.join(request.id for request in run.requests)}{closed}"
+        holdups = "".join(
+            f". {why[:-1]}" for each in run.requests if (why := moment.world.holdups.get(each.id))
+        )
+        asked = ", ".join(request.id for request in run.requests)
+        return "wait", f"a person must decide {asked}{closed}{holdups}"
     if run.reason == NEEDS_SIGNAL:
         return "wait", f"a signal may come until {run.wake_at}"
     return "wait", "a shared budget has no room" if run.needs else f"it goes on at {run.wake_at}"

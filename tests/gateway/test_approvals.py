@@ -113,7 +113,7 @@ def test_each_type_is_decided_as_its_approver_saw_it(gateway):
     vote(gateway, "ana", plan, plan=[{"id": "mine", "goal": "My way.", "role": "implementer"}])
     vote(gateway, "ana", budget, "rejected", reason="Too dear.")
     assert seen(gateway, "ana", question)["outcome"]["journalled_at"] is None
-    project.runner("reconcile")
+    project.runner("reconcile", exits=1)
 
     wanted = waiting(gateway, errand, "file")
     assert vote(gateway, "ana", question, **given) == accepted
