@@ -17,7 +17,7 @@ class Committed:
         return self.tree.entries()
 
     def below(self, folders: Iterable[str]) -> Iterable[str]:
-        return [path for folder in folders for path in self.tree.walk(folder)]
+        return [path for folder in folders for path in self.tree.walk(folder.rstrip("/"))]
 
     def has(self, path: str, *, folder: bool = False) -> bool:
         mode = FOLDER if path == "." else "" if path.startswith("/") else mode_of(self.tree.entry(path) or "")

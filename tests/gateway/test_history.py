@@ -8,6 +8,7 @@ from tests.support.model_server import say
 from tests.support.project import mission, spec, until
 from tests.support.remembering import put
 from tests.support.serving import gateway_specs, token
+from tests.support.state_editor import Editor
 
 COUNT = {"type": "object", "properties": {"least": {"type": "integer", "default": 0}}}
 SPECS = [
@@ -24,10 +25,6 @@ SPECS = [
 ]
 
 
-def respond(request):
-    return say("Done.").without_usage() if request.step else put("colour", "The door is green.")
-
-
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
     tokens = token("ana"), token("bo"), token("cy", missions=[]), token("root", ["admin"])
@@ -36,6 +33,11 @@ def gateway(start_gateway):
         | gateway_specs(*tokens, limits={"requests": 150})
         | mission(start="onDemand")
     )
+
+    def respond(request):
+        answer = say(f"It's in {gateway.project.remote} {gateway.project.remote}").without_usage()
+        return answer if request.step else put("colour", "The door is green.")
+
     gateway = start_gateway(respond, files)
     gateway.runs = [
         ok(gateway.as_(name).post("/v1/runs", json={"mission": "job"}), 202)["run"] for name in ("ana", "bo")
@@ -63,6 +65,7 @@ def test_every_view_has_only_the_callers_runs(gateway):
     assert rows(gateway.as_("cy"), everything) == []
     [claim] = gateway.project.events(own, "run_claimed")
     assert claim["data"]["holder"] not in whole and str(gateway.project.remote.parent) not in whole
+    assert rows(ana, "SELECT reverse(answer) FROM runs") == [["It's in [hidden] [hidden]"[::-1]]]
 
     # Also the files behind the views, which a query can name.
     [[where]] = rows(ana, "SELECT sql FROM duckdb_views() WHERE view_name = 'runs'")
@@ -77,6 +80,7 @@ def test_sql_is_confined(gateway):
     for sql, why in {
         f"FROM read_text('{file}')": "Permission Error",
         "DROP VIEW runs": "must be one SELECT",
+        f"SELECT '{'[' * 300}{']' * 300}'::JSON": "nested too deep",
         "FROM range(10001)": "over 10,000 rows",
     }.items():
         assert why in ok(ana.post("/v1/sql", json={"sql": sql}), 422)["error"]["message"]
@@ -165,7 +169,12 @@ def test_cards_go_with_their_runs(gateway):
             each.status_code for each in (other.get(url), other.delete(url), other.post(f"{url}/approve"))
         } == {404}
     key = {"Idempotency-Key": "forget"}
-    ok(owner.post(f"{url}/approve"))
+    editor = Editor(gateway.project)
+    path = editor.path(f"/{card['id']}.yaml")
+    editor.push({path: editor.read(path) + "trigger: issues\n"})
+    until(lambda: ok(owner.get("/v1/knowledge?unreviewed=true"))["items"])
+    ok(root.post(f"{url}/approve"))
+    assert (ok(owner.get(url))["reviewed_by"], ok(owner.get(url))["unreviewed"]) == ("root", False)
     assert ok(owner.delete(url, headers=key)) == ok(owner.delete(url, headers=key))
     assert ok(root.get("/v1/knowledge?kind=memory"))["items"] == cards[:-1]
 

@@ -35,6 +35,10 @@ TOKENS = (
 def gateway(start_gateway):
     files = {
         "specs/weekly.yaml": ABOVE + MIDDLE + BELOW,
+        "specs/tests/works.yaml": spec(
+            "Test", "works", mission="tested", replies=[{"say": "Done."}], expect={"phase": "Succeeded"}
+        ),
+        **mission("tested", start="onDemand"),
         "specs/coder/SOUL.md": "Be kind.",
         "specs/lost.yaml": [
             spec(
@@ -70,7 +74,7 @@ def test_a_caller_sees_what_bears_on_its_missions_and_teams(gateway):
     shared = {"Agent coder", "Provider local", "Query first", "Query middle"}
     assert names(ana) == shared | {"Mission job"}
     assert names(bo) == shared | {"Team dev", "Agent lead", "Agent critic"}
-    assert names(root) > {"Token ana", "Settings default", "Mission secret"}
+    assert names(root) > {"Token ana", "Settings default", "Mission secret", "Test works"}
     for hidden in ("Token/ana", "Settings/default", "Mission/secret", "Agent/critic", "Nothing/job"):
         assert ana.get(f"/v1/specs/{hidden}").status_code == 404
     job = ok(ana.get("/v1/specs/mission/job"))
@@ -135,6 +139,7 @@ def test_what_is_invalid_or_would_decide_is_not_written(gateway):
     assert not ok(root.post("/v1/specs/validate", json={"yaml": "kind: [Agent"}))["valid"]
     assert root.post("/v1/specs", json=stray).status_code == 422
     assert "there is no Agent named 'lead'" in refusal(root.delete("/v1/specs/Agent/lead"))[1]
+    assert "specs/tests/works.yaml" in refusal(root.delete("/v1/specs/Mission/tested"))[1]
     assert root.put("/v1/specs/Mission/other", json=stray).status_code == 422
     public = {"sql": "SELECT 1 AS one", "public": {"columns": ["two"]}}
     assert "no column 'two'" in refusal(root.put("/v1/specs/Query/open", json={"spec": public}))[1]

@@ -145,7 +145,7 @@ def _folder_of(snapshot: Snapshot, skill: str) -> str:
 
 def _within(folder: str, given: shapes.FilesChange) -> Files:
     return {
-        f"{folder}/{path}": None if text is None else File(text.encode(errors="replace"))
+        f"{folder}/{path}": None if text is None else File(text.encode())
         for path, text in given.files.items()
     }
 

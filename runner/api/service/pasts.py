@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import threading
 import weakref
 from collections.abc import Callable, Collection
@@ -12,10 +13,11 @@ from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
-from runner.api.service.veil import BLANKS
+from runner.api.service.veil import BLANKS, Veil
 from runner.core.ids import nonce
 from runner.history import engine
 from runner.history.cache import History
+from runner.history.columns import JSON, TEXT, Column
 from runner.history.commit_views import COMMIT_VIEWS, DELIVERIES, REVISIONS
 from runner.history.engine import literal
 from runner.history.selection import Selection, period
@@ -52,6 +54,7 @@ class Seen(Past):
         super().__init__(snapshot.observer.site, world=snapshot.world)
         self._whole, self.runs = snapshot.keep("past", lambda: _Whole(snapshot)), runs
         self.busy = threading.RLock()  # a connection answers one question at a time
+        self._places = Veil.of(snapshot).places
         self._files: dict[str, str] = {}
         self._answers: dict[str, Any] = {}
         with self._whole.busy:
@@ -79,14 +82,15 @@ class Seen(Past):
 
     def selects(self, sql: str) -> dict[str, str]:
         """For a confined query, which can read its views' files whole. So these hold nothing else."""
-        names = [view.name for view in views() if view.name in sql.lower()]
+        named = {view.name: view for view in views() if view.name in sql.lower()}
         with self.busy:
-            for name in (name for name in names if name not in self._files):
+            for name in named.keys() - self._files.keys():
                 history = self.answering(name)
+                columns = ", ".join(_veiled(each, self._places) for each in named[name].columns)
                 file = literal(history.scratch / f"{nonce()}.parquet")
-                history.database.execute(f"COPY (FROM {name}) TO {file}")
+                history.database.execute(f"COPY (SELECT {columns} FROM {name}) TO {file}")
                 self._files[name] = f"FROM read_parquet({file}, hive_partitioning = false)"
-        return {name: self._files[name] for name in names}
+        return {name: self._files[name] for name in named}
 
     def _narrow(self, names: list[str]) -> None:
         for name in names:
@@ -97,6 +101,23 @@ class Seen(Past):
             self.history.database.execute(f"""
                 CREATE TEMP VIEW {name} AS SELECT * {replaced} FROM memory.main.{name}
                 WHERE {"true" if self.runs is None else among}""")
+
+
+def _veiled(column: Column, places: list[str]) -> str:
+    """As `Veil` does it, but before a query can reword it."""
+    name = f'"{column.name}"'
+    if column.type not in (TEXT, JSON, f"{TEXT}[]"):
+        return name
+    text = f"to_json({name})::VARCHAR"
+    found = f"regexp_matches({text}, {literal('|'.join(map(re.escape, places)))})"
+    paths = [re.escape(each) for each in places if each.startswith("/")]
+    addresses = [re.escape(each) for each in places if not each.startswith("/")]
+    # RE2 cannot look around, so of two neighbours it takes one in each turn.
+    for group, end in [(paths, r"[^\w-]"), (addresses, r"[^\w/-]")] * 2:
+        pattern = literal(rf"([^\w./\\-]|\\[nt])(?:{'|'.join(group)})({end})")
+        text = rf"regexp_replace({text}, {pattern}, '\1[hidden]\2', 'g')" if group else text
+    value = f"({text}::JSON ->> '$')" if column.type == TEXT else f"{text}::JSON::{column.type}"
+    return f"if({found}, {value}, {name}) AS {name}"
 
 
 async def readable(service: Service, caller: Caller) -> tuple[Snapshot, frozenset[str] | None]:

@@ -162,7 +162,12 @@ async def _run(
         finally:
             if not desk.spares:
                 desk.spares.append(confined.new_cell())
-        return Table(columns=result.columns, types=result.types, rows=result.rows)
+        table = Table(columns=result.columns, types=result.types, rows=result.rows)
+        try:
+            table.model_dump_json()
+        except ValueError as error:
+            raise Refusal("invalid_request", "The result is nested too deep.", "Cast it to text.") from error
+        return table
 
     async def in_turn() -> Table:
         async with desk.turns[principal], desk.cells:

@@ -54,7 +54,7 @@ async def preview(service: Service, caller: Caller, given: Import) -> ImportPrev
 
 
 async def import_team(service: Service, caller: Caller, given: Import, key: str | None) -> Proposed:
-    act = Act(service, caller, key, "propose", ["import", ascii(given.model_dump())])
+    act = Act(service, caller, key, "propose", ["import", given.model_dump()])
     return await proposing.propose(act, "Import a team", lambda now: _imported(now, given)[1], given)
 
 
@@ -62,7 +62,7 @@ def _imported(snapshot: Snapshot, given: Import) -> tuple[importing.Imported, Fi
     try:
         content = base64.b64decode(given.content) if given.format == "zip" else given.content.encode()
     except ValueError as error:
-        raise Refusal("invalid_request", "`content` is neither text nor base64.") from error
+        raise Refusal("invalid_request", "`content` is not base64.") from error
     with _copy(snapshot, ()) as checkout:
         (source := checkout.root.with_name(f"content.{given.format}")).write_bytes(content)
         done = importing.import_team(checkout, source, given.rename, keep_mine=given.keep_mine, dry_run=False)

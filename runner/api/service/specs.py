@@ -94,7 +94,7 @@ async def validate(service: Service, caller: Caller, given: shapes.Draft) -> sha
 
     def check() -> shapes.Validation:
         try:
-            files = spec_edits.written(snapshot, spec_edits.documents(_encoded(given.yaml)))
+            files = spec_edits.written(snapshot, spec_edits.documents(given.yaml.encode()))
         except spec_edits.Unreadable as error:
             problems, changed = error.problems, []
         else:
@@ -110,7 +110,7 @@ async def propose(
     service: Service, caller: Caller, given: shapes.Proposal, key: str | None
 ) -> shapes.Proposed:
     caller.require("admin")
-    new = await asyncio.to_thread(spec_edits.documents, _encoded(given.yaml))
+    new = await asyncio.to_thread(spec_edits.documents, given.yaml.encode())
     act = Act(service, caller, key, "propose", given.model_dump(), facts={"specs": list(map(str, new))})
     title = one_line(f"Write {', '.join(map(str, new))}", 72)
     return await proposing.propose(act, title, lambda snapshot: spec_edits.written(snapshot, new), given)
@@ -154,8 +154,7 @@ async def _changed(
             raise Refusal("conflict", f"{ref} has changed since you read it.", "Read it again.")
         return edit(snapshot)
 
-    # As text, since a number in a spec can be larger than a digest takes.
-    arguments = [verb, str(ref), ascii(given.model_dump())]
+    arguments = [verb, str(ref), given.model_dump()]
     act = Act(service, caller, key, "propose", arguments, facts={"specs": [str(ref)]})
     return await proposing.propose(act, f"{verb} {ref}", if_as_seen, given)
 
@@ -164,17 +163,9 @@ def _text_of(ref: Ref, given: shapes.SpecChange) -> bytes:
     if (given.yaml is None) == (given.spec is None) or (given.yaml and given.labels):
         raise Refusal("invalid_request", "Give either `yaml`, or `spec` and its `labels`.")
     if given.yaml is not None:
-        return _encoded(given.yaml)
+        return given.yaml.encode()
     metadata = {"name": ref.name, **({"labels": given.labels} if given.labels else {})}
-    try:
-        return dump({"apiVersion": API_VERSION, "kind": ref.kind, "metadata": metadata, "spec": given.spec})
-    except (UnicodeError, RecursionError) as error:
-        raise Refusal("invalid_request", "`spec` is not Unicode, or is nested too deep.") from error
-
-
-def _encoded(text: str) -> bytes:
-    """Half a character is left for the parser to refuse."""
-    return text.encode(errors="surrogatepass")
+    return dump({"apiVersion": API_VERSION, "kind": ref.kind, "metadata": metadata, "spec": given.spec})
 
 
 def _kind(typed: str) -> str:
