@@ -7,7 +7,7 @@ from runner.forge.base import MAX_BODY_CHARS, Forge
 from runner.mission.proposing import text_of
 from runner.reconcile.quorum import quorums, spelled
 from runner.reconcile.world import World
-from runner.run import amounts
+from runner.run import amounts, segments
 from runner.run.previews import parts_of
 from runner.run.state import Request
 from runner.run.waits import WAITS
@@ -19,11 +19,12 @@ from runner.spec.writing import dump
 def of_request(forge: Forge, world: World, id: str, pinned: Catalog) -> tuple[str, str]:
     (run, request), root = world.requests[id], world.blueprint.root
     rules = (rule for catalog in (pinned, world.catalog) for rule in quorums(catalog, run, request))
+    goal = pinned.missions[run.mission].goal if run.mission in pinned.missions else ""
     facts = {
         "run": run,
         "request": request,
         "subject": request.subject,
-        "goal": pinned.missions[run.mission].goal if run.mission in pinned.missions else "",
+        "goal": goal or segments.load(world.state, run).state.started.goal,  # a caller's
         "quorums": list(dict.fromkeys(map(spelled, rules))),
         "holdup": world.holdup(id),
         "added": world.filed[id].added if id in world.filed else {},

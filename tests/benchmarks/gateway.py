@@ -123,9 +123,10 @@ def reads(folder, project, options):
         print(f"The first page after a start: {time.perf_counter() - began:.1f} s")
         ids = [each["id"] for each in pages(ana, "/v1/runs", limit=200)]
         many = [f"/v1/runs/{run}" for run in ids[:: max(1, len(ids) // options.different)]]
-        began = time.perf_counter()
+        began, cpu = time.perf_counter(), cpu_of(pid)
         bodies = sorted(uvloop.run(get_all(gateway.url, many)), key=len)
-        print(f"The first read of each detail: {len(many) / (time.perf_counter() - began):,.0f} a second")
+        first, cpu = len(many) / (time.perf_counter() - began), (cpu_of(pid) - cpu) / len(many)
+        print(f"The first read of each detail: {first:,.0f} a second, and {cpu * 1000:.1f} ms of CPU")
         detail = bodies[len(bodies) // 2]
         one = [f"/v1/runs/{json.loads(detail)['id']}"]
         cases = [

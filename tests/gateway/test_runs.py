@@ -277,3 +277,15 @@ def test_a_runs_stream_is_its_journal_from_any_point(gateway, runs):
     assert {each["run"] for each in pages(ana, "/v1/events", team="dev")} == {
         each["id"] for each in pages(ana, "/v1/runs", team="dev")
     }
+
+
+def test_a_broken_team_is_not_taken_for_a_deleted_one(gateway, runs):
+    crew = (gateway.project.path / "specs/crew.yaml").read_text()
+    gateway.project.commit({"specs/crew.yaml": crew.replace("planMode", "planMood")})
+    settled(gateway)
+    assert ok(gateway.as_("poor").get(f"/v1/runs/{runs['poor']}"))["phase"] == "Waiting"
+    assert refusal(gateway.as_("ana").post("/v1/runs", json={"team": "dev", "goal": "Go."})) == (
+        409,
+        "conflict",
+    )
+    gateway.project.commit({"specs/crew.yaml": crew})

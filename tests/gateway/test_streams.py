@@ -1,5 +1,6 @@
 """Events and submissions across replicas, of which one dies."""
 
+import subprocess
 from itertools import islice
 
 from tests.support.replicas import stored_runs, submit_through_a_kill
@@ -68,6 +69,23 @@ def test_a_long_journal_is_followed_across_segments_and_its_tail_needs_no_other(
     assert [project.on_remote("rev-parse", f"runner/state:{each}") in here for each in (first, last)] == [
         False,
         True,
+    ]
+
+
+def test_what_was_purged_is_in_no_event_and_earlier_positions_are_gone(gateway):
+    ana, secret = gateway.as_("ana"), "a-leaked-value-0123456789"
+    position = ana.get("/v1/events", params={"team": "none"}).json()["position"]
+    run = ana.post("/v1/runs", json={"mission": "job", "inputs": {"key": secret}}).json()["run"]
+    paths = [f"/v1/runs/{run}", f"/v1/runs/{run}/events", f"/v1/events?cursor={position}"]
+    assert [secret in ana.get(path).text for path in paths] == [True] * 3
+    with gateway.project.start("purge", "--reason", "A leak.", stdin=subprocess.PIPE) as purging:
+        said = purging.communicate(secret)
+    assert purging.returncode == 0, said
+    ana.get("/v1/runs/none")
+    assert [(reply.status_code, secret in reply.text) for reply in map(ana.get, paths)] == [
+        (200, False),
+        (200, False),
+        (410, False),
     ]
 
 

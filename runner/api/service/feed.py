@@ -20,9 +20,10 @@ from runner.git.tree import Tree
 from runner.history import journals
 from runner.run import segments
 from runner.run.summary import Summary
+from runner.state import forgetting
 from runner.state.archive import State
 
-MOST_EVENTS, MOST_BYTES = 200, 128 * 1024  # at a time, which is all that a slow reader holds
+MOST_EVENTS, MOST_BYTES = 200, 64 * 1024  # at a time, which is all that a slow reader holds
 KEPT_BYTES = 16 * 2**20
 SPAN_BYTES = 150
 START = "start"
@@ -93,16 +94,25 @@ def length(run: Summary | None) -> int:
 
 
 def _window(listing: Listing, state: Tree, base: str, target: str) -> list[Span]:
-    assert isinstance(state, State)
-    if not all(map(listing.snapshot.observer.store.link.brings, {base, target} - {START})):
-        raise GONE
-    old, new = None if base == START else state.at(base), state.at(target)
-    is_whole = not old and target == listing.commit
-    runs = sorted(listing.runs if is_whole else (each.run for each in journals.differences(old, new)))
-    before = readable(old, runs) if old else {}
-    after = listing.runs if target == listing.commit else readable(new, runs)
-    spans = (Span(run, length(before.get(run)), length(after.get(run))) for run in runs)
+    before, after = _lengths(listing, state, base), _lengths(listing, state, target)
+    now = {run: length(listing.runs.get(run)) for run in sorted(before | after)}
+    spans = (Span(run, before.get(run, last), after.get(run, last)) for run, last in now.items())
     return [each for each in spans if each.after < each.last]
+
+
+def _lengths(listing: Listing, state: Tree, commit: str) -> dict[str, int]:
+    """Of the journals at that commit, where they may differ from today's."""
+    if commit == START:
+        return dict.fromkeys(listing.runs, 0)
+    assert isinstance(state, State)
+    then = state.at(commit)
+    is_state = listing.snapshot.observer.store.link.brings(commit) and then.entry("FORMAT")
+    # The remote may still serve files that were purged, which must not come back into the cache.
+    if not is_state or forgetting.names(then) != forgetting.names(state):
+        raise GONE
+    runs = [each.run for each in journals.differences(then, state)]
+    found = readable(then, runs)
+    return {run: length(found.get(run)) for run in runs}
 
 
 def _reading(snapshot: Snapshot, run: Summary, span: Span) -> Reading[list[Told]]:

@@ -45,7 +45,7 @@ async def conversations(
                 round=task.round,
                 is_finished=bool(task.finished),
                 failure=task.finished.failure if task.finished else None,
-                answer=task.answer,
+                answer=Veil.of(snapshot).text(task.answer),
             )
             for task in stored.state.tasks.values()
         )

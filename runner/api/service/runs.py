@@ -115,13 +115,13 @@ def _fits(run: Summary, wanted: RunFilter) -> bool:
 
 
 def _detail(snapshot: Snapshot, run: Summary, stored: Stored) -> RunDetail:
-    state = stored.state
+    state, veil = stored.state, Veil.of(snapshot)
     return RunDetail(
         **dict(shape(snapshot, run)),
         goal=state.started.goal,
         inputs=state.started.inputs,
-        answer=state.finished.answer if state.finished else "",
-        output=state.output,
+        answer=veil.text(state.finished.answer) if state.finished else "",
+        output=orjson.loads(veil.json(orjson.dumps(state.output))),
         files=state.delivered.files if state.delivered else [],
         artifacts=list(state.delivered.artifacts) if state.delivered else [],
         steps=[Step.model_validate(vars(each)) for each in subtasks.of(stored)],

@@ -1,7 +1,7 @@
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Header, Query, Request
+from fastapi import APIRouter, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from runner.api.service import streams
@@ -11,6 +11,8 @@ from runner.gateway.replies import refused
 from runner.gateway.rest.routing import needs, of
 from runner.shapes.base import Id, Limit
 from runner.shapes.runs import Count, Events
+
+PIECE_BYTES = 8192
 
 router = APIRouter(tags=["events"])
 Position = Annotated[
@@ -22,7 +24,10 @@ class EventStream(StreamingResponse):
     media_type = "text/event-stream"
 
 
-STREAM: dict[str, Any] = {"response_class": EventStream, **needs("read")}
+STREAM: dict[str, Any] = needs("read") | {
+    "response_class": Response,  # which has no media type, so errors keep theirs
+    "responses": {200: {"content": {EventStream.media_type: {"schema": {"type": "string"}}}}},
+}
 
 
 @router.get("/events", **needs("read"))
@@ -76,11 +81,22 @@ async def _frames(batch: streams.Batch, rest: AsyncIterator[streams.Batch]) -> A
     """JSON has no line breaks, and a position only letters, digits and a few signs."""
     try:
         while True:
-            events = b"".join(b"id: %b\ndata: %b\n\n" % (id.encode(), told.json) for id, told in batch.events)
-            yield events or b"event: heartbeat\nid: %b\ndata: {}\n\n" % batch.position.encode()
+            for piece in _pieces(batch):
+                yield piece
             if batch.run and batch.run.finished_at and not batch.has_more:
                 yield b"event: end\ndata: %b\n\n" % batch.run.model_dump_json().encode()
                 return
             batch = await anext(rest)
     except Refusal as refusal:
         yield b"event: refused\ndata: %b\n\n" % bytes(refused(refusal).body)
+
+
+def _pieces(batch: streams.Batch) -> Iterator[bytes]:
+    """The events are shared, and each stream copies only as much as it sends at once."""
+    piece = b"" if batch.events else b"event: heartbeat\nid: %b\ndata: {}\n\n" % batch.position.encode()
+    for position, told in batch.events:
+        if len(piece) > PIECE_BYTES:
+            yield piece
+            piece = b""
+        piece += b"id: %b\ndata: %b\n\n" % (position.encode(), told.json)
+    yield piece
