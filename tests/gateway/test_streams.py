@@ -78,7 +78,7 @@ def test_what_was_purged_is_in_no_event_and_earlier_positions_are_gone(gateway):
     run = ana.post("/v1/runs", json={"mission": "job", "inputs": {"key": secret}}).json()["run"]
     paths = [f"/v1/runs/{run}", f"/v1/runs/{run}/events", f"/v1/events?cursor={position}"]
     assert [secret in ana.get(path).text for path in paths] == [True] * 3
-    with gateway.project.start("purge", "--reason", "A leak.", stdin=subprocess.PIPE) as purging:
+    with gateway.project.another().start("purge", "--reason", "A leak.", stdin=subprocess.PIPE) as purging:
         said = purging.communicate(secret)
     assert purging.returncode == 0, said
     ana.get("/v1/runs/none")
