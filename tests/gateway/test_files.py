@@ -4,11 +4,13 @@ import base64
 import hashlib
 import json
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from runner.core.secrets import REDACTED, Redactor
+from runner.run.deeds import path_of
 from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team, writes
 from tests.support.project import mission, spec, until
@@ -91,6 +93,10 @@ def events_of(lines):
     return (json.loads(line.removeprefix("data: ")) for line in lines if line.startswith("data: "))
 
 
+def record_of(gateway, deed):
+    return json.loads(gateway.project.on_remote("show", f"runner/state:{path_of(deed)}"))
+
+
 def is_running(word):
     def has(file):
         try:
@@ -115,7 +121,7 @@ def test_commands_are_confined_bounded_and_recorded(gateway):
     output, ended, deed = command(script, key="once")
     assert output.startswith(f"zero\n{REDACTED}\nhidden\n") and ended["exit_code"] == 3
     assert "MODEL_KEY" not in output and "RUNNER_" not in output
-    recorded = json.loads(project.state_file(f"{deed}.json"))
+    recorded = record_of(gateway, deed)
     assert (recorded["principal"], recorded["facts"]["command"]) == ("ana", script)
     assert command(script, key="once") == ("", ended, deed)
     assert ask("GET", "workspace/file", path="a.txt").text.startswith("zero\n")
@@ -133,15 +139,21 @@ def test_commands_are_confined_bounded_and_recorded(gateway):
 def test_a_command_ends_with_its_caller_or_its_token(gateway):
     url, word = f"/v1/runs/{gateway.runs[0]}/workspace/commands", gateway.url.rpartition(":")[2] + ".5"
     given = {"command": f"echo begun; sleep {word}", "timeout_seconds": 900}
+
+    def is_noted_as_stopped(deed):
+        return "[stopped: its caller" in str(record_of(gateway, deed)["result"])
+
     for name in "ana", "brief":
         with gateway.as_(name).stream("POST", url, json=given) as reply:
             events = events_of(reply.iter_lines())
-            assert [next(events)["type"], next(events)["text"]] == ["started", "begun\n"]
+            started = next(events)
+            assert next(events)["text"] == "begun\n"
             until(lambda: is_running(f"sleep\0{word}"))
             if name == "brief":
                 gateway.project.commit(gateway_specs(*TOKENS))
                 until(lambda: not is_running(f"sleep\0{word}"))
         until(lambda: not is_running(f"sleep\0{word}"))
+        until(partial(is_noted_as_stopped, started["deed"]))
 
 
 def test_a_caller_has_only_a_few_commands_at_once(gateway):
