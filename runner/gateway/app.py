@@ -27,12 +27,17 @@ _TOKEN = {
     "scheme": "bearer",
     "description": "The secret of a Token spec. Each route names the scope that it takes.",
 }
+_SCHEMAS = "#/components/schemas/"
+# Given as a `model`, it would get the media type of each route's own reply.
+_FAILURE = {"content": {"application/json": {"schema": {"$ref": f"{_SCHEMAS}Failure"}}}}
 
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         document["components"]["securitySchemes"] = {"token": _TOKEN}
+        failure = Failure.model_json_schema(ref_template=_SCHEMAS + "{model}")
+        document["components"]["schemas"] |= {**failure.pop("$defs"), "Failure": failure}
         return document
 
 
@@ -43,7 +48,7 @@ def rest_app() -> FastAPI:
         version=version("gitops-runner"),
         openapi_url=None,  # merged specs add to it; and so no page of docs, which would come from a CDN
         redirect_slashes=False,
-        responses={"4XX": {"model": Failure}, "5XX": {"model": Failure}},
+        responses={"4XX": _FAILURE, "5XX": _FAILURE},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={RequestValidationError: _invalid, HTTPException: _unrouted},
     )

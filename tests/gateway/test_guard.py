@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import re
 import subprocess
 
 import pytest
@@ -155,6 +156,9 @@ def test_the_document_names_its_scheme_and_its_errors(gateway):
     document = gateway.as_(None).get("/openapi.json").json()
     assert document["openapi"].startswith("3.1")
     assert document["components"]["securitySchemes"]["token"]["scheme"] == "bearer"
+    assert set(re.findall(r"#/components/schemas/([^']+)", str(document))) <= set(
+        document["components"]["schemas"]
+    )
     for path, operations in document["paths"].items():
         for each in operations.values():
             assert path.startswith("/v1/") == bool(each.get("security")), path

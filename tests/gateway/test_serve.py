@@ -55,7 +55,7 @@ def test_it_names_the_extra_that_is_missing():
 
 def test_no_ci_job_is_given_the_key(project):
     project.commit(gateway_specs(settings={"webSearch": {"type": "brave", "apiKey": {"env": "SEARCH_KEY"}}}))
-    project.runner("init", "--github", "--install", "gitops-runner==0.1.0")
+    project.runner("init", "--github", "--install", f"git+https://example.com/runner@{'0' * 40}")
     written = "".join(path.read_text() for path in project.path.glob(".github/workflows/*"))
     assert ("SEARCH_KEY" in written, "RUNNER_GATEWAY_KEY" in written) == (True, False)
 
