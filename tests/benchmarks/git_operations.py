@@ -142,7 +142,7 @@ def against_git(folder, files, rounds):
 def along_a_run(folder, operations):
     def agent():
         for number in range(operations // 2):
-            yield call("write", path=path_of(number % 500), content=f"{number}\n")
+            yield call("write", path=f"new/{number % 10}", content=f"{number}\n")
             yield from commit_all(f"Step {number}")
 
     with ModelServer(scripted(agent)) as server:
