@@ -149,13 +149,12 @@ def along_a_run(folder, operations):
         calls = timed_calls(prepared(folder, 500, server))
     size, rows = len(calls) // PARTS, []
     for part in range(PARTS):
-        own = calls[part * size : (part + 1) * size]
-        cells = {
-            f"`{name}`": f"{median(took for each, took in own if each == name):.0f} ms"
-            for name in ("hunks", "hunk_stage", "commit")
-        }
-        rows.append({"earlier operations": f"from {part * operations // PARTS:,}"} | cells)
-    print(table("Along one run, medians", rows))
+        row = {"earlier operations": f"from {part * operations // PARTS:,}"}
+        for name in ("hunks", "hunk_stage", "commit"):
+            times = [took for each, took in calls[part * size : (part + 1) * size] if each == name]
+            row[f"`{name}`"] = f"{median(times):.0f} ms ({min(times)})"
+        rows.append(row)
+    print(table("Along one run: the median, and the fastest", rows))
 
 
 if __name__ == "__main__":

@@ -116,6 +116,7 @@ def test_a_recipe_keeps_to_its_limits_and_leaves_nothing_behind_even_if_the_runn
 
         one = yield git("bisect_run", recipe="messy", max_steps=1)
         assert [each["verdict"] for each in one["steps"]] == ["good"]
+        assert (yield call("run", command="test ! -e new")).startswith("Exit code 0.")
         cut = yield git("bisect_run", recipe="stalls")
         assert cut["error"] == "interrupted"
         assert (yield git("status"))["suspects"] < one["suspects"]
