@@ -43,6 +43,7 @@ def with_work_tree(site: Site, world: World) -> World:
     return replace(
         assemble(world.branch, world.tips, world.specs, blueprint, world.state),
         decisions=world.decisions,
+        holdups=world.holdups,
         replies=world.replies,
     )
 

@@ -4,7 +4,7 @@ import base64
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import orjson
 
@@ -42,7 +42,7 @@ class Deed:
     signature: str = ""
     # Where they are known only afterwards. The signature covers neither.
     result: Json | None = None
-    refusal: list[str] | None = None  # its code, cause and suggestion
+    refusal: tuple[Any, str, str] | None = None  # its code, cause and suggestion
 
     @classmethod
     def decode(cls, content: bytes) -> "Deed | None":
@@ -57,7 +57,8 @@ class Deed:
     @property
     def runs(self) -> list[str]:
         """A submission may start several."""
-        return [self.run] if self.run else self.facts.get("runs", [])
+        runs = [self.run] if self.run else self.facts.get("runs")
+        return list(map(str, runs)) if isinstance(runs, list) else []
 
     @property
     def paths(self) -> list[str]:

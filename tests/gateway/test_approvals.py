@@ -4,12 +4,14 @@ import subprocess
 
 import pytest
 
+from tests.support.clocks import Clock
 from tests.support.deploying import Outside, policy
+from tests.support.forges import forge_site
 from tests.support.model_server import call
 from tests.support.models import in_order, plan_of, team, writes
 from tests.support.needs import need
-from tests.support.project import mission, until
-from tests.support.serving import gateway_specs, token
+from tests.support.project import crew, mission, until
+from tests.support.serving import Gateway, gateway_specs, token
 
 UPLOAD = b"kind: Policy\n\0\xff"
 COUNT = {"type": "object", "properties": {"replicas": {"type": "integer", "maximum": 5}}}
@@ -200,3 +202,32 @@ def test_a_policys_approvers_add_up_and_nobody_else_does(gateway):
     until(lambda: seen(gateway, "bo", action)["outcome"]["journalled_at"])
     assert gateway.as_("bo").get(f"/v1/runs/{voted}").status_code == 404
     project.runner("verify")
+
+
+def test_on_a_forge_a_vote_adds_to_a_review_and_counts_if_it_came_in_time(serve, outside, tmp_path):
+    rule = {"match": {"tool": "deploy"}, "from": ["ana", "bo"], "count": 2, "expires": "1h"}
+    names = ("reviewed", "voted", "late")
+    files = {"specs/crew.yaml": crew(serve(STEPS["release"]), agent={"tools": ["deploy"]})}
+    files |= gateway_specs() | outside.tool() | policy(approvals=[rule])
+    with forge_site("github") as site:
+        hosted = site.repository(tmp_path)
+        (owner := hosted.machine("ana")).commit(files | {k: v for n in names for k, v in mission(n).items()})
+        owner.runner("init")
+        bot = hosted.machine()
+        clock = Clock(bot)
+        bot.runner("reconcile")
+        pulls = {pull.branch.split("/")[-1].split("-")[0]: pull.number for pull in hosted.pulls()}
+        with Gateway(bot) as gateway:
+            reviewed, voted, late = (waiting(gateway, f"{name}-1", "action") for name in names)
+            for who, request in (("bo", reviewed), ("ana", voted), ("bo", voted), ("ana", late)):
+                vote(gateway, who, request)
+            hosted.review("ana", pulls["reviewed"])
+            hosted.merge("ana", pulls["reviewed"], "squash")
+            clock.advance(hours=2)
+            vote(gateway, "bo", late, status=409)
+            assert seen(gateway, "bo", late)["outcome"]["decision"] == "expired"
+        bot.runner("reconcile")
+
+        assert outside.versions == ["1.4", "1.4"]
+        assert hosted.pulls() == []
+        bot.runner("verify")

@@ -154,5 +154,6 @@ def test_a_token_is_checked_against_the_other_specs_and_a_broken_one_lifts_no_ce
 
     for complaint in ("has the same hash", "no team named 'devs'", "local/free has no known price"):
         assert complaint in done.stderr
-    assert gateway.as_("root").get(f"/v1/runs/{run}").json()["phase"] == "Pending" and run not in done.stdout
+    assert gateway.as_("root").get(f"/v1/runs/{run}").json()["phase"] == "Pending"
+    assert f"{run}: Pending" in done.stdout
     assert until(lambda: gateway.as_("bo").get("/v1/identity").status_code == 401)

@@ -10,13 +10,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from runner.core import clock
 from runner.git.ed25519 import PrivateKey
-from runner.run import deeds, events
+from runner.run import deeds, delegations, events
 from runner.run.deeds import Deed
+from tests.support.clocks import Clock
 from tests.support.model_server import call
 from tests.support.models import in_order
-from tests.support.project import until
+from tests.support.project import new_project, until
 from tests.support.serving import PRIVATE, gateway_specs
-from tests.support.state_editor import BRANCH, GUARD, Editor
+from tests.support.state_editor import Editor
 
 SECRET = "hunter2-is-the-password"
 OTHER = PrivateKey(
@@ -53,10 +54,19 @@ def story(start_gateway):
     return gateway, runs
 
 
-def test_a_forged_altered_or_replayed_deed_is_a_fault(story):
-    project, runs = story[0].project, story[1]
+@pytest.fixture
+def copied(story, tmp_path):
+    """The project with a remote of its own, to spoil."""
+    project = new_project(tmp_path)
+    project.on_remote("fetch", "-q", story[0].project.remote, "+refs/*:refs/*")
+    project.git("pull", "-q", "origin", "main")
+    return project, story[1]
+
+
+def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
+    project, runs = copied
     assert not any("deeds" in each for each in project.json("verify")["unchecked"])
-    editor, before = Editor(project), project.refs()[BRANCH]
+    editor = Editor(project)
     project.git("checkout", "-q", "-b", "unmerged")
     project.git("commit", "-q", "--allow-empty", "-m", "Unmerged")
     unmerged = project.git("rev-parse", "HEAD")
@@ -64,7 +74,8 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(story):
     project.git("checkout", "-q", "main")
 
     def changed(case, kind, change):
-        return editor.rechained(runs[case], lambda data: change(data) if isinstance(data, kind) else [data])
+        files = editor.rechained(runs[case], lambda data: change(data) if isinstance(data, kind) else [data])
+        return {path: content for path, content in files.items() if content is not None}
 
     def submission(case):
         [path] = editor.clone.git("ls-files", deeds.folder_in(runs[case])).split()
@@ -107,21 +118,20 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(story):
     assert {case: found[case] for case in CASES if expected[case] not in found[case]} == {}
     offline = project.json("verify", runs["answer"], "--offline", exits=1)["faults"]
     assert any(expected["answer"] in each["problem"] for each in offline)
-    project.git("push", "-qf", "origin", "--delete", "unmerged")
-    for ref in (BRANCH, GUARD):
-        project.on_remote("update-ref", ref, before)
 
 
-def test_a_purge_takes_text_out_of_deeds_and_the_archive_takes_them_along(story):
-    gateway, runs = story
-    project = gateway.project.another()
+def test_a_purge_takes_text_out_of_deeds_and_the_archive_takes_them_along(copied):
+    project, runs = copied
     with project.start("purge", "--reason", "It leaked.", stdin=subprocess.PIPE, cold=True) as purging:
         assert purging.communicate(SECRET) and purging.returncode == 0
 
     assert SECRET not in project.on_remote("log", "-p", "runner/state")
+    assert any(path.startswith(delegations.FOLDER) for path in project.state_files())
+    Clock(project).advance(hours=26)
     archived = project.json("archive", "--before", "0s")["runs"]
 
     assert sorted(archived) == sorted([runs["answer"], runs["voter"]])
+    assert not any(path.startswith(delegations.FOLDER) for path in project.state_files())
     index = [path for path in project.state_files() if path.startswith(deeds.DEEDS)]
     left = [json.loads(project.on_remote("show", f"runner/state:{path}")) for path in index]
     assert {each["run"] or each["facts"]["runs"][0] for each in left} == {*runs.values()} - {*archived}

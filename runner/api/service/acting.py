@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import cast
 
 import orjson
 
@@ -18,7 +17,7 @@ from runner.models.messages import Json
 from runner.reconcile.site import Site
 from runner.run import deeds, events, revocations
 from runner.run.deeds import Deed
-from runner.shapes.base import Accepted, Code
+from runner.shapes.base import Accepted
 from runner.state.store import Conflict, Transaction
 
 MAX_RACES = 10
@@ -120,7 +119,7 @@ class Act:
 
     async def _once(self, attempt: Callable[[Snapshot], Awaitable[Deed]]) -> Deed:
         snapshot = await self.service.mirror.recent()
-        for _ in range(MAX_RACES):
+        for race in range(MAX_RACES):
             try:
                 return self._ended(await attempt(snapshot))
             except (Conflict, RunnerError) as error:
@@ -129,7 +128,8 @@ class Act:
                 if earlier := await asyncio.to_thread(self._earlier, snapshot):
                     return self._ended(earlier)
                 self._require_same_caller(snapshot)
-                if not isinstance(error, Conflict):
+                was_stale = isinstance(error, Refusal) and not race and snapshot is not before
+                if not (isinstance(error, Conflict) or was_stale):
                     raise
                 if snapshot is before:
                     raise Refusal("conflict", "The state has that already.", "Send a new key.") from None
@@ -141,7 +141,7 @@ class Act:
             self.service.mirror.note_write()
             self.service.on_write()
         elif deed.refusal:
-            raise Refusal(cast(Code, deed.refusal[0]), *deed.refusal[1:3])
+            raise Refusal(*deed.refusal)
         return deed
 
     def _require_same_caller(self, snapshot: Snapshot) -> None:
@@ -191,7 +191,7 @@ class Act:
                 )
             return replace(deed, result=outcome)
         if (refusal := Refusal.of(outcome)).code not in ("unavailable", "internal"):
-            await self._record(deed, replace(deed, refusal=[refusal.code, refusal.cause, refusal.suggestion]))
+            await self._record(deed, replace(deed, refusal=(refusal.code, refusal.cause, refusal.suggestion)))
         raise outcome
 
     async def _record(self, deed: Deed, noted: Deed) -> None:

@@ -17,7 +17,15 @@ from runner.state.records import plain
 
 
 def check(state: Tree, stored: Stored, sound: Mapping[str, Deed], revisions: Revisions) -> Iterator[Fault]:
-    """`sound` are the run's deeds that hold, by id."""
+    """`sound` are the run's deeds that hold, by id. No signature covers what a purge left of their facts."""
+    try:
+        yield from _faults(state, stored, sound, revisions)
+    except (LookupError, TypeError, AttributeError):
+        run = stored.state.id
+        yield Fault(run, deeds.folder_in(run), "The facts of a purged deed were changed.", ADVICE)
+
+
+def _faults(state: Tree, stored: Stored, sound: Mapping[str, Deed], revisions: Revisions) -> Iterator[Fault]:
     run, known = stored.state.id, {each.principal for each in sound.values()}
     notes = {
         note["data"]["note"]: (deed, note) for deed in sound.values() for note in deed.facts.get("notes", ())
