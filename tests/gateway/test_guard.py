@@ -122,6 +122,9 @@ def test_bodies_have_limits_however_they_are_sent(gateway):
     )
     assert fault(gateway.as_(None).post("/signin", content=bytes(10_001))) == (413, "too_large")
     assert fault(ana.get("/v1/runs?cursor=%00")) == fault(ana.get("/v1/x%00")) == (422, "invalid_request")
+    assert ana.get("/v1/runs?limit=1&phase=Failed").json()["items"] == []
+    assert "It takes none" in ana.post("/v1/runs/job-1/cancel?dry_run=1").text
+    assert fault(ana.get("/v1/approvals?rum=job-1")) == (422, "invalid_request")
     twice = [("Content-Type", "application/json"), ("Content-Type", "text/plain")]
     assert "twice" in ana.post("/v1/runs", content=b"{}", headers=twice).text
 
