@@ -77,9 +77,9 @@ def run_over(
     selects: dict[str, str], asked: Asked, limits: Limits, scratch: Path | None, cell: Cell | None = None
 ) -> Result:
     """The query can read all that these views' files hold, and learn where in `scratch` their copies lie."""
-    with cell or new_cell() as cell, TemporaryDirectory(dir=scratch) as folder:
+    with TemporaryDirectory(dir=scratch) as folder:
         views, files = _on_copies(selects, Path(folder))
-        [result] = _in_cell(cell, views, files, [asked], limits)
+        [result] = _in_cell(views, files, [asked], limits, cell)
     if isinstance(result, QueryFailed):
         raise result
     return result
@@ -89,8 +89,7 @@ def shapes(queries: Mapping[KeyT, Asked], views: dict[str, str]) -> dict[KeyT, R
     """The columns of each, or what is wrong with it. This needs no history."""
     found: list[Result | QueryFailed] = []
     while len(found) < len(queries):
-        with new_cell() as cell:
-            found += _in_cell(cell, views, [], [*queries.values()][len(found) :], Limits(seconds=10, rows=0))
+        found += _in_cell(views, [], [*queries.values()][len(found) :], Limits(seconds=10, rows=0))
     return dict(zip(queries, found, strict=True))
 
 
@@ -121,7 +120,11 @@ def _on_copies(views: dict[str, str], folder: Path) -> tuple[dict[str, str], lis
 
 
 def _in_cell(
-    cell: Cell, views: dict[str, str], files: list[str], queries: Sequence[Asked], limits: Limits
+    views: dict[str, str],
+    files: list[str],
+    queries: Sequence[Asked],
+    limits: Limits,
+    cell: Cell | None = None,
 ) -> Iterator[Result | QueryFailed]:
     """Up to the one that ends the process."""
     try:
@@ -129,10 +132,11 @@ def _in_cell(
         request = orjson.dumps(asdict(limits) | {"queries": asked, "views": views, "files": files})
     except (UnicodeEncodeError, orjson.JSONEncodeError) as error:
         raise QueryFailed(f"The query or a parameter cannot be encoded: {error}.") from error
-    try:
-        replies, complaint = cell.communicate(request)
-    finally:
-        cell.kill()
+    with cell or new_cell() as cell:
+        try:
+            replies, complaint = cell.communicate(request)
+        finally:
+            cell.kill()
     lines = replies.split(b"\n")[:-1]
     yield from (_read(orjson.loads(line), limits) for line in lines)
     if len(lines) == len(queries):
