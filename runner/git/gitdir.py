@@ -6,10 +6,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.git import excerpts
 from runner.git.merging import SIDES
 from runner.git.objects import Objects
 from runner.git.process import Git
-from runner.git.repository import RUNNER, SUBMODULE, Entry, mode_of
+from runner.git.repository import RUNNER, SUBMODULE, Entry, mode_of, oid_of
 
 # Its hints name commands that cannot work in a read-only directory.
 _QUIET = "[advice]\n\tstatusHints = false\n"
@@ -28,6 +29,7 @@ class GitDir:
     revision: str  # that checkout's
     submodules: Collection[str]
     _indexes: dict[str, Index] = field(default_factory=dict)
+    _held: set[str] = field(default_factory=set)
 
     def of(self, worktree: str) -> Path:
         return self.path / "worktrees" / worktree if worktree else self.path
@@ -35,11 +37,13 @@ class GitDir:
     def write_shared(self, objects: Objects, stashes: Sequence[str], excluded: str) -> None:
         """The stashes come newest first."""
         if not self.path.exists():
-            own = ("index", "HEAD", "logs", "modules", "lfs", "hooks")
+            own = ("index", "HEAD", "logs", "modules", "lfs", "hooks", "objects")
             shutil.copytree(self.model, self.path, ignore=lambda at, _: own if at == str(self.model) else ())
+            excerpts.borrow(self.path, self.model / "objects")
             for name, text in (("config", _QUIET), ("info/exclude", f"/{excluded}\n")):
                 with (self.path / name).open("a") as file:
                     file.write(text)
+        self._hold(objects, stashes)
         shallow = objects.repository.path / "shallow"
         _write(self.path / "shallow", shallow.read_text() if shallow.exists() else "")
         _write(self.path / "refs/stash", "".join(f"{oid}\n" for oid in stashes[:1]))
@@ -54,6 +58,9 @@ class GitDir:
         self, objects: Objects, worktree: str, heads: Mapping[str, str | None], index: Index
     ) -> None:
         """`heads` are HEAD and its like."""
+        sides = (entry for each in index.conflicts.values() for entry in each.values())
+        blobs = (oid_of(entry) for entry in sides if mode_of(entry) != SUBMODULE)
+        self._hold(objects, [*filter(None, heads.values()), index.tree, *blobs])
         folder = self.of(worktree)
         _write(folder / "commondir", "../..\n" if worktree else "")
         for name, oid in heads.items():
@@ -61,6 +68,12 @@ class GitDir:
         if self._indexes.pop(worktree, None) != index:
             self._write_index(objects, worktree, index)
         self._indexes[worktree] = index
+
+    def _hold(self, objects: Objects, wanted: Collection[str]) -> None:
+        self._held |= {self.revision, objects.tree(self.revision)}
+        if new := set(wanted) - self._held:
+            excerpts.pack(objects.repository, self.path / "objects", new, self._held)
+            self._held |= new
 
     def _write_index(self, objects: Objects, worktree: str, index: Index) -> None:
         """From the model's, so that git need read only the files that differ from the checkout."""

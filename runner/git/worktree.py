@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from runner.git import lfs
+from runner.git import excerpts, lfs
 from runner.git.link import Link
 from runner.git.process import Git
 from runner.git.repository import Repository
@@ -45,7 +45,7 @@ def check_out(link: Link, revision: str, folder: Path, *, uses_lfs: bool, exclud
 def _borrow_history(git: Git, source: Repository, git_dir: Path) -> None:
     """What `clone --shared` does, but for a shallow repository too."""
     git.run("init", f"--object-format={source.object_format}", f"--separate-git-dir={git_dir}")
-    (git_dir / "objects/info/alternates").write_bytes(bytes(source.path / "objects") + b"\n")
+    excerpts.borrow(git_dir, source.path / "objects")
     if (source.path / "shallow").exists():
         shutil.copy(source.path / "shallow", git_dir)
     tags = source.git.run("for-each-ref", "--format=create %(refname) %(objectname)", "refs/tags")

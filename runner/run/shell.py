@@ -67,11 +67,9 @@ class Shell:
     async def command(
         self, script: str, folder: Path, timeout: float, env: Mapping[str, str] = {}, network: bool = False
     ) -> Command:
-        checkout = await self.base.checkout()
-        history = [checkout.with_suffix(".git"), self.base.source.repository.path / "objects"]
         folders = {name: await make() for name, make in self.folders.items()}
         variables = {**self.workspace.env, **{name: str(path) for name, path in folders.items()}, **env}
-        readable = [*history, *self.readable, *folders.values()]
+        readable = [*await self.base.history(), *self.readable, *folders.values()]
         return Command(script, folder, timeout, variables, readable, network, self.workspace.network)
 
     async def execute(

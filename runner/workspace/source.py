@@ -12,7 +12,7 @@ from runner.core import clock
 from runner.core.batch import Batcher
 from runner.core.errors import RunnerError
 from runner.core.once import Once
-from runner.git import text
+from runner.git import excerpts, text
 from runner.git.link import Link, Refs, Update
 from runner.git.repository import SUBMODULE, Commit, Entry, Repository, mode_of, oid_of
 from runner.git.worktree import check_out
@@ -29,7 +29,7 @@ BRANCHES = ("HEAD", "refs/heads/*")
 
 class Source:
     def __init__(self, link: Link, scratch: Path, private: Repository) -> None:
-        """Commands can read all that the link's repository has, so materials go into the private one."""
+        """Materials go into the private repository, so that no commit can hold one by a slip."""
         self.link = link
         self.private = private
         self.repository = link.repository
@@ -85,6 +85,7 @@ class Base:
 
     def __post_init__(self) -> None:
         self._checkout: Once[Path] = Once()
+        self._history: Once[Path] = Once()
 
     @property
     def is_large(self) -> bool:
@@ -134,6 +135,14 @@ class Base:
     async def checkout(self) -> Path:
         """A folder to copy from. Nothing may write to it."""
         return await self._checkout.in_thread(None, self._check_out)
+
+    async def history(self) -> list[Path]:
+        """What git needs in a copy of the checkout. It has nothing of other runs."""
+        git_dir, source = (await self.checkout()).with_suffix(".git"), self.source.repository
+        objects = await self._history.in_thread(
+            None, lambda: excerpts.confine(source, git_dir, self.revision)
+        )
+        return [git_dir, objects]
 
     def _check_out(self) -> Path:
         folder = Path(tempfile.mkdtemp(dir=self.source.scratch)) / "files"
