@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 # Callers that became ready together arrive a few turns of the event loop apart.
 GATHERING_SECONDS = 0.001
@@ -38,3 +38,24 @@ class Batcher(Generic[ItemT, ResultT]):
             else:
                 for (_, future), result in zip(batch, results, strict=True):
                     future.set_result(result)
+
+
+class Line:
+    """Does short jobs one after another in one thread. Many threads would only contend, and end apart."""
+
+    def __init__(self) -> None:
+        self._batcher: Batcher[Callable[[], Any], Any] = Batcher(lambda jobs: list(map(outcome_of, jobs)))
+
+    async def do(self, job: Callable[[], ResultT]) -> ResultT:
+        outcome: ResultT | Exception = await self._batcher.submit(job)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+
+def outcome_of(job: Callable[[], ResultT]) -> ResultT | Exception:
+    """In a batch, the fault of one is not another's."""
+    try:
+        return job()
+    except Exception as error:
+        return error

@@ -62,7 +62,7 @@ class Act:
             return deed, make(snapshot, deed).carrying(_files(deed))
 
         async def attempt(snapshot: Snapshot) -> Deed:
-            deed, transaction = await asyncio.to_thread(prepare, snapshot)
+            deed, transaction = await self.service.preparing.do(lambda: prepare(snapshot))
             if transaction:
                 await snapshot.observer.store.commit(transaction)
             return deed

@@ -5,10 +5,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from runner.api.service.listing import apart
-from runner.core.batch import Batcher
+from runner.core.batch import Batcher, outcome_of
 from runner.core.errors import RunnerError
 from runner.git.tree import Tree
 
@@ -82,10 +83,4 @@ def _make_all(readings: list[Reading[MadeT]]) -> list[MadeT | Exception]:
             paths = [path for each in readings if each.state is shared for path in each.paths(state)]
             for start in range(0, len(paths), FILES_PER_FETCH):
                 state.read(paths[start : start + FILES_PER_FETCH])
-    results: list[MadeT | Exception] = []
-    for each in readings:
-        try:
-            results.append(each.make(states[each.state]))
-        except Exception as error:
-            results.append(error)
-    return results
+    return [outcome_of(partial(each.make, states[each.state])) for each in readings]

@@ -16,6 +16,7 @@ from runner.api.service.refusals import Refusal
 from runner.api.service.snapshot import Right, Snapshot
 from runner.api.service.supervising import Supervisor
 from runner.core import clock
+from runner.core.batch import Line
 from runner.git import ed25519
 from runner.reconcile.site import Site
 from runner.run.summary import Summary
@@ -39,6 +40,7 @@ class Service:
         self.reconciler = Supervisor(root, self._env, log) if reconciles else None
         self.mirror = Mirror(root, log, self._adopt)
         self.index = Index()
+        self.preparing = Line()
 
     def _adopt(self, snapshot: Snapshot, is_anew: bool) -> None:
         named = snapshot.gateway.key
