@@ -111,6 +111,7 @@ def test_a_secret_is_shown_once_and_a_revocation_reaches_every_replica(gateway, 
     wanted = {"name": "ci", "scopes": ["submit"], "missions": ["job"], "budget": {"usd": 2.5}}
     assert post(gateway, "ana", "/tokens", **wanted).status_code == 403
     assert "Did you mean" in post(gateway, "root", "/tokens", **wanted | {"missions": ["jobb"]}).text
+    assert post(gateway, "root", "/tokens", **wanted, expires="0001-01-01T00:00+05:00").status_code == 422
     made = post(gateway, "root", "/tokens", "mint", **wanted).json()
     assert post(replica, "root", "/tokens", "mint", **wanted).json() == made | {"secret": None}
     assert post(gateway, "root", "/tokens", **wanted).status_code == 409

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
+from runner.core import clock
 from runner.core.ids import content_digest
 from runner.spec.kinds.base import Filled, Login, Text, Verbatim, one_or_more
 from runner.spec.kinds.policy import RunMatch, SharedBudget
@@ -28,11 +29,9 @@ def _hash(text: str) -> str:
 def _moment(text: str) -> str:
     try:
         moment = datetime.fromisoformat(text)
-    except ValueError:
+        return clock.stamp(moment.replace(tzinfo=moment.tzinfo or UTC).astimezone(UTC))
+    except (ValueError, OverflowError):
         raise ValueError("it is not a date; write one such as 2027-06-30, or 2027-06-30T18:00:00Z") from None
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).astimezone(UTC).isoformat()[
-        :19
-    ] + ".000Z"
 
 
 class TokenBudget(Filled):
