@@ -56,6 +56,10 @@ def test_one_key_does_one_thing_once(gateway, replica):
         assert post(restarted, "ana", f"/runs/{run}/messages", "tell", text=text).text == first.text
         refused = post(restarted, "ana", f"/runs/{run}/cancel", "start").json()
         assert refused["error"]["code"] == "idempotency_conflict"
+    # A signal that has come already writes nothing, and still uses up its key.
+    sent = [post(gateway, "ana", f"/runs/{run}/signals/go", key, value=1) for key in ("go", "again")]
+    assert [each.status_code for each in sent] == [202, 202]
+    assert "idempotency_conflict" in post(replica, "ana", f"/runs/{run}/signals/go", "again", value=2).text
     # A key is one principal's, and a refused request does not use it up.
     assert post(gateway, "bo", "/runs", "start", mission="none").status_code == 403
     assert post(gateway, "bo", "/runs", "start", mission="job").json()["run"] != run
