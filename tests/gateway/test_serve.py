@@ -60,19 +60,15 @@ def test_no_ci_job_is_given_the_key(project):
     assert ("SEARCH_KEY" in written, "RUNNER_GATEWAY_KEY" in written) == (True, False)
 
 
-def test_a_supervised_watch_wakes_at_any_input_and_stops_at_its_end(project, ready):
-    ready(in_order(), mission())
-    with project.start(
-        "reconcile", "--watch", "--supervised", "--poll", "1h", stdin=subprocess.PIPE
-    ) as watch:
+def test_a_supervised_watch_wakes_at_any_input_and_stops_at_its_end(project, ready, tmp_path):
+    ready(in_order(), {})
+    log, words = tmp_path / "log", ("reconcile", "--watch", "--supervised")
+    with log.open("w") as file, project.start(*words, stdin=subprocess.PIPE, stderr=file) as watch:
         try:
-            assert any("Waiting for" in line for line in watch.stderr)
-            # Its first poll follows the pass at once, and may see the first of these by itself.
-            other = project.another()
-            for name in ("second", "third"):
-                other.commit(mission(name))
-                print(file=watch.stdin, flush=True)
-                until(lambda name=name: f"{name}-1" in project.state_file("README.md"))
+            until(lambda: "Waiting for" in log.read_text())
+            project.write(mission())  # which moves no ref, so that no poll leads to a pass
+            print(file=watch.stdin, flush=True)
+            until(lambda: "so they do not count" in log.read_text())
             watch.stdin.close()
             assert watch.wait(120) == 0
         finally:
