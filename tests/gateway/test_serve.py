@@ -153,7 +153,7 @@ def test_writes_and_streams_are_limited_and_a_stream_ends_with_its_session_or_th
             assert "runner_open_streams 2.0" in root.get("/metrics").text
             browser.post("/signout")
             run = gateway.project.runner("submit", "job").stdout.split()[0].rstrip(":")
-            assert run not in ending.read().decode()
+            assert not any(run in line for line in ending.iter_lines())
         assert "runner_open_streams 1.0" in root.get("/metrics").text
         logged = gateway.log
         gateway.process.terminate()
