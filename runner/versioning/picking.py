@@ -1,5 +1,6 @@
 """Copying commits onto the head, one by one, as both a cherry-pick and a rebase do."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from runner.versioning.bench import Bench, Json, Outcome
 from runner.versioning.committing import require_committable
 from runner.versioning.faults import Fault
 from runner.workspace.repo import Sequence
+
+_TRAILER = re.compile(rb"[A-Za-z0-9-]+ *:|\(cherry picked from commit ")
 
 
 def cherry_pick(bench: Bench, request: protocol.CherryPickStart) -> Outcome:
@@ -80,7 +83,15 @@ def _copy(bench: Bench, sequence: Sequence, commit: Revision, head: str, tree: s
     objects, message = bench.objects, commit.message
     was_empty = commit.tree == objects.tree_before(commit)
     if sequence.kind == "cherry_pick":
-        message = message.rstrip() + f"\n\n(cherry picked from commit {commit.id})\n".encode()
+        message = _with_origin(message.rstrip(), commit.id)
     is_kept = was_empty or tree != objects.tree(head)
     copy = bench.commit(tree, [head], message, commit) if is_kept else None
     return showing.commit(bench, commit.id) | {"as": copy}
+
+
+def _with_origin(message: bytes, commit: str) -> bytes:
+    """Trailers such as Signed-off-by count only in the last paragraph, so it joins theirs."""
+    above, _, last = message.rpartition(b"\n\n")
+    lines = [line for line in last.split(b"\n") if not line[:1].isspace()]
+    gap = "\n" if above and all(map(_TRAILER.match, lines)) else "\n\n"
+    return message + f"{gap}(cherry picked from commit {commit})\n".encode()

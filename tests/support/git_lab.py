@@ -27,6 +27,7 @@ from tests.support.project import COMMON_ENV
 
 FORMATS = ("sha1", "sha256")
 AUTHOR = b"Ana <ana@example.com> 1500000000 +0530"
+MUTATIONS = (*["edit"] * 6, "add", "add", "delete", "rename", "rename", "mode", "binary", "link", "move")
 
 
 def seeds(count, lab):
@@ -56,15 +57,12 @@ def mutated(rng, files):
     mode, content = _split(files.get(path, b""))
 
     def put(name, file):
-        for other in [
-            each for each in files if f"{each}/".startswith(f"{name}/") or name.startswith(f"{each}/")
-        ]:
-            del files[other]
+        for other in [*files]:
+            if f"{other}/".startswith(f"{name}/") or name.startswith(f"{other}/"):
+                del files[other]
         files[name] = file
 
-    match rng.choice(
-        [*["edit"] * 6, "add", "add", "delete", "rename", "rename", "mode", "binary", "link", "move"]
-    ):
+    match rng.choice(MUTATIONS):
         case "edit" if mode != LINK:
             rows = content.splitlines(keepends=True) or [b""]
             rows[rng.randrange(0, len(rows), 3)] = b"edit %d\n" % rng.randrange(2)
@@ -116,9 +114,8 @@ class Lab:
         def entry(mode, content):
             return f"{mode} {content.decode() if mode == SUBMODULE else self.repository.write_blob(content)}"
 
-        return self.objects.edited(
-            self.objects.empty, {path: entry(*_split(each)) for path, each in files.items()}
-        )
+        entries = {path: entry(*_split(each)) for path, each in files.items()}
+        return self.objects.edited(self.objects.empty, entries)
 
     def read(self, tree):
         entries = self.objects.changes(self.objects.empty, tree).items()
@@ -128,9 +125,8 @@ class Lab:
         self.clock += step
         rows = [f"tree {self.tree(files)}", *(f"parent {each}" for each in parents)]
         who = b"author %b\ncommitter Bo <bo@example.com> %d +0000\n" % (AUTHOR, 1600000000 + self.clock)
-        return self.repository.write(
-            b"commit", "\n".join([*rows, ""]).encode() + who + header + b"\n" + message
-        )
+        content = "\n".join([*rows, ""]).encode() + who + header + b"\n" + message
+        return self.repository.write(b"commit", content)
 
     def start(self, head, *, index=None, files=None, own=(), **terms):
         index = self.objects.tree(head) if index is None else self.tree(index)

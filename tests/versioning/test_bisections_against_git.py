@@ -30,10 +30,8 @@ def test_it_finds_the_same_commit_through_merges_and_skips(lab):
 
         said = lab.git("bisect", "start", bad, good)
         while not re.search("is the first|could be any", said):
-            said, steps = (
-                lab.attempt("bisect", verdicts[lab.git("rev-parse", "HEAD")]).stdout.decode(),
-                steps - 1,
-            )
+            said = lab.attempt("bisect", verdicts[lab.git("rev-parse", "HEAD")]).stdout.decode()
+            steps -= 1
         found = {each["id"] for each in result.get("first_bad_is_one_of") or [result["first_bad"]]}
         assert culprit in found and all(verdicts[each] != "good" for each in found)
         assert len(found - {*untestable}) == 1

@@ -4,18 +4,8 @@ from runner.git.repository import EXECUTABLE, LINK, SUBMODULE
 from tests.support.git_lab import lines, refused, seeds
 
 NAMES = ["a", "-rf", "sp ace", "*", ":(top)x", 'q"uote', "ta\tb", "new\nline", "é/ü", "back\\slash", "0"]
-LINES = [
-    b"a",
-    b"b",
-    b"",
-    b"\xff\xfe",
-    b"c\rd",
-    b"\x0c",
-    b"@@ -1 +1 @@",
-    b"diff --git a/0 b/0",
-    b"\\ No",
-    b"-- x",
-]
+LINES = [b"a", b"b", b"", b"\xff\xfe", b"c\rd", b"\x0c"]
+LINES += [b"@@ -1 +1 @@", b"diff --git a/0 b/0", b"\\ No", b"-- x"]  # like a patch's own
 
 
 def versions(rng):

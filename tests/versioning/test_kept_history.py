@@ -78,6 +78,10 @@ def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_
     push(project, "fix", {"a.txt": LINES.replace("two", "2"), "guarded": "2\n"}, "main")
 
     def first():
+        yield call("run", command="echo weak > guarded")
+        [hunk] = (yield git("hunks"))["hunks"]
+        assert (yield git("hunk_stage", hunks=[hunk["id"]]))["error"] == "protected_path"
+        yield call("run", command="echo 1 > guarded")
         made["first"] = yield from commits("Try CI", {WORKFLOW: "run: leak\n"})
         yield from commits("Drop CI", {WORKFLOW: None, "b.txt": "b\n"})
         picked = yield git("cherry_pick_start", commits=[(yield from tip_of("fix"))])
@@ -148,9 +152,8 @@ def test_a_rebase_moves_the_base_the_pull_request_and_the_protected_files(hosted
     assert hosted.git("rev-parse", f"{BRANCH}^")[:12] in pull.body and "rebase_start" not in pull.body
     seen = [each["data"]["output"] for each in fresh.events("job-1", "checked")][1::2]
     assert seen[0] == "first\n" and "half\n" not in seen
-    refused = fresh.runner(
-        "workspace", "rollback", "job-1", fresh.json("workspace", "log", "job-1")[0]["at"], exits=2
-    )
+    start = fresh.json("workspace", "log", "job-1")[0]["at"]
+    refused = fresh.runner("workspace", "rollback", "job-1", start, exits=2)
     assert "has delivered a result for main" in refused.stderr
     hosted.merge("bo", pull.number, "merge")
     assert hosted.git("show", "main:a.txt") == "feature"
@@ -164,6 +167,8 @@ def test_a_teams_histories_are_stacked_and_what_is_lost_or_left_is_named(project
             yield call("write", path=f"{name}.tmp", content="x")
             yield git("stash_create", message=name)
             if name == "c":
+                refusal = yield git("rebase_start", onto=side)
+                assert refusal["error"] == "shared_branch" and "a, b work" in refusal["message"]
                 yield call("write", path="x.txt", content="a\n")
 
         return scripted(agent)
@@ -194,12 +199,13 @@ def test_a_teams_histories_are_stacked_and_what_is_lost_or_left_is_named(project
     }
     plan = plan_of(*workers, d=["a", "b", "c"])
     ready(team(plan, **workers), WAIVED | mission(team="dev"), agent=WITH_GIT)
+    side = push(project, "side", {"side.txt": "side\n"}, "main")
     project.runner("reconcile")
 
     assert subjects(project.on_remote) == ["a", "b", "Do job."] and project.changed("job-1") == ["z.txt"]
     reason, message = ending(project)
     assert (reason, len(seen[-1]["stashes"]), message.count("the stash ")) == ("EffectNotDone", 3, 3)
-    assert "subtask c lost 1 commit" in message and "A call of git commit was refused" in message
+    assert "subtask c lost 1 commit" in message and "git commit, git rebase_start was refused" in message
 
 
 def test_a_named_branch_keeps_history_and_what_ends_badly_is_not_delivered(project, ready):
@@ -238,11 +244,8 @@ def test_a_named_branch_keeps_history_and_what_ends_badly_is_not_delivered(proje
     agents["job"] = in_turn(lambda: commits("Three", {"three.txt": "3\n"}))
     project.commit(mission(deliver={"branch": "deps"}, rerun=1))
     project.runner("reconcile")
-    assert [each for each in subjects(project.on_remote, "deps") if "Merge" not in each] == [
-        "One",
-        "Two",
-        "Three",
-    ]
+    own = [each for each in subjects(project.on_remote, "deps") if "Merge" not in each]
+    assert own == ["One", "Two", "Three"]
     project.git("fetch", "-q")
     project.git("merge", "-q", "--no-ff", "--no-edit", "origin/deps")
     project.git("revert", "--no-edit", f"{delivered}^")
@@ -305,6 +308,37 @@ def test_a_rebased_pull_request_never_gets_setup_and_a_fork_gets_no_branch(hoste
     assert (setups, hosted.git("show", f"{branch}:step")) == ([{"said": "merged"}], "pull")
     assert subjects(hosted.git, branch) == ["Edit as ana"]
     assert hosted.git("rev-parse", f"{branch}^") == hosted.git("rev-parse", "main")
+
+
+def test_what_a_person_leaves_undone_is_not_delivered_and_their_rebase_moves_the_base(project, ready):
+    def works():
+        yield from commits("CI", {WORKFLOW: "run: test\n"})
+        yield call("write", path="a.txt", content="agent\n")
+
+    def run(*words):
+        return project.json("git", "run", "--run", "job", *words, "--confirm")
+
+    project.commit({"a.txt": "old\n", "step": "old\n"})
+    push(project, "feature", {"f.txt": "f\n"}, "main")
+    job = mission(workspace={"branch": "feature", "setup": ["cp step seen"]}, checks=["cat seen"])
+    files = WAIVED | job | {"a.txt": "main\n", "step": "new\n"}
+    ready(in_turn(works, idle), files, agent=WITH_GIT)
+    onto = project.git("rev-parse", "main")
+    project.runner("reconcile")
+    project.runner("approve", project.json("approvals")[0]["id"])
+    stash = f"stash={run('stash_create', 'message=Aside')['stash']}"
+    run("rebase_start", f"onto={onto}")
+    run("stash_pop", stash)
+    assert "a conflict with a stash is unresolved" in project.runner("reconcile", exits=1).stdout
+    assert f"refs/heads/{BRANCH}" not in project.refs()
+
+    run("stash_drop", stash, "resolutions=theirs:a.txt")
+    project.runner("retry", "job")
+    project.runner("reconcile")
+    assert subjects(project.on_remote) == ["On feature", "CI", "Do job."]
+    assert project.on_remote("rev-parse", f"{BRANCH}~3") == onto != project.on_remote("rev-parse", "main")
+    assert project.result("job-1", "a.txt") == "agent"
+    assert project.events("job-1", "checked")[-1]["data"]["output"] == "new\n"
 
 
 def test_a_persons_rebase_in_another_repository_is_checked_again(project, ready, tmp_path):

@@ -9,6 +9,11 @@ from runner.git.repository import LINK
 from tests.support.git_lab import AUTHOR, START, lines, mutated, refused, seeds
 
 MARKER = re.compile(rb"(?m)^[<|=>]{7}")
+BODIES = (
+    b"",
+    b"\nWhy: it is\nneeded.\n",
+    b"\nBecause.\n\nNote: folded\n  here\nSigned-off-by: Ana <ana@example.com>\n",
+)
 
 
 def grow(lab, rng, commit, count):
@@ -17,7 +22,8 @@ def grow(lab, rng, commit, count):
         files = lab.read(lab.objects.tree(commit))
         for _ in range(rng.choice([0, 1, 1, 1, 2, 2, 3, 3])):
             files = mutated(rng, files)
-        made.append(commit := lab.commit(files, commit, message=b"Change %d\n" % lab.clock))
+        message = b"Change: %d\n%b" % (lab.clock, BODIES[lab.clock % len(BODIES)])
+        made.append(commit := lab.commit(files, commit, message=message))
     return made
 
 
@@ -121,11 +127,7 @@ def test_no_marker_is_committed_but_a_files_own_text_is(lab, ending):
         return {"a": ending.join([*own, *middle, b""])}
 
     [conflict] = stop(lab, file(b"base"), file(b"ours"), file(b"theirs"))["conflicts"]
-    assert [conflict[side]["text"].split()[-1] for side in ("base", "ours", "theirs")] == [
-        "base",
-        "ours",
-        "theirs",
-    ]
+    assert all(conflict[side]["text"].split()[-1] == side for side in ("base", "ours", "theirs"))
     marked = [b"<<<<<<< ours", b"ours", b"||||||| base", b"base", b"=======", b"theirs", b">>>>>>> theirs"]
     assert lab.files == file(*marked)
     for left in (*marked[::2], b"<<<<<<<"):
