@@ -11,7 +11,7 @@ from runner.versioning.faults import Fault
 from runner.versioning.protocol import MAX_COMMITS
 from runner.workspace.repo import MAIN, Target
 
-PROPOSALS = "runner/"  # other runs' results, which nobody builds on
+PROPOSALS = "runner/"  # results, which nobody builds on
 
 
 def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:

@@ -10,7 +10,7 @@ from runner.run.state import RunState
 from runner.run.task import Task
 from runner.versioning import aligning, carrying
 from runner.versioning.bench import Bench, Terms
-from runner.versioning.upstream import Upstream
+from runner.versioning.upstream import RESULTS, Upstream
 from runner.workspace.changes import Changes
 from runner.workspace.repo import Repo, folder_of
 from runner.workspace.source import Source
@@ -23,7 +23,8 @@ def bench_of(state: RunState, task: Task | None, source: Source, terms: Terms) -
     base = objects.tree(ground.base)
     repo = (task.git if task else ground.git) or aligning.first(base, ground.base)
     files = objects.edited(base, task.start | task.files if task else state.files)
-    upstream = Upstream(None if ground.pinned and ground.pinned.listing else source.link)
+    own = filter(None, [RESULTS + state.id, ground.pinned and ground.pinned.branch])
+    upstream = Upstream(None if ground.pinned and ground.pinned.listing else source.link, own)
     bench = Bench(objects, upstream, terms, repo, files, ground.commits)
     aligning.align(bench, ground.base, ground.tip, state.trailer)
     return bench

@@ -12,8 +12,9 @@ from runner.state.branch import BRANCH as STATE
 from runner.versioning.faults import Fault
 
 HEADS, TAGS, PEELED = "refs/heads/", "refs/tags/", "^{}"
-# What is fetched, every command can read.
-_PRIVATE = (f"{STATE}/", f"{HEADS}runner/approve/")
+RESULTS = "runner/result/"
+# These hold what other runs did, which whoever asked for this one may have no right to see.
+_PRIVATE = (f"{STATE}/", f"{HEADS}runner/approve/", HEADS + RESULTS)
 
 
 class OutOfReach(GitError):
@@ -29,9 +30,9 @@ def _reaching() -> Iterator[None]:
 
 
 class Upstream:
-    def __init__(self, link: Link | None) -> None:
-        """A folder and a zip have none."""
-        self._link = link
+    def __init__(self, link: Link | None, own: Iterable[str] = ()) -> None:
+        """A folder and a zip have no link. Of the result branches, only the run's `own` are seen."""
+        self._link, self._own = link, {HEADS + name for name in own}
 
     @cached_property
     @_reaching()
@@ -75,5 +76,9 @@ class Upstream:
         return {
             ref.removeprefix(folder): oid
             for ref, oid in refs
-            if ref.startswith(folder) and not f"{ref}/".startswith(_PRIVATE)
+            if ref.startswith(folder) and not self._is_private(ref)
         }
+
+    def _is_private(self, ref: str) -> bool:
+        is_own_result = ref in self._own and ref.startswith(HEADS + RESULTS)
+        return f"{ref}/".startswith(_PRIVATE) and not is_own_result

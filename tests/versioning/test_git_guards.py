@@ -62,7 +62,7 @@ def test_only_a_clean_attached_unshared_and_unprotected_branch_is_rebased(lab, t
         lab.git("branch", "-f", "other", *line(lab, first, 1, "theirs"))
         with refused("shared_branch", "other has"):
             rebase()
-        lab.git("branch", "-m", "other", "runner/result/earlier-1")
+        lab.git("branch", "-m", "other", "runner/dependencies")
         result = rebase(files=files | {"notes": b"untracked"})
         assert (result["result_is_then_for"], len(result["copied"])) == ("main", 2)
         assert mine.files == files | {"m": b"0", "notes": b"untracked"}

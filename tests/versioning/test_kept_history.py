@@ -341,6 +341,25 @@ def test_what_a_person_leaves_undone_is_not_delivered_and_their_rebase_moves_the
     assert project.events("job-1", "checked")[-1]["data"]["output"] == "new\n"
 
 
+def test_a_run_reads_no_result_branch_but_its_own_and_the_one_that_it_starts_from(project, ready):
+    def later():
+        for branch in (BRANCH, "runner/result/start-1"):
+            assert "commits" in (yield git("log", branch=branch))
+        refusal = yield git("log", branch="runner/result/other-1")
+        assert refusal["error"] == "unknown_branch" and refusal["message"].count("other-1") == 1
+        assert (yield git("diff", scope="commit", commit=other))["error"] == "unknown_object"
+        yield from commits("Later", {"b.txt": "b\n"})
+
+    job = mission(workspace={"branch": "runner/result/start-1"})
+    ready(in_turn(lambda: commits("First", {"a.txt": "a\n"}), later), WAIVED | job, agent=WITH_GIT)
+    push(project, "runner/result/start-1", {"start.txt": "s\n"}, "main")
+    other = push(project, "runner/result/other-1", {"secret.txt": "s\n"}, "main")
+    project.runner("reconcile")
+    project.runner("message", "job", "Go on.")
+    project.runner("reconcile")
+    assert subjects(project.on_remote)[1:] == ["First", "Later"]
+
+
 def test_a_persons_rebase_in_another_repository_is_checked_again(project, ready, tmp_path):
     app = new_project(tmp_path / "app")
     app.commit({"a.txt": "old\n"})
