@@ -109,12 +109,13 @@ def test_large_files_stay_out_of_a_clone_and_expired_ones_leave_the_remote(proje
 
 def test_no_other_run_can_read_what_was_submitted_or_made_of_it(project, ready, tmp_path):
     everything = "git fsck --no-dangling && git cat-file --batch-all-objects --batch"
-    looks = in_order(call("run", command=f"cat .materials/* | rev | tee made | rev; {everything} | rev"))
+    makes = "cat .materials/*; sed s/100/200/ .materials/* >made"
+    looks = in_order(call("run", command=f"{makes}; {everything} | grep -aE 'salary|apiVersion'"))
     server = ready(looks, mission(start="onDemand"))
     (tmp_path / "pay.txt").write_text("salary: 100\n")
 
     for material, count in (("--material", str(tmp_path / "pay.txt")), 1), ((), 0):
         project.runner("submit", "job", *material, "--wait")
         [seen] = server.requests[-1].results
-        assert seen.count("salary: 100") == count and "salary: 100"[::-1] not in seen
-        assert "apiVersion"[::-1] in seen
+        assert seen.count("salary: 100") == count and "apiVersion" in seen
+        assert "salary: 200" not in seen
