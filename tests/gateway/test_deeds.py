@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from runner.core import clock
 from runner.git.ed25519 import PrivateKey
-from runner.run import deeds, delegations, events
+from runner.run import deeds, delegations, events, revocations
 from runner.run.deeds import Deed
 from tests.support.clocks import Clock
 from tests.support.model_server import call
@@ -27,7 +27,8 @@ OTHER = PrivateKey(
     )
     .decode()
 )
-CASES = ("answer", "voter", "text", "replayed", "inputs", "stranger", "unmerged", "edited", "moved", "scope")
+ANSWERED = ("answer", "voter", "backdated")
+CASES = (*ANSWERED, "text", "replayed", "inputs", "stranger", "unmerged", "edited", "moved", "principal")
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +36,8 @@ def story(start_gateway):
     """A run for each case, that was submitted, told something and answered. Then the key was changed."""
     gateway = start_gateway(in_order(call("ask_user", question="Which?")))
     ana, project = gateway.as_("ana"), gateway.project
+    project.commit()
+    until(lambda: ana.get("/v1/revision").text.count(project.git("rev-parse", "HEAD")))
     submission = {"mission": "job", "inputs": {"color": "red"}}
     runs = {
         case: ana.post("/v1/runs", json=submission, headers={"Idempotency-Key": case}).json()["run"]
@@ -44,7 +47,7 @@ def story(start_gateway):
         assert ana.post(f"/v1/runs/{runs[case]}/messages", json={"text": f"Use {SECRET}."}).is_success
     project.runner("reconcile")
     until(lambda: len(ana.get("/v1/approvals").json()["items"]) == len(CASES))
-    for case in ("answer", "voter"):
+    for case in ANSWERED:
         [asked] = ana.get(f"/v1/approvals?run={runs[case]}").json()["items"]
         said = {"decision": "approved", "answer": f"Try {SECRET}."}
         assert ana.post(f"/v1/approvals/{asked['id']}/decision", json=said).is_success
@@ -66,7 +69,9 @@ def copied(story, tmp_path):
 def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
     project, runs = copied
     assert not any("deeds" in each for each in project.json("verify")["unchecked"])
+    project.runner("token", "revoke", "root")
     editor = Editor(project)
+    [revocation] = editor.clone.git("ls-files", revocations.FOLDER).split()
     project.git("checkout", "-q", "-b", "unmerged")
     project.git("commit", "-q", "--allow-empty", "-m", "Unmerged")
     unmerged = project.git("rev-parse", "HEAD")
@@ -77,14 +82,19 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
         files = editor.rechained(runs[case], lambda data: change(data) if isinstance(data, kind) else [data])
         return {path: content for path, content in files.items() if content is not None}
 
+    def of(case):
+        paths = editor.clone.git("ls-files", deeds.folder_in(runs[case])).split()
+        return [Deed.decode(editor.read(path).encode()) for path in paths]
+
     def submission(case):
-        [path] = editor.clone.git("ls-files", deeds.folder_in(runs[case])).split()
-        return Deed.decode(editor.read(path).encode())
+        return of(case)[0]
 
     def filed(deed, case):
         return {deeds.path_in(runs[case], deed.id): deed.encode()}
 
     edited, at = submission("edited"), clock.later(0)
+    [vote] = [each for each in of("backdated") if each.act == "decide"]
+    first = project.git("rev-list", "--max-parents=0", "main")
     editor.push(
         changed("answer", events.Decided, lambda data: [replace(data, answer="Delete it all.")])
         | changed("voter", events.Decided, lambda data: [replace(data, approvers=["ana", "bo"])])
@@ -95,7 +105,11 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
         | filed(replace(submission("unmerged"), revision=unmerged).signed(OTHER), "unmerged")
         | filed(replace(edited, facts=edited.facts | {"inputs": {}}, salt=deeds.PURGED), "edited")
         | filed(edited, "moved")
-        | filed(replace(submission("scope"), principal="bo", at=at).signed(PrivateKey(PRIVATE)), "scope")
+        | filed(replace(vote, revision=first).signed(PrivateKey(PRIVATE)), "backdated")
+        | {revocation: None}
+        | filed(
+            replace(submission("principal"), principal="bo", at=at).signed(PrivateKey(PRIVATE)), "principal"
+        )
     )
 
     faults = project.json("verify", exits=1)["faults"]
@@ -110,12 +124,14 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
         "unmerged": "which the spec branch has never had",
         "edited": "Its facts were changed",
         "moved": "signed for another place",
-        "scope": "no Token ana has its secret and its principal",
+        "backdated": "rests on specs from before the run",
+        "principal": "no Token ana has its secret and its principal",
     }
     found = {
         case: " ".join(each["problem"] for each in faults if each["run"] == runs[case]) for case in CASES
     }
     assert {case: found[case] for case in CASES if expected[case] not in found[case]} == {}
+    assert any("took a revocation back" in each["problem"] for each in faults)
     offline = project.json("verify", runs["answer"], "--offline", exits=1)["faults"]
     assert any(expected["answer"] in each["problem"] for each in offline)
 
@@ -130,7 +146,7 @@ def test_a_purge_takes_text_out_of_deeds_and_the_archive_takes_them_along(copied
     Clock(project).advance(hours=26)
     archived = project.json("archive", "--before", "0s")["runs"]
 
-    assert sorted(archived) == sorted([runs["answer"], runs["voter"]])
+    assert sorted(archived) == sorted(runs[case] for case in ANSWERED)
     assert not any(path.startswith(delegations.FOLDER) for path in project.state_files())
     index = [path for path in project.state_files() if path.startswith(deeds.DEEDS)]
     left = [json.loads(project.on_remote("show", f"runner/state:{path}")) for path in index]

@@ -105,6 +105,8 @@ def _of_decision(
     for vote in votes:
         if not all(_agrees(vote.facts["said"].get(field), getattr(decided, field)) for field in fields):
             return f"{decided.id} is not decided as {vote.principal} voted."
+        if revisions.is_older(vote.revision, request.revision):
+            return f"The vote of {vote.principal} rests on specs from before the run, whose key may be gone."
         if request.expires_at and request.expires_at <= vote.at:
             return f"The vote of {vote.principal} came after {decided.id} had expired."
     if decided.source != ballots.SOURCE:

@@ -7,6 +7,7 @@ from runner.core.text import plural
 from runner.history.audit import rewrites
 from runner.history.audit.report import Fault, Report
 from runner.history.audit.rewrites import Finding
+from runner.run import revocations
 from runner.state import keys
 from runner.state.lineage import Lineage
 from runner.state.marks import Mark
@@ -25,6 +26,7 @@ def check(held: Lineage, line: list[Mark], run: str | None, report: Report) -> N
     past = set(vouched)
     for commit, name, where, problem in [
         *rewrites.find(held, commits, run, report),
+        *([] if run else _pardons(held, commits)),
         *_strangers(commits, signed, past),
     ]:
         if act and commit in past:
@@ -38,6 +40,12 @@ def check(held: Lineage, line: list[Mark], run: str | None, report: Report) -> N
         )
     if not held.link.keyring:
         report.unchecked.append("Who wrote the commits, since Settings has no `signing`.")
+
+
+def _pardons(held: Lineage, commits: list[str]) -> Iterator[Finding]:
+    for change in held.pool.changes(commits, revocations.FOLDER):
+        if change.old:
+            yield change.commit, None, change.path, f"Commit {change.commit[:12]} took a revocation back."
 
 
 def _strangers(commits: list[str], signed: set[str], past: set[str]) -> Iterator[Finding]:

@@ -69,17 +69,24 @@ class Revisions:
         """None if this machine cannot tell. Offline, its specs may be older than its state."""
         return revision in self._merged or (False if self._source else None)
 
+    def is_older(self, revision: str, than: str) -> bool:
+        return than not in self._history(revision) and revision in self._history(than)
+
     @cached_property
     def _merged(self) -> set[str]:
-        found, todo = set[str](), [self._tip()]
+        tip = self._tip()
         if self._source:
-            self._source.fetch({"base": todo[0]})
-        while todo:
-            if (commit := todo.pop()) not in found:
-                found.add(commit)
-                with suppress(NotHere):
-                    todo += self._pool.parents(commit)
-        return found
+            self._source.fetch({"base": tip})
+        return set(self._history(tip))
+
+    def _history(self, tip: str) -> Iterator[str]:
+        """Nearest first, as far as it is here."""
+        found, queue = {tip}, [tip]
+        for commit in queue:
+            yield commit
+            with suppress(NotHere):
+                queue += (parents := set(self._pool.parents(commit)) - found)
+                found |= parents
 
     def _catalog(self, revision: str) -> Catalog | None:
         # It comes from the journal, and goes into git's input.
