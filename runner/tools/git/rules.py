@@ -38,8 +38,8 @@ def slips(match: CallMatch, rules: Sequence[Rule]) -> Iterator[Slip]:
         # A field has the same values in every operation that takes it.
         info = next(kind.model_fields[field] for kind in REQUESTS.values() if field in kind.model_fields)
         for pattern in match.arguments[field]:
-            if advice := _misfit(info, pattern):
-                yield ("arguments", field), f"`{field}` is never {quoted(pattern)}", advice
+            if remedy := _misfit(info, pattern):
+                yield ("arguments", field), f"`{field}` is never {quoted(pattern)}", remedy
 
 
 def _lacking(named: list[str], fields: list[str]) -> Slip:
