@@ -23,7 +23,7 @@ def bench_of(state: RunState, task: Task | None, source: Source, terms: Terms) -
     base = objects.tree(ground.base)
     repo = (task.git if task else ground.git) or aligning.first(base, ground.base)
     files = objects.edited(base, task.start | task.files if task else state.files)
-    own = filter(None, [RESULTS + state.id, ground.pinned and ground.pinned.branch])
+    own = filter(None, [RESULTS + state.id, ground.pinned.branch if ground.pinned else None])
     upstream = Upstream(None if ground.pinned and ground.pinned.listing else source.link, own)
     bench = Bench(objects, upstream, terms, repo, files, ground.commits)
     aligning.align(bench, ground.base, ground.tip, state.trailer)

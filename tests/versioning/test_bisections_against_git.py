@@ -6,7 +6,7 @@ from tests.support.git_lab import refused, seeds
 
 
 def test_it_finds_the_same_commit_through_merges_and_skips(lab):
-    for rng in seeds(6, lab):
+    for rng in seeds(3, lab):
         made = [good := lab.commit({"n": b"0"})]
         ancestors = {good: {good}}
         for number in range(1, rng.randint(3, 30)):

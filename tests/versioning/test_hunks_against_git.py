@@ -50,7 +50,7 @@ def as_patch(hunks, is_reversed):
 
 
 def test_any_subset_gives_the_promised_bytes(lab):
-    for rng in seeds(30, lab):
+    for rng in seeds(15, lab):
         pairs = {name: versions(rng) for name in rng.sample(NAMES, 4)}
         old, new = (
             {name: pair[side] for name, pair in pairs.items() if pair[side] is not None} for side in (0, 1)

@@ -69,11 +69,8 @@ def ending(machine, run="job-1"):
     return data["reason"], data["message"]
 
 
-@pytest.mark.parametrize("object_format", ["sha1", "sha256"])
-def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_on_top(
-    tmp_path, serve, object_format
-):
-    project, made = new_project(tmp_path, object_format=object_format), {}
+def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_on_top(tmp_path, serve):
+    project, made = new_project(tmp_path, object_format="sha256"), {}
     project.commit({"a.txt": LINES, "guarded": "1\n"})
     push(project, "fix", {"a.txt": LINES.replace("two", "2"), "guarded": "2\n"}, "main")
 

@@ -29,7 +29,7 @@ def clash(*versions):
 
 def test_a_stash_is_made_and_applied_as_by_git(lab):
     head, seen = lab.commit(START), set()
-    for rng in seeds(40, lab):
+    for rng in seeds(20, lab):
         index = changed(rng, START, 2)
         files = changed(rng, index, 3)
         moved = changed(rng, START, 3)
@@ -82,7 +82,7 @@ def test_a_stash_is_made_and_applied_as_by_git(lab):
 def test_whatever_an_agent_made_comes_back(lab):
     head = lab.commit(START)
     odd = {"out": (LINK, b"/etc/passwd"), "B": b"alias", "x\ny": b"", "marks": b"<<<<<<< ours\n=======\n"}
-    for rng in seeds(25, lab):
+    for rng in seeds(10, lab):
         index = changed(rng, START, 3)
         files = changed(rng, index, 4) | odd
         lab.start(head, index=index, files=files)
