@@ -23,7 +23,7 @@ class Revision(Shape):
 
 
 class Operations(Shape):
-    """It counts only the runs that the caller may read."""
+    """It counts all runs, and names none."""
 
     version: str
     started_at: str

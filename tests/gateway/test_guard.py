@@ -17,6 +17,7 @@ JSON = {"Content-Type": "application/json"}
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
     tokens = [*map(token, ("ana", "reader", "writer")), token("root", ["admin"])]
+    tokens.append(token("scraper", ["operations"], missions=[]))
     return start_gateway(files=gateway_specs(*tokens, urls=[f"{PUBLIC_URL.upper()}:443/"], limits={}))
 
 
@@ -179,7 +180,7 @@ def test_metrics_and_operations_tell_how_it_stands(gateway):
     assert fault(ana.post("/v1/reconcile")) == (403, "forbidden")
     assert fault(root.post("/v1/reconcile")) == (409, "conflict")
 
-    text = root.get("/metrics").text
+    text = gateway.as_("scraper").get("/metrics").text
     checked = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, capture_output=True)
     assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
     assert f'runner_runs{{phase="Pending"}} {count}.0\n' in text
