@@ -16,6 +16,7 @@ from runner.shapes.runs import Startable
 from runner.spec import inputs
 from runner.spec.catalog import Catalog
 from runner.spec.kinds import Mission
+from runner.spec.missions import goal_mission
 
 ROUTE = "/v1/missions/{}/runs"
 
@@ -27,6 +28,14 @@ async def listed(
     catalog = (await service.mirror.now()).catalog
     names = page((name for name in written(catalog) if may_start(catalog, caller, name)), str, limit, cursor)
     return Page(items=[_startable(catalog, name) for name in names.items], next=names.next)
+
+
+async def one(service: Service, caller: Caller, kind: str, name: str) -> Startable:
+    caller.require("submit")
+    catalog, own = (await service.mirror.now()).catalog, goal_mission(name) if kind == "team" else name
+    if may_start(catalog, caller, own) and (found := _startable(catalog, own)).kind == kind:
+        return found
+    raise Refusal("not_found", f"Your token names no {kind} {name}.")
 
 
 def written(catalog: Catalog) -> dict[str, Mission]:

@@ -11,9 +11,9 @@ from starlette.responses import FileResponse, RedirectResponse, Response
 from runner.api.service import codes, sessions
 from runner.api.service.refusals import STATUSES, Refusal
 from runner.api.service.service import Service
-from runner.core import templates
 from runner.core.shipped import FOLDER
 from runner.gateway.admission import COOKIE, address_of
+from runner.gateway.console.drawing import environment
 from runner.gateway.replies import page
 from runner.gateway.rest.routing import of
 
@@ -22,13 +22,15 @@ _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 
 
 def routes(service: Service) -> APIRouter:
-    router, pages = APIRouter(), templates.environment().overlay(autoescape=True)
+    router = APIRouter()
 
     def shown(given: Mapping[str, str], refusal: Refusal | None = None, address: str = "") -> Response:
         """With an `address`, it asks for the code."""
         mails = codes.is_offered(service, service.mirror.latest)
-        html = pages.get_template("console/signin.html.j2").render(
-            next=_next(given), refusal=refusal, mails=mails, address=address, minutes=codes.MINUTES
+        html = (
+            environment()
+            .get_template("console/signin.html.j2")
+            .render(next=_next(given), refusal=refusal, mails=mails, address=address, minutes=codes.MINUTES)
         )
         response = page(html, STATUSES[refusal.code] if refusal else 200)
         if refusal and refusal.code == "rate_limited":

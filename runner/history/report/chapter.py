@@ -10,6 +10,7 @@ from runner.history.report.detail import Detail
 from runner.history.span import Span
 from runner.run import events
 from runner.run.events import Event
+from runner.run.segments import Stored
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,18 @@ class Chapter:
 def of(journal: Journal, diff: bytes | patch.Missing | None, detail: Detail) -> Chapter:
     if not journal.has_started:
         return Chapter(journal)
-    stored, verdicts, number = journal.stored, [], 0
-    for event in stored.events:
-        number += isinstance(event.data, events.RoundStarted)
-        if isinstance(event.data, events.CommandRan | events.Reviewed):
-            verdicts.append((number, event))
+    stored = journal.stored
     span = spans.of(stored, None if journal.problem else clock.now())
     tasks = transcript.of(stored, detail) if detail.transcripts else {}
     linked = {seq for steps in tasks.values() for step in steps for seq in step.seqs}
     shown = patch.of(diff, detail) if isinstance(diff, bytes) else diff
-    return Chapter(journal, span, gantt.of(span, linked, detail), verdicts, tasks, shown)
+    return Chapter(journal, span, gantt.of(span, linked, detail), verdicts_of(stored), tasks, shown)
+
+
+def verdicts_of(stored: Stored) -> list[tuple[int, Event]]:
+    found, number = [], 0
+    for event in stored.events:
+        number += isinstance(event.data, events.RoundStarted)
+        if isinstance(event.data, events.CommandRan | events.Reviewed):
+            found.append((number, event))
+    return found

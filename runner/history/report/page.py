@@ -28,7 +28,7 @@ def render(
     detail: Detail,
 ) -> str:
     """Each run's journal is let go once it is rendered."""
-    pages, style = _environment(detail), (FOLDER / "page/style.css").read_text(encoding="utf-8")
+    pages, style = environment(detail), (FOLDER / "page/style.css").read_text(encoding="utf-8")
     run_page, row = pages.get_template("page/run.html.j2"), pages.get_template("page/row.html.j2")
     runs = {
         each.journal.stored.state.id: (Markup(row.render(vars(each))), Markup(run_page.render(vars(each))))
@@ -48,9 +48,11 @@ def render(
     )
 
 
-def _environment(detail: Detail) -> Environment:
+def environment(detail: Detail, way_to_all: str = "<code>--full</code> shows all.") -> Environment:
+    """Also the console's. `way_to_all` is HTML, for wherever something is left out."""
     pages = templates.environment().overlay(autoescape=True, finalize=_shown)
     pages.globals |= {"detail": detail, "OUTCOMES": OUTCOMES, "operations": operations}
+    pages.globals["way_to_all"] = Markup(way_to_all)
     pages.filters |= {
         "cost": sums.in_words,
         "duration": clock.format_duration,

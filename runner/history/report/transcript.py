@@ -30,15 +30,18 @@ class Step:
 
 
 def of(stored: Stored, detail: Detail) -> dict[str, list[Step]]:
-    """By task."""
     steps = list(all_steps(stored))
     kept = detail.ends(steps, STEPS)
     if missing := len(steps) - len(kept):
         kept[STEPS // 2].left_out = missing
     texts = sum(bool(step.text) + bool(step.output) for step in kept) or 1
+    return by_task(kept, detail, texts)
+
+
+def by_task(steps: list[Step], detail: Detail, among: int = 1) -> dict[str, list[Step]]:
     tasks: dict[str, list[Step]] = {}
-    for step in kept:
-        shown = replace(step, text=detail.text(step.text, texts), output=detail.text(step.output, texts))
+    for step in steps:
+        shown = replace(step, text=detail.text(step.text, among), output=detail.text(step.output, among))
         tasks.setdefault(step.event.task or "", []).append(shown)
     return tasks
 
