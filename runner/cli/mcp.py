@@ -12,7 +12,9 @@ from runner.core.errors import InvalidSpecs, RunnerError
 from runner.core.text import one_line
 
 commands = typer.Typer()
-mcp = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="List, try out and add MCP servers.")
+mcp = typer.Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="List, try out and add MCP servers, or be one."
+)
 commands.add_typer(mcp, name="mcp")
 
 NONE_YET = "There is no McpServer. `runner mcp add PRESET` writes one."
@@ -110,3 +112,15 @@ def add(
     for notice in notices:
         output.note(notice)
     output.note(f"Try it with `runner mcp tools {name}`. To use it, give an Agent `mcpServers: [{name}]`.")
+
+
+@mcp.command()
+def serve(
+    reconcile: Annotated[
+        bool, typer.Option("--reconcile", help="Also do the work, as a watch does.")
+    ] = False,
+) -> None:
+    """Be an MCP server on stdio: as the Token whose secret is in RUNNER_TOKEN, or else as you."""
+    from runner.gateway.mcp import stdio
+
+    stdio.serve(Path.cwd(), output.note, reconciles=reconcile)

@@ -55,9 +55,9 @@ async def checked(
     if not is_json:
         require_no_nul(whole)
     elif len(whole) > _QUICK_BYTES:
-        await asyncio.to_thread(_check_json, whole)
+        await asyncio.to_thread(check_json, whole)
     elif whole:
-        _check_json(whole)
+        check_json(whole)
     unread: list[Message] = [{"type": "http.request", "body": whole}]
 
     async def again() -> Message:
@@ -72,7 +72,7 @@ def require_no_nul(encoded: bytes) -> None:
         raise Refusal("invalid_request", "The request holds a NUL character.", "Remove it.")
 
 
-def _check_json(body: bytes) -> None:
+def check_json(body: bytes) -> None:
     try:
         level = [jiter.from_json(body, allow_inf_nan=False, catch_duplicate_keys=True, cache_mode="none")]
     except ValueError as error:  # also for a lone surrogate

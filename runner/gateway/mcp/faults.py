@@ -1,0 +1,42 @@
+"""A refusal in words that a model can act on: the service's advice names routes, and a model has tools."""
+
+import re
+import traceback
+
+from runner.api.service.refusals import Refusal
+from runner.api.service.service import Service
+from runner.core.text import clip
+from runner.shapes.base import Code
+
+_TOOLS = {
+    r"`GET /v1/runs`": "list_runs",
+    r"`GET /v1/missions`": "list_missions",
+    r"`GET /v1/approvals`": "list_requests",
+    r"`GET /v1/approvals/([^`]+)`": r"Reading runner://requests/\1",
+    r"`POST /v1/approvals/[^`]+/file`": "supply_file",
+    r"`GET /v1/queries`": "runner://sql",
+    r"Idempotency-Key": "idempotency_key",
+    r"^Get it again\.$": "Call get_run, and review the request again before you decide.",
+    r"^The list of artifacts": "get_result",
+}
+_FOR_THE_USER = "Trying again will not help: tell the user."
+_THEN: dict[Code, str] = {
+    "unauthenticated": _FOR_THE_USER,
+    "forbidden": "The same call will be refused again.",
+    "read_only": _FOR_THE_USER,
+    "internal": "Tell the user.",
+    "unavailable": "Repeat a write only with the same idempotency_key, since it may have landed.",
+}
+
+
+def explained(service: Service, what: str, error: Exception) -> tuple[Code, str]:
+    """What may name a path or an address goes to the log alone."""
+    refusal = Refusal.of(error)
+    if refusal is not error and refusal.code in ("internal", "unavailable"):
+        said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else error
+        service.log(f"error: mcp {what}: {said}")
+    parts = [refusal.cause, refusal.suggestion]
+    for route, name in _TOOLS.items():
+        parts = [re.sub(route, name, each) for each in parts]
+    text = " ".join(filter(None, [*parts, _THEN.get(refusal.code)]))
+    return refusal.code, clip(f"{refusal.code}: {text}", 5000).encode(errors="replace").decode()
