@@ -103,9 +103,8 @@ def is_urgent(request: Requested) -> bool:
 
 def _step(moment: _Moment, run: Summary, held: bool) -> tuple[Verb, str] | None:
     world = moment.world
-    is_stalled = (
-        world.catalog.halted or world.catalog.problem_of(run.mission) or is_unbounded(world.catalog, run)
-    )
+    has_broken_token = is_unbounded(world.catalog, run) and not world.lost_owner(run)
+    is_stalled = world.catalog.halted or world.catalog.problem_of(run.mission) or has_broken_token
     is_stuck = run.finished_at or is_stalled
     if run.finished_at and any(isinstance(note, Messaged) for note in world.notes.get(run.run, ())):
         if is_stalled:

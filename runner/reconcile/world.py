@@ -22,6 +22,7 @@ from runner.run.inbox import read_notes
 from runner.run.layout import FOLLOWING, failed, summary
 from runner.run.summary import Summary, read_active, read_at_hand, read_summaries
 from runner.spec.catalog import Catalog, Ref
+from runner.spec.kinds.token import TOKEN
 from runner.spec.layout import approval_path
 from runner.spec.problems import Problem
 
@@ -169,8 +170,9 @@ class World:
         )
 
     def lost_owner(self, run: Summary) -> Ref | None:
-        """The Schedule or Trigger that started it, if that is gone."""
-        owners = (Ref("Schedule", run.schedule or ""), Ref("Trigger", run.trigger or ""))
+        """The Schedule, Trigger or Token that started it, if that is gone."""
+        names = {"Schedule": run.schedule, "Trigger": run.trigger, "Token": run.labels.get(TOKEN)}
+        owners = (Ref(kind, name or "") for kind, name in names.items())
         return next((owner for owner in owners if owner.name and not self.catalog.file_of(owner)), None)
 
     def is_one_at_a_time(self, run: Summary) -> bool:

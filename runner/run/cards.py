@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from runner.run import events, layout
 from runner.run.state import RunState
+from runner.spec.kinds.token import OWNER
 from runner.spec.writing import dump
 from runner.state import records
 
@@ -29,6 +30,7 @@ class Card:
     expires_at: str = ""
     result: dict[str, str] = field(default_factory=dict)
     trigger: str = ""  # if an event started its run: anyone may have had a hand in the text
+    caller: str = ""  # if one submitted its run: the text is as private as that run
     reviewed_by: str = ""
 
     @property
@@ -41,7 +43,7 @@ class Card:
 
     @property
     def is_unreviewed(self) -> bool:
-        return bool(self.trigger) and not self.reviewed_by
+        return bool(self.trigger or self.caller) and not self.reviewed_by
 
     def encoded(self) -> bytes:
         return dump({name: value for name, value in vars(self).items() if value})
@@ -55,6 +57,11 @@ class Author:
     mission: str
     workspace: str
     trigger: str
+    caller: str
+
+    @property
+    def is_outsider(self) -> bool:
+        return bool(self.trigger or self.caller)
 
 
 def author_of(state: RunState) -> Author:
@@ -62,7 +69,8 @@ def author_of(state: RunState) -> Author:
     owner = f"team/{started.team}" if started.team else f"agent/{started.agent or started.mission}"
     source = (started.source.get(kind) for kind in ("repository", "folder", "zip"))
     trigger = "" if started.event is None else started.trigger or "an event"
-    return Author(owner, started.mission, next(filter(None, source), ""), trigger)
+    workspace = next(filter(None, source), "")
+    return Author(owner, started.mission, workspace, trigger, started.labels.get(OWNER, ""))
 
 
 def folder_of(kind: str) -> str:

@@ -15,7 +15,7 @@ from runner.run.amounts import ANY_TOKENS, fits, left, limit_of, stretched, tota
 from runner.run.events import Spend
 from runner.run.matching import Owner, covers_run
 from runner.run.state import RunState
-from runner.spec.catalog import Catalog, Ref
+from runner.spec.catalog import Catalog
 from runner.spec.kinds import SharedBudget
 from runner.spec.kinds.token import TOKEN
 from runner.state import records
@@ -64,9 +64,8 @@ def shared_budgets(catalog: Catalog, owner: Owner) -> list[SharedBudget]:
 
 
 def is_unbounded(catalog: Catalog, owner: Owner) -> bool:
-    """Whether its Token is invalid. A slip in that spec must not lift the ceiling."""
-    name = owner.labels.get(TOKEN, "")
-    return name not in catalog.tokens and Ref("Token", name) in catalog.stalled
+    """Whether its Token is invalid or deleted. Neither must lift the ceiling."""
+    return TOKEN in owner.labels and owner.labels[TOKEN] not in catalog.tokens
 
 
 def written_ceiling(budget: SharedBudget) -> Spend:

@@ -40,6 +40,7 @@ class Card(Shape):
     agent: str
     at: str
     expires_at: str
+    caller: str = Field(description="Who submitted its run. Until it is reviewed, only their runs read it.")
     unreviewed: bool
     reviewed_by: str
 

@@ -5,7 +5,8 @@ from typing import get_args
 
 from runner.api.service.refusals import Refusal
 from runner.run.matching import is_named
-from runner.spec.kinds.token import Scope, Token
+from runner.run.summary import Summary
+from runner.spec.kinds.token import TOKEN, Scope, Token
 
 
 @dataclass(frozen=True)
@@ -17,11 +18,13 @@ class Caller:
     teams: tuple[str, ...] = ()
     expires: str | None = None
     hash: str = ""
+    signals: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, name: str, token: Token) -> "Caller":
         named = tuple(token.missions), tuple(token.teams)
-        return cls(token.principal, name, frozenset(token.scopes), *named, token.expires, token.hash)
+        terms = token.expires, token.hash, tuple(token.signals)
+        return cls(token.principal, name, frozenset(token.scopes), *named, *terms)
 
     @classmethod
     def operator(cls, user: str) -> "Caller":
@@ -41,6 +44,10 @@ class Caller:
 
     def names(self, mission: str, team: str | None) -> bool:
         return is_named(self.missions, self.teams, mission, team)
+
+    def may_spend_on(self, run: Summary) -> bool:
+        """Beside its right to the run. Only `reconcile` causes work that no Token's budget counts."""
+        return TOKEN in run.labels or self.has("reconcile")
 
     def is_called(self, name: str) -> bool:
         """As in a Policy, case does not tell people apart."""

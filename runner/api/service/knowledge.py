@@ -17,6 +17,7 @@ from runner.reconcile.world import World
 from runner.run import cards
 from runner.shapes.base import Accepted, Page
 from runner.shapes.history import Card
+from runner.spec.kinds.token import OWNER
 
 
 async def listed(
@@ -47,6 +48,8 @@ async def one(service: Service, caller: Caller, id: str) -> Card:
 
 async def approve(service: Service, caller: Caller, id: str, key: str | None) -> Accepted:
     _, run = await service.run(caller, _run_of(id), "approve", "approve")
+    if OWNER in run.labels:
+        caller.require("admin")  # or a caller could put words before the agents of all others
     return await _done(Act(service, caller, key, "approve card", id, run.run), knowing.approve, id)
 
 

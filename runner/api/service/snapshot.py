@@ -76,6 +76,8 @@ class Snapshot:
             return None
         if request.type == "budget" and "shared" in request.subject:
             return "A Token's or a shared budget is for an admin to raise, or for whom a Policy names."
+        if request.type == "budget" and not caller.may_spend_on(run):
+            return f"No Token's budget counts {run.run}, so to raise its own takes the scope reconcile."
         return None if self.may(caller, "approve", run) else f"You may only read {run.run}."
 
     def delegations_of(self, run: str) -> list[Deed]:

@@ -10,6 +10,7 @@ from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.mission.inputs import STEP
 from runner.reconcile.site import Site
+from runner.run.summary import Summary
 from runner.shapes.approvals import Decision
 from runner.shapes.base import Accepted
 from runner.shapes.runs import Message, Order, Value
@@ -22,7 +23,9 @@ async def order(
     def do(site: Site) -> None:
         controlling.order(site, run, verb, given.reason)
 
-    await service.run(caller, run, "submit", "own")
+    _, summary = await service.run(caller, run, "submit", "own")
+    if verb == "retry":
+        _require_right_to_more(caller, summary)
     return accepted(await Act(service, caller, key, verb, given.model_dump(), run).as_command(do))
 
 
@@ -30,7 +33,8 @@ async def message(service: Service, caller: Caller, run: str, given: Message, ke
     def do(site: Site) -> None:
         controlling.message(site, run, given.text)
 
-    await service.run(caller, run, "submit", "own")
+    _, summary = await service.run(caller, run, "submit", "own")
+    _require_right_to_more(caller, summary)
     return accepted(await Act(service, caller, key, "message", given.model_dump(), run).as_command(do))
 
 
@@ -40,7 +44,7 @@ async def signal(
     def do(site: Site) -> None:
         controlling.signal(site, run, name, text)
 
-    await service.run(caller, run, "signal", "own")
+    await service.run(caller, run, "signal", "own", signal=name)
     text = storable("The signal", given.value)
     return accepted(await Act(service, caller, key, "signal", [name, given.value], run).as_command(do))
 
@@ -59,6 +63,15 @@ async def give_input(
     return await approvals.decide(
         service, caller, asked[-1], Decision(decision="approved", answer=answer), key
     )
+
+
+def _require_right_to_more(caller: Caller, run: Summary) -> None:
+    """A message or a retry gives a run new rounds, so it is as good as a start."""
+    if not (caller.is_admin or caller.names(run.mission, run.team)):
+        raise Refusal("forbidden", f"Your token does not name {run.mission}, so it can give it no more work.")
+    if not caller.may_spend_on(run):
+        cause = f"No Token's budget counts {run.run}, so to give it more work takes the scope reconcile."
+        raise Refusal("forbidden", cause, "Submit a run of your own.")
 
 
 def storable(what: str, value: object) -> str:

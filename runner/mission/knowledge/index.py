@@ -24,7 +24,7 @@ from runner.run.cards import Card
 ResultT = TypeVar("ResultT")
 Unpushed = Mapping[str, Card | None]  # by path; None for one that is removed
 
-VERSION = 1
+VERSION = 2
 FETCHED_AT_ONCE = 10_000
 _SCHEMA = """
 PRAGMA synchronous = OFF;
@@ -32,7 +32,7 @@ PRAGMA cache_size = -32000;
 CREATE TABLE IF NOT EXISTS entries (folder, path, entry, PRIMARY KEY (folder, path)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS cards (
     number INTEGER PRIMARY KEY, kind, namespace, owner, mission, workspace, is_unreviewed, expires_at, at,
-    key, path UNIQUE, card
+    caller, key, path UNIQUE, card
 );
 CREATE INDEX IF NOT EXISTS by_key ON cards (namespace, key);
 CREATE INDEX IF NOT EXISTS by_age ON cards (at, path);
@@ -138,7 +138,7 @@ def _put(db: sqlite3.Connection, path: str, card: Card | None) -> None:
         db.execute("DELETE FROM words WHERE rowid = ?", [number])
     if card:
         scope = (card.kind, card.namespace, card.owner, card.mission, card.workspace, card.is_unreviewed)
-        row = (*scope, card.expires_at, card.at, card.key, path, orjson.dumps(card))
-        added = db.execute("INSERT INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        row = (*scope, card.expires_at, card.at, card.caller, card.key, path, orjson.dumps(card))
+        added = db.execute("INSERT INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
         words = [added.lastrowid, spaced(card.key), spaced(card.text)]
         db.execute("INSERT INTO words (rowid, key, text) VALUES (?, ?, ?)", words)

@@ -66,8 +66,9 @@ class Memories:
             gone = [card.id for card in (*replaced, *expired)]
             self._emit(events.Remembered("memory", namespace, key, text, gone, expires_at))
         said = ["Stored." if text else "Deleted." if replaced else "Nothing was deleted."]
-        if text and author_of(self._state).trigger:
-            said.append("Other missions see it only once a person has reviewed it.")
+        if text and (author := author_of(self._state)).is_outsider:
+            others = "Other callers' runs" if author.caller else "Other missions"
+            said.append(f"{others} see it only once a person has reviewed it.")
         if unread := self._readable(
             [card for card in replaced if card.text != text and not self._knows(card)]
         ):
@@ -105,7 +106,7 @@ class Memories:
 
     def _has_right_to(self, card: Card) -> bool:
         """To remove a card reaches other missions too."""
-        return card.is_unreviewed or not author_of(self._state).trigger
+        return card.is_unreviewed or not author_of(self._state).is_outsider
 
     def _knows(self, card: Card) -> bool:
         task, experience = self._desk.task.id, self._state.experience

@@ -30,9 +30,10 @@ _SEEN = """:namespace IN ('', namespace) AND :kind IN ('', kind) AND is_unreview
 _SEEN_OF_RUNS = f"""{_SEEN}
     AND rtrim(json_extract(card, '$.id'), '0123456789') IN (SELECT value || '.' FROM json_each(:runs))"""
 # What an event may have steered stays among the runs that its mission has for events. They could pass it on.
+# What a caller's run wrote stays among that caller's.
 _SEEN_BY_A_RUN = f"""{_SEEN}
     AND (owner = :owner OR namespace = '{SHARED}' OR (kind != '{MEMORY}' AND workspace = :workspace))
-    AND (NOT is_unreviewed OR (:trigger != '' AND mission = :mission))"""
+    AND (NOT is_unreviewed OR caller = :caller AND (caller != '' OR :trigger != '' AND mission = :mission))"""
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,9 @@ class Token(Filled):
     teams: Annotated[list[Text], one_or_more(str)] = Field(
         default=[], description="Those whose missions it may start, or that it may give a goal of its own."
     )
+    signals: Annotated[list[Text], one_or_more(str)] = Field(
+        default=[], description="Those that it may send to any run that it names, whoever owns that."
+    )
     budget: TokenBudget = Field(default=TokenBudget.unset(), description="What its runs may spend together.")
     expires: Annotated[str, AfterValidator(_moment)] | None = Field(
         default=None, description="When it stops working: a date or a time, in UTC unless it says otherwise."
