@@ -50,9 +50,13 @@ def who(browser):
 
 def mailed_code(gateway, mailbox):
     assert gateway.browser().post("/signin", data={"address": ANA}).status_code == 200
+    return code_in(mailbox)
+
+
+def code_in(mailbox):
     recipients, letter = mailbox.next()
     assert (recipients, letter["From"]) == ([ANA], "runner@example.com")
-    return re.search(r"\d{8}", letter.get_content())[0]
+    return re.search(r"\d{4}( \d{4}){3}", letter.get_content())[0]
 
 
 def tried(server, code):
@@ -115,21 +119,19 @@ def test_a_session_holds_on_any_server_until_it_is_signed_out_or_old(gateway, re
     replica.clock.advance(hours=-12)
 
 
-def test_a_code_works_once_with_five_guesses_between_all_servers(gateway, replica, mailbox):
+def test_a_code_works_once_between_all_servers_and_no_stranger_spoils_it(gateway, replica, mailbox):
     asked = [gateway.browser().post("/signin", data={"address": each}) for each in ("eve@example.com", ANA)]
     assert asked[0].text.replace("eve@", "ana@") == asked[1].text
-    assert mailbox.next()[0] == [ANA]
+    code, refs = code_in(mailbox), gateway.project.refs()
 
-    code = mailed_code(gateway, mailbox)
+    replica.browser().post("/signin", data={"address": ANA})
+    until(lambda: "which still works" in replica.log)
     with ThreadPoolExecutor() as pool:
-        assert list(pool.map(tried, [gateway, gateway, replica, replica], ["0"] * 4)) == [401] * 4
+        assert list(pool.map(tried, [gateway, replica] * 4, ["0"] * 8)) == [401] * 8
+        assert gateway.project.refs() == refs
         assert sorted(pool.map(tried, [gateway, replica], [code] * 2)) == [303, 401]
-
-    code = mailed_code(replica, mailbox)
-    with ThreadPoolExecutor() as pool:
-        assert list(pool.map(tried, [gateway, replica] * 2 + [gateway], ["0"] * 5)) == [401] * 5
-    assert tried(replica, code) == 401
-    assert code not in gateway.log + replica.log + gateway.project.on_remote("log", "-p", "runner/state")
+    kept = gateway.log + replica.log + gateway.project.on_remote("log", "-p", "runner/state")
+    assert code.replace(" ", "") not in kept.replace(" ", "")
     gateway.project.runner("verify")
 
 

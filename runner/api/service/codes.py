@@ -1,13 +1,15 @@
-"""Signing in by a mailed code. Each guess is pushed before it is answered, so all servers count together."""
+"""Signing in by a mailed code. It is too long to guess, so there is no count that a stranger could use up."""
 
 import asyncio
 import hmac
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from textwrap import wrap
 
 import orjson
 
 from runner.api import mailing
+from runner.api.service.acting import MAX_RACES
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
@@ -19,7 +21,7 @@ from runner.core.ids import nonce
 from runner.state.store import Conflict, Transaction
 
 FOLDER = "gateway/codes"
-DIGITS, MINUTES, GUESSES, CODES_A_DAY = 8, 10, 5, 10
+DIGITS, MINUTES, MINUTES_APART = 16, 10, 5
 
 _TEXT = """\
 Your code for signing in to runner is {code}.
@@ -35,10 +37,7 @@ class _Record:
 
     seed: str = ""
     until: str = ""
-    guesses: int = 0  # that are left
-    day: str = ""
-    sent: int = 0  # on that day
-    nonce: str = field(default="", compare=False)  # or two equal guesses would both land
+    nonce: str = ""  # or two uses would both land
 
 
 def is_offered(service: Service, snapshot: Snapshot) -> bool:
@@ -51,10 +50,9 @@ async def send(service: Service, address: str) -> None:
     """The asker has had its reply by now, which is the same for any address. So faults go to the log."""
 
     def renewed(old: _Record) -> _Record:
-        sent = old.sent if old.day == clock.today() else 0
-        if sent >= CODES_A_DAY:
-            raise RunnerError(f"It has had {CODES_A_DAY} today.")
-        return _Record(nonce(), clock.later(MINUTES * 60), GUESSES, clock.today(), sent + 1)
+        if old.until > clock.later((MINUTES - MINUTES_APART) * 60):
+            raise RunnerError(f"It has had one within {MINUTES_APART} minutes, which still works.")
+        return _Record(nonce(), clock.later(MINUTES * 60))
 
     try:
         snapshot = await service.mirror.now()
@@ -62,7 +60,7 @@ async def send(service: Service, address: str) -> None:
         if smtp and address in snapshot.gateway.addresses:
             _caller(snapshot, address)
             code = _code(service.secret(snapshot), address, await _change(service, address, renewed))
-            text = _TEXT.format(code=code, minutes=MINUTES)
+            text = _TEXT.format(code=" ".join(wrap(code, 4)), minutes=MINUTES)
             await asyncio.to_thread(mailing.send, smtp, address, "Your code for runner", text)
     except RunnerError as error:
         service.log(f"No code was mailed to {address}. {error.cause} {error.suggestion}")
@@ -70,20 +68,15 @@ async def send(service: Service, address: str) -> None:
 
 async def redeem(service: Service, address: str, code: str) -> Caller:
     snapshot = await service.mirror.now()
-    wrong = Refusal(
-        "unauthenticated", "That code is wrong, used or expired.", "Check it, or ask for a new one."
-    )
 
-    def is_right(record: _Record) -> bool:
-        return hmac.compare_digest(code.encode(), _code(service.secret(snapshot), address, record).encode())
+    def used(old: _Record) -> _Record:
+        is_right = hmac.compare_digest(code.encode(), _code(service.secret(snapshot), address, old).encode())
+        if not (is_right and clock.later(0) < old.until and address in snapshot.gateway.addresses):
+            advice = "Check it, or ask for a new one."
+            raise Refusal("unauthenticated", "That code is wrong, used or expired.", advice)
+        return _Record()
 
-    def guessed(old: _Record) -> _Record:
-        if old.guesses <= 0 or old.until <= clock.later(0):
-            raise wrong
-        return replace(old, guesses=0 if is_right(old) else old.guesses - 1)
-
-    if address not in snapshot.gateway.addresses or not is_right(await _change(service, address, guessed)):
-        raise wrong
+    await _change(service, address, used)
     return _caller(snapshot, address)
 
 
@@ -99,8 +92,8 @@ def _code(secret: bytes, address: str, record: _Record) -> str:
 
 
 async def _change(service: Service, address: str, change: Callable[[_Record], _Record]) -> _Record:
-    """Each lost race has used up a guess or a code, so there are few."""
-    for _ in range(GUESSES + CODES_A_DAY):
+    """Whoever loses a race finds the code sent or used."""
+    for _ in range(MAX_RACES):
         snapshot = await service.mirror.afresh()
         service.key(snapshot)
         state, path = (
