@@ -8,7 +8,7 @@ from runner.core import clock
 from runner.git.link import Update
 from runner.reconcile.status import path_of, read_statuses, retired_path_of, stored_refs
 from runner.reconcile.world import World
-from runner.run import layout
+from runner.run import gateway_keys, layout
 from runner.spec.catalog import Ref
 from runner.state import records
 from runner.state.store import Conflict, Store, Transaction
@@ -33,6 +33,8 @@ async def publish_statuses(
         files[path_of(ref)] = None
         if status.latest:
             files[retired_path_of(ref)] = records.encode(status)
+    if not world.catalog.halted:
+        files |= gateway_keys.changes(state, world.catalog.settings.gateway.public_keys, world.specs.commit)
     if files:
         expected = {path: state.oid(path) for path in files}
         # Whoever got there first has seen specs as new as these.

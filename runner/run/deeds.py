@@ -74,13 +74,16 @@ class Deed:
         armoured = key.sign(sealed.covered).removeprefix(ed25519.BEGIN).removesuffix(ed25519.END)
         return replace(sealed, signature=armoured.replace(b"\n", b"").decode())
 
+    @property
+    def signer(self) -> str:
+        """The key that its signature names, in base64."""
+        with suppress(ValueError):
+            return base64.b64encode(base64.b64decode(self.signature)[14:65]).decode()
+        return ""
+
     def is_signed_by(self, keys: Sequence[str]) -> bool:
-        try:
-            blob = base64.b64decode(self.signature)
-        except ValueError:
-            return False
-        signer = base64.b64encode(blob[14:65]).decode()
-        return signer in (key.split()[1] for key in keys) and ed25519.verifies(self.covered, blob)
+        is_listed = self.signer in (key.split()[1] for key in keys)
+        return is_listed and ed25519.verifies(self.covered, base64.b64decode(self.signature))
 
     def flaw_under(self, catalog: Catalog, scope: Scope | None) -> str | None:
         """Why those specs do not vouch for it."""

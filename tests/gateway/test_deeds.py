@@ -16,25 +16,22 @@ from tests.support.clocks import Clock
 from tests.support.model_server import call
 from tests.support.models import in_order
 from tests.support.project import new_project, until
-from tests.support.serving import PRIVATE, gateway_specs
+from tests.support.serving import PRIVATE, PUBLIC, gateway_specs
 from tests.support.state_editor import Editor
 
 SECRET = "hunter2-is-the-password"
-OTHER = PrivateKey(
-    Ed25519PrivateKey.generate()
-    .private_bytes(
-        serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
-    )
-    .decode()
-)
+_AS_TEXT = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
+OTHER, KEPT = (PrivateKey(Ed25519PrivateKey.generate().private_bytes(*_AS_TEXT).decode()) for _ in range(2))
 ANSWERED = ("answer", "voter", "backdated")
 CASES = (*ANSWERED, "text", "replayed", "inputs", "stranger", "unmerged", "edited", "moved", "principal")
+CASES += ("dropped",)
 
 
 @pytest.fixture(scope="module")
 def story(start_gateway):
     """A run for each case, that was submitted, told something and answered. Then the key was changed."""
-    gateway = start_gateway(in_order(call("ask_user", question="Which?")))
+    keys = gateway_specs(publicKeys=[PUBLIC, KEPT.public])
+    gateway = start_gateway(in_order(call("ask_user", question="Which?")), keys)
     ana, project = gateway.as_("ana"), gateway.project
     project.commit()
     until(lambda: ana.get("/v1/revision").text.count(project.git("rev-parse", "HEAD")))
@@ -53,7 +50,8 @@ def story(start_gateway):
         assert ana.post(f"/v1/approvals/{asked['id']}/decision", json=said).is_success
     assert ana.post(f"/v1/runs/{runs['answer']}/delegations", json={"to": "bo"}).is_success
     project.runner("reconcile")
-    project.commit(gateway_specs(publicKeys=[OTHER.public]))
+    project.commit(gateway_specs(publicKeys=[OTHER.public, KEPT.public]))
+    project.runner("reconcile")
     return gateway, runs
 
 
@@ -105,7 +103,8 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
         | filed(replace(submission("unmerged"), revision=unmerged).signed(OTHER), "unmerged")
         | filed(replace(edited, facts=edited.facts | {"inputs": {}}, salt=deeds.PURGED), "edited")
         | filed(edited, "moved")
-        | filed(replace(vote, revision=first).signed(PrivateKey(PRIVATE)), "backdated")
+        | filed(replace(vote, revision=first).signed(KEPT), "backdated")
+        | filed(replace(submission("dropped"), salt="another").signed(PrivateKey(PRIVATE)), "dropped")
         | {revocation: None}
         | filed(
             replace(submission("principal"), principal="bo", at=at).signed(PrivateKey(PRIVATE)), "principal"
@@ -125,6 +124,7 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
         "edited": "Its facts were changed",
         "moved": "signed for another place",
         "backdated": "rests on specs from before the run",
+        "dropped": "came after its key was dropped",
         "principal": "no Token ana has its secret and its principal",
     }
     found = {

@@ -15,7 +15,7 @@ from runner.core.errors import RunnerError
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
 from runner.reconcile.site import Site
-from runner.run import deeds, events, revocations
+from runner.run import deeds, events, gateway_keys, revocations
 from runner.run.deeds import Deed
 from runner.shapes.base import Accepted
 from runner.state.store import Conflict, Transaction
@@ -224,6 +224,9 @@ def _as_stored(snapshot: Snapshot, value: Json) -> Json:
 
 
 def _files(deed: Deed) -> dict[str, bytes | None]:
-    """The push also rests on there being no revocation, however old this server's view is."""
+    """The push also rests on its token and its key still counting, however old this server's view is."""
     unrevoked = [revocations.path_of(deed.token_hash)] if deed.token else []
-    return {**dict.fromkeys(unrevoked), **dict.fromkeys(deed.paths, deed.encode())}
+    return {
+        **dict.fromkeys([*unrevoked, gateway_keys.dropped_path(deed)]),
+        **dict.fromkeys(deed.paths, deed.encode()),
+    }

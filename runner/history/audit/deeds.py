@@ -1,6 +1,7 @@
 """Each deed was signed by a key, and for a Token, of merged specs, and is where its signature says."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 from runner.core import clock
 from runner.core.errors import RunnerError
@@ -9,9 +10,11 @@ from runner.git.tree import Tree
 from runner.history.audit.pinned import Revisions
 from runner.history.audit.report import Fault, Report
 from runner.history.purge.record import Record
-from runner.run import ballots, deeds, delegations, revocations
+from runner.run import ballots, deeds, delegations, gateway_keys, revocations
 from runner.run.deeds import Deed
 from runner.spec.kinds.token import Scope
+from runner.state.archive import State
+from runner.state.lineage import Lineage
 
 ADVICE = (
     "Find out who pushed that, with `git log runner/state -- PATH`. If a gateway's key leaked, change it."
@@ -26,8 +29,8 @@ _SCOPES: dict[str, Scope] = {
 
 
 class Notary:
-    def __init__(self, state: Tree, revisions: Revisions, purges: list[Record]) -> None:
-        self._state, self._revisions = state, revisions
+    def __init__(self, held: Lineage, state: State, revisions: Revisions, purges: list[Record]) -> None:
+        self._held, self._state, self._revisions = held, state, revisions
         self._purged = {path for record in purges for path in record.files}
         self.unchecked: set[str] = set()  # the revisions that this machine cannot show to be merged
 
@@ -71,10 +74,34 @@ class Notary:
         is_delegation = deed.act == delegations.GRANT and path.startswith(delegations.FOLDER)
         if not (path.endswith(f"/{deed.id}.json") if is_delegation else path in deed.paths):
             return "It was signed for another place."
+        if self._came_after_its_key(path, deed):
+            return "It came after its key was dropped from `gateway.publicKeys`."
         revoked = revocations.read(self._state, [deed.token_hash]).get(deed.token_hash)
         if revoked and clock.later(SKEW_SECONDS, revoked.at) < deed.at:
             return f"The Token {deed.token} had been revoked."
         return None
+
+    @cached_property
+    def _drops(self) -> list[tuple[str, str, Tree]]:
+        """Each with its path, its revision and the state then. They come from the history, which stays."""
+        pool = self._held.pool
+        marks = pool.changes(list(pool.line(self._state.commit)), gateway_keys.DROPPED)
+        return [
+            (each.path, pool.read(each.new).decode(errors="replace"), self._state.at(each.commit))
+            for each in marks
+            if each.new
+        ]
+
+    def _came_after_its_key(self, path: str, deed: Deed) -> bool:
+        """A key that is listed again signs under later revisions."""
+        for mark, revision, then in self._drops:
+            if mark != gateway_keys.dropped_path(deed) or then.entry(path) == self._state.entry(path):
+                continue
+            earlier = deeds.read(then, [path]).get(path)  # its result may have been added since
+            is_new = not (earlier and earlier.signature == deed.signature)
+            if is_new and revision.isalnum() and self._revisions.is_older(deed.revision, revision):
+                return True
+        return False
 
     def _apart(self, path: str, deed: Deed) -> str | None:
         """From what its runs hold."""

@@ -25,7 +25,7 @@ def check(held: Lineage, commit: str, only: str | None, revisions: Revisions, re
     state, absent, newer = State(held.link, commit), [], []
     runs, left = _by_run(held, Tree(held.link, commit), only, report), _cards_by_run(held, state, only)
     archived, records = _archived(state, only, report), purges.read(state, only, report)
-    notary = Notary(state, revisions, records)
+    notary = Notary(held, state, revisions, records)
     strays = sorted(left.keys() - runs - archived)
     report.faults += (cards.stray(None, path) for run in strays for path in left[run])
     for run in sorted({*runs, *archived}):
