@@ -22,6 +22,22 @@ from runner.sandbox.streams import Streams
 MAX_OUTPUT_BYTES = 4 * 10**6
 
 
+def require_sandbox(site: Site, run: str) -> None:
+    """For what else runs a caller's files. It blocks."""
+
+    async def look() -> None:
+        async with entering.entered(site, run, None, Silence()) as (job, _):
+            await _require_sandbox(job)
+
+    asyncio.run(look())
+
+
+async def _require_sandbox(job: Job) -> None:
+    if not (await job.shell(job.base).sandbox()).confined:
+        cause = "There is no sandbox here, and a caller's command never runs without one."
+        raise Forbidden(cause, "`runner doctor` on the server says why.")
+
+
 class Errand:
     """`vet` and `run` block. `stop` may be called from any thread, at any time."""
 
@@ -48,9 +64,7 @@ class Errand:
             self._stopped.set_result(why)
 
     async def _admit(self, job: Job) -> None:
-        if not (await job.shell(job.base).sandbox()).confined:
-            cause = "There is no sandbox here, and a caller's command never runs without one."
-            raise Forbidden(cause, "`runner doctor` on the server says why.")
+        await _require_sandbox(job)
         if job.run.holder.redactor.text(self._script) != self._script:
             raise Unacceptable("The command has a secret in it, and would be kept.", "Leave that out.")
         confirming.admit(job.run, None, "run", {"command": self._script}, [])

@@ -288,6 +288,8 @@ def test_no_command_runs_without_a_sandbox(gateway):
     gateway.project.commit(gateway_specs(*TOKENS, settings={"sandbox": "unconfined"}))
     ask = asking(gateway, gateway.runs[1])
     assert "no sandbox" in ask("POST", "workspace/commands", 403, body={"command": "true"})
+    recipe = {"operation": "bisect_run", "recipe": "pytest"}
+    assert "no sandbox" in ask("POST", "git/execute", 403, body=recipe, preview="sha256:" + "0" * 64)
 
 
 def test_a_secret_is_hidden_wherever_the_stream_is_cut():

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import orjson
 
+from runner.api.commanding import require_sandbox
 from runner.api.service import runs
 from runner.api.service.acting import Act
 from runner.api.service.callers import Caller
@@ -27,7 +28,6 @@ from runner.versioning import protocol
 from runner.versioning.faults import Fault
 
 GIT_FAILED = "Git failed. The server's log says more."
-UNCONFINED = "There is no sandbox here for the recipe."
 _CODES: dict[str, Code] = {
     "invalid_request": "invalid_request",
     "limit_exceeded": "invalid_request",
@@ -43,8 +43,6 @@ async def look(
     await service.run(caller, run)
     with _typed(service):
         parsed = _parsed(request, is_look=True)
-        if (branch := parsed.arguments.get("branch", "")).startswith("runner/"):
-            await service.run(caller, branch.removeprefix("runner/result/"))
         return GitResult(**await service.at_site(lambda site: reading.look(site, run, parsed, task)))
 
 
@@ -84,7 +82,7 @@ async def preview(
 ) -> GitPreview:
     with _typed(service):
         parsed = await _change(service, caller, run, request)
-        return GitPreview(**await service.at_site(lambda site: _preview(site, run, parsed, task)))
+        return GitPreview(**await service.at_site(lambda site: operating.preview(site, run, parsed, task)))
 
 
 async def execute(
@@ -100,8 +98,6 @@ async def execute(
 
     def do(site: Site) -> Json:
         with _typed(service):
-            if isinstance(parsed, protocol.BisectRun) and _preview(site, run, parsed, task).get("warning"):
-                raise Fault("not_allowed", UNCONFINED)
             order = operating.Order(parsed, caller.principal, task, digest, act.id)
             return _logged(service, operating.run(site, run, order, Silence()))
 
@@ -147,6 +143,7 @@ async def _change(service: Service, caller: Caller, run: str, request: bytes) ->
     await service.run(caller, run, "control", "own")
     if isinstance(parsed := _parsed(request, is_look=False), protocol.BisectRun):
         caller.require("exec")  # a recipe runs the workspace's files, which the caller can write
+        await service.at_site(lambda site: require_sandbox(site, run))
     return parsed
 
 
@@ -156,11 +153,6 @@ def _parsed(request: bytes, *, is_look: bool) -> protocol.Request:
         way = "changes things, so preview it" if is_look else "only looks, so send it to `look`"
         raise Fault("invalid_request", f"{parsed.operation} {way}.")
     return parsed
-
-
-def _preview(site: Site, run: str, request: protocol.Request, task: str | None) -> Json:
-    shown = operating.preview(site, run, request, task)
-    return shown | {"not_allowed": UNCONFINED} if "warning" in shown else shown
 
 
 @contextmanager
@@ -179,12 +171,8 @@ def _logged(service: Service, result: Json) -> Json:
 
 
 def _public(result: Json) -> Json:
-    """Git's own words may name a folder or a remote, and the list of branches the runs of others."""
-    if result.get("error") == "git_failed":
-        return result | {"message": GIT_FAILED}
-    if result.get("error") == "unknown_branch":
-        return result | {"message": "The remote has no such branch or tag."}
-    return result
+    """Git's own words may name a folder or a remote."""
+    return result | {"message": GIT_FAILED} if result.get("error") == "git_failed" else result
 
 
 def _receipt(snapshot: Snapshot, result: Json) -> GitReceipt:
