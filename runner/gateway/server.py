@@ -66,6 +66,7 @@ class Server(uvicorn.Server):
         await super().startup(sockets)
         if self._service.reconciler:
             self._reconciling = asyncio.create_task(self._service.reconciler.run())
+        self._service.index.prepare(self._service.mirror)
         gc.freeze()  # all that was imported stays
         self._announce()
 

@@ -21,7 +21,8 @@ from runner.spec.catalog import Catalog, load
 from runner.spec.kinds import Approvers
 from runner.spec.layout import FOLDERS, OWN_ROOT, is_among_tests, is_approval_file, is_spec_file, spec_root
 
-EARLIER = ", under a Policy that was in force since the run began; a new `rerun` starts under today's"
+EARLIER = ", under a Policy that was in force since the run began; a new run starts under today's"
+INSTEAD = ", so use the earlier one, or approve by a review or a signature"
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,17 @@ def backing(
         for rule in quorums(catalog, run, request):
             # Unless the rule names people, a login and a principal could be one person.
             for lack in unmet([rule], proven | voters if rule.from_ else max(proven, voters, key=_people)):
-                return [], f"it needs {lack}" + ("" if catalog is catalogs[0] else EARLIER)
+                whose = "" if catalog is catalogs[0] else EARLIER
+                return [], f"it needs {lack}{whose}{_too_new(votes, voters)}"
     return sorted(approvers), ""
+
+
+def _too_new(votes: Sequence[Deed], voters: set[str]) -> str:
+    """Whoever can merge could otherwise add a key or a Token, and vote in any name."""
+    names = [each.principal for each in votes if each.token and each.principal not in voters]
+    return f". The gateway key or the Token of {', '.join(names)} is newer than that Policy{INSTEAD}" * bool(
+        names
+    )
 
 
 def _people(names: set[str]) -> int:
@@ -139,6 +149,6 @@ def unmet(rules: Iterable[Approvers], proven: Collection[str]) -> Iterator[str]:
 
 def spelled(rule: Approvers) -> str:
     if rule.from_ and len(rule.from_) == 1:
-        return f"the review or signature of {rule.from_[0]}"
+        return f"the review, signature or vote of {rule.from_[0]}"
     who = f"of {', '.join(rule.from_)}" if rule.from_ else "of those who may write to the repository"
-    return f"the review or signature of {rule.needed} {who}"
+    return f"the review, signature or vote of {rule.needed} {who}"

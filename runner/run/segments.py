@@ -40,11 +40,13 @@ class Stored:
     state: RunState
     events: list[Event] = field(default_factory=list)
     tail: Tail = field(default_factory=Tail)
+    size: int = 0  # of the lines that were read
 
     def read(self, line: bytes) -> Event:
         event = self.chain.read(line)
         self.state.apply(event)
         self.events.append(event)
+        self.size += len(line)
         return event
 
     def read_all(self, segments: Mapping[str, bytes]) -> None:

@@ -239,7 +239,7 @@ FORGERIES = {
     "is not the Tool of revision": where(Intended, lambda data: data.tool == "notify", definition={}),
     "with no approval, although revision": where(Intended, approval=None),
     "had not been approved": where(events.Decided, decision="rejected"),
-    "needs the review or signature of ana": where(events.Decided, approvers=["bo"]),
+    "needs the review, signature or vote of ana": where(events.Decided, approvers=["bo"]),
     "does not cover what it asks": where(events.Requested, nonce="other"),
     "asked for another step": where(Intended, step="work/9/0"),
     "does not say that this call had not happened": where(events.Decided, happened=True),

@@ -174,7 +174,9 @@ def test_a_policys_approvers_add_up_and_nobody_else_does(gateway):
     project.commit({"specs/late.yaml": token("late", principal="bo")})
     until(lambda: gateway.as_("late").get("/v1/identity").is_success)
     vote(gateway, "late", action)
-    assert "since the run began" in project.runner("plan").stdout
+    assert (
+        "the Token of bo is newer than that Policy, so use the earlier one" in project.runner("plan").stdout
+    )
 
     # A vote is void once its token is revoked, also if it was enough.
     vote(gateway, "bo", action)

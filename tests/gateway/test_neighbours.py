@@ -32,7 +32,9 @@ def respond(request):
 
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
-    files = gateway_specs(*TOKENS, token("gone")) | mission("house") | mission("tight", budget={"tokens": 100})
+    files = (
+        gateway_specs(*TOKENS, token("gone")) | mission("house") | mission("tight", budget={"tokens": 100})
+    )
     files |= mission("gated", start="onDemand", signals=["ci", "cd"])
     gateway = start_gateway(respond, files, agent={"knowledge": True})
     gateway.project.runner("reconcile")
@@ -56,23 +58,25 @@ def test_what_a_callers_run_learns_reaches_only_that_callers_runs_until_an_admin
 
     told(submit(gateway, "ana", "job", topic="ana-private"))
     own, other = (submit(gateway, who, "job") for who in ("ana", "bo"))
-    gateway.project.runner("submit", "job", "--key", "plain")
-    assert told(own, other, "job-plain") == [
+    plain = gateway.project.runner("submit", "job").stdout.split()[0]
+    assert told(own, other, plain) == [
         ["house-rule", "ana-private", "ana-memory", "ana-shared"],
         ["house-rule"],
         ["house-rule"],
     ]
 
-    [card] = gateway.as_("ana").get("/v1/memory?namespace=shared").json()["items"]
+    [card] = gateway.as_("ana").get("/v1/knowledge?namespace=shared").json()["items"]
     assert (card["caller"], card["unreviewed"]) == ("ana", True)
     approvals = (post(gateway, who, f"/knowledge/{card['id']}/approve") for who in ("ana", "root"))
-    assert [each.status_code for each in approvals] == [403, 202]
+    assert [each.status_code for each in approvals] == [403, 200]
     assert told(submit(gateway, "bo", "job")) == [["house-rule", "ana-shared"]]
 
 
 def test_no_token_spends_outside_a_budget(gateway):
     project = gateway.project
-    own, orphan, ended = (submit(gateway, *each) for each in [("ana", "job"), ("gone", "gated"), ("gone", "job")])
+    own, orphan, ended = (
+        submit(gateway, *each) for each in [("ana", "job"), ("gone", "gated"), ("gone", "job")]
+    )
     project.runner("reconcile")
     [asked] = until(lambda: gateway.as_("ana").get("/v1/approvals?run=tight-1").json()["items"])
 

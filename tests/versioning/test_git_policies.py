@@ -85,7 +85,7 @@ def test_approvers_expiry_and_what_is_tightened_while_it_waits(project, serve):
         change()
         return request
 
-    assert approve_and(lambda: clock.advance(hours=2))["quorums"] == ["the review or signature of ana"]
+    assert approve_and(lambda: clock.advance(hours=2))["quorums"] == ["the review, signature or vote of ana"]
     approve_and(lambda: project.commit(policy(rule("deny", name="denied"))))
     approve_and(lambda: project.commit(agents()))
     project.runner("reconcile")

@@ -22,9 +22,10 @@ class Caller:
 
     @classmethod
     def of(cls, name: str, token: Token) -> "Caller":
-        named = tuple(token.missions), tuple(token.teams)
-        terms = token.expires, token.hash, tuple(token.signals)
-        return cls(token.principal, name, frozenset(token.scopes), *named, *terms)
+        scopes, missions, teams = frozenset(token.scopes), tuple(token.missions), tuple(token.teams)
+        return cls(
+            token.principal, name, scopes, missions, teams, token.expires, token.hash, tuple(token.signals)
+        )
 
     @classmethod
     def operator(cls, user: str) -> "Caller":

@@ -2,9 +2,11 @@
 
 import asyncio
 import posixpath
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TypeVar
 
 from runner.api import browsing, fetching
@@ -13,9 +15,10 @@ from runner.api.service.callers import Caller
 from runner.api.service.paging import page
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
+from runner.api.service.snapshot import Snapshot
 from runner.core.errors import Damaged, Forbidden, Gone, NotFound, RunnerError, Unacceptable
 from runner.core.ids import content_digest
-from runner.git.repository import EXECUTABLE, LINK, SUBMODULE, mode_of, oid_of
+from runner.git.repository import EXECUTABLE, LINK, SUBMODULE, Entry, mode_of, oid_of
 from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
 from runner.run.summary import Summary
@@ -23,6 +26,7 @@ from runner.shapes.base import Code, Page
 from runner.shapes.files import Artifact, ChangedFile, Checkpoint, File
 
 ResultT = TypeVar("ResultT")
+ENTRY_BYTES = 300
 _KINDS = {EXECUTABLE: "executable", LINK: "link", SUBMODULE: "submodule"}
 _CODES: dict[type[RunnerError], Code] = {
     NotFound: "not_found",
@@ -70,15 +74,24 @@ async def tree(
     limit: int = 200,
     cursor: str | None = None,
 ) -> Page[File]:
-    def listed(view: View) -> Page[File]:
-        found = page(view.tree(under).items(), lambda each: _text(each[0]), limit, cursor)
-        files = (
-            {"path": _text(path), "kind": _KINDS.get(mode_of(entry), "file"), "id": oid_of(entry)}
-            for path, entry in found.items
-        )
-        return Page(items=list(map(File.model_validate, files)), next=found.next)
+    async def listing(snapshot: Snapshot, summary: Summary) -> list[tuple[str, Entry]]:
+        def make() -> list[tuple[str, Entry]]:
+            view = browsing.view_at(snapshot.observer, snapshot.world, summary, at)
+            return sorted((_text(path), entry) for path, entry in view.tree(under).items())
 
-    return await _viewed(service, caller, run, at, listed)
+        if browsing.with_files(summary).lease:  # its runner may have steps that are not pushed
+            return await asyncio.to_thread(make)
+        return await snapshot.lasting(
+            (summary.journal, at, under), make, lambda found: ENTRY_BYTES * len(found)
+        )
+
+    entries = await _of_run(service, caller, run, listing)
+    start = bisect_right(entries, cursor or "", key=itemgetter(0))
+    files = (
+        File.model_validate({"path": path, "kind": _KINDS.get(mode_of(entry), "file"), "id": oid_of(entry)})
+        for path, entry in entries[start : start + limit + 1]
+    )
+    return page(files, lambda each: each.path, limit, None)
 
 
 async def changed(
@@ -148,17 +161,22 @@ async def _viewed(
 async def _read(
     service: Service, caller: Caller, run_id: str, read: Callable[[Observer, World, Summary], ResultT]
 ) -> ResultT:
-    async def attempt() -> ResultT:
-        snapshot, run = await service.run(caller, run_id)
+    async def in_thread(snapshot: Snapshot, run: Summary) -> ResultT:
         return await asyncio.to_thread(read, snapshot.observer, snapshot.world, run)
 
+    return await _of_run(service, caller, run_id, in_thread)
+
+
+async def _of_run(
+    service: Service, caller: Caller, run: str, read: Callable[[Snapshot, Summary], Awaitable[ResultT]]
+) -> ResultT:
     with explained():
         try:
-            return await attempt()
+            return await read(*await service.run(caller, run))
         except Damaged:
             # When a run ends its files move to another ref, which may have been a moment ago.
             await service.mirror.afresh()
-            return await attempt()
+            return await read(*await service.run(caller, run))
 
 
 def _text(path: str) -> str:

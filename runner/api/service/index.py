@@ -5,9 +5,10 @@ import threading
 from contextlib import suppress
 
 from runner.api.service.feed import Feed
+from runner.api.service.kept import Kept
 from runner.api.service.listing import Listing, apart, listing_of, readable
 from runner.api.service.mirror import Mirror
-from runner.api.service.readings import Kept, Readings
+from runner.api.service.readings import Readings
 from runner.api.service.snapshot import Snapshot
 from runner.core.batch import Batcher
 from runner.core.errors import RunnerError
@@ -37,12 +38,16 @@ class Index:
         if run in snapshot.world.active:
             return snapshot.world.active[run]
         if not self._listing:
-            self._first = self._first or asyncio.create_task(self._prepare(mirror))
+            self.prepare(mirror)
         else:
             listing = self._listing if self._listing.snapshot is snapshot else await self.now(mirror)
             if listing.snapshot is snapshot:
                 return listing.runs.get(run)
         return (await asyncio.to_thread(readable, apart(snapshot.world.state), [run])).get(run)
+
+    def prepare(self, mirror: Mirror) -> None:
+        """Begins to read all runs, before anybody asks for a list."""
+        self._first = self._first or asyncio.create_task(self._prepare(mirror))
 
     async def _prepare(self, mirror: Mirror) -> None:
         with suppress(RunnerError, OSError):  # whoever needs it is told

@@ -149,7 +149,7 @@ class Mirror:
         ) != world.specs.commit:
             return self._open_again(now)  # Settings may name another remote or other keys now
         if tips.get(BRANCH) != world.state.commit or (world.pulls and now - self._judged_at > FORGE_SECONDS):
-            seen = _snapshot(observer)
+            seen = _snapshot(observer, self.latest)
             if seen.world.specs.commit != world.specs.commit or _is_purged(self.latest, seen):
                 return self._open_again(now)
             self.latest, self._judged_at = seen, now
@@ -178,11 +178,11 @@ class Mirror:
             raise
 
 
-def _snapshot(observer: Observer) -> Snapshot:
+def _snapshot(observer: Observer, earlier: Snapshot | None = None) -> Snapshot:
     world = observer.observe()
     _require_settings(world.catalog)
     world.state.walk(SIGNED_OUT)  # the tree keeps it, so no request waits for git
-    return Snapshot(observer, world)
+    return Snapshot(observer, world, earlier)
 
 
 def _require_settings(catalog: Catalog) -> None:

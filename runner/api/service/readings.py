@@ -1,13 +1,13 @@
 """What is made from the state's files, made once for all who ask and kept while there is room."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, TypeVar
 
+from runner.api.service.kept import Kept
 from runner.api.service.listing import apart
 from runner.core.batch import Batcher, outcome_of
 from runner.core.errors import RunnerError
@@ -15,7 +15,6 @@ from runner.git.tree import Tree
 
 MadeT = TypeVar("MadeT")
 FILES_PER_FETCH = 100  # they are in memory together
-KEY_BYTES = 400
 
 
 @dataclass(frozen=True)
@@ -24,27 +23,6 @@ class Reading(Generic[MadeT]):
     state: Tree
     make: Callable[[Tree], MadeT]
     paths: Callable[[Tree], Iterable[str]] = lambda state: ()  # that it reads; they come in a shared fetch
-
-
-class Kept(Generic[MadeT]):
-    """Those that were used last, up to a number of bytes."""
-
-    def __init__(self, most_bytes: int, size: Callable[[MadeT], int]) -> None:
-        self._room, self._size = most_bytes, size
-        self._kept: OrderedDict[Hashable, MadeT] = OrderedDict()
-
-    def known(self, key: Hashable) -> MadeT | None:
-        if (made := self._kept.get(key)) is not None:
-            self._kept.move_to_end(key)
-        return made
-
-    def keep(self, key: Hashable, made: MadeT) -> MadeT:
-        if key not in self._kept:
-            self._kept[key] = made
-            self._room -= KEY_BYTES + self._size(made)
-        while self._room < 0:
-            self._room += KEY_BYTES + self._size(self._kept.popitem(last=False)[1])
-        return made
 
 
 class Readings(Kept[MadeT]):

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import TypeVar
 
 from runner.api import browsing
+from runner.api.service import runs
 from runner.api.service.callers import Caller
-from runner.api.service.listing import apart
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
 from runner.api.service.veil import Veil
@@ -17,7 +17,7 @@ from runner.history.report import transcript
 from runner.history.span import cost_of
 from runner.history.timeline import tree as trees
 from runner.mission.inputs import inputs_of
-from runner.run import events, segments
+from runner.run import events
 from runner.run.segments import Stored
 from runner.run.summary import Summary
 from runner.shapes.base import Page
@@ -28,10 +28,10 @@ ItemT = TypeVar("ItemT")
 
 
 async def tree(service: Service, caller: Caller, run: str) -> Tree:
-    def tell(snapshot: Snapshot, summary: Summary, stored: Stored) -> Tree:
+    def grown(stored: Stored) -> Tree:
         return Tree(run=run, rounds=list(map(_branch, trees.rounds(stored, spans.of(stored)))))
 
-    return await _told(service, caller, run, tell)
+    return await _made_once(*await service.run(caller, run), "tree", grown)
 
 
 async def conversations(
@@ -57,21 +57,21 @@ async def conversations(
 async def turns(
     service: Service, caller: Caller, run: str, task: str | None, limit: int = 50, cursor: str | None = None
 ) -> Page[Turn]:
-    def tell(snapshot: Snapshot, summary: Summary, stored: Stored) -> Page[Turn]:
-        # All are made first, since a call gets its output later.
-        steps = [each for each in transcript.all_steps(stored) if task in (None, each.event.task)]
-        veil = Veil.of(snapshot)
-        found = (
-            Turn.model_validate(
-                vars(each)
-                | {name: getattr(each.event, name) for name in ("seq", "time", "task", "agent")}
-                | {"text": veil.text(each.text), "output": veil.text(each.output)}
-            )
-            for each in steps
-        )
-        return _page(found, limit, cursor)
+    snapshot, summary = await service.run(caller, run)
+    # All are made first, since a call gets its output later.
+    steps = await _made_once(snapshot, summary, "steps", lambda stored: list(transcript.all_steps(stored)))
 
-    return await _told(service, caller, run, tell)
+    def shape(step: transcript.Step) -> Turn:
+        about = {name: getattr(step.event, name) for name in ("seq", "time", "task", "agent")}
+        veil = Veil.of(snapshot)
+        texts = {"text": veil.text(step.text), "output": veil.text(step.output)}
+        return Turn.model_validate(vars(step) | about | texts)
+
+    def tell() -> Page[Turn]:
+        found, following = _cut((each for each in steps if task in (None, each.event.task)), limit, cursor)
+        return Page(items=list(map(shape, found)), next=following)
+
+    return await asyncio.to_thread(tell)
 
 
 async def messages(
@@ -129,9 +129,12 @@ async def _told(
     service: Service, caller: Caller, run_id: str, tell: Callable[[Snapshot, Summary, Stored], ItemT]
 ) -> ItemT:
     snapshot, run = await service.run(caller, run_id)
-    return await asyncio.to_thread(
-        lambda: tell(snapshot, run, segments.load(apart(snapshot.world.state), run))
-    )
+    return await asyncio.to_thread(tell, snapshot, run, await runs.journal(snapshot, run))
+
+
+async def _made_once(snapshot: Snapshot, run: Summary, name: str, make: Callable[[Stored], ItemT]) -> ItemT:
+    stored = await runs.journal(snapshot, run)
+    return await snapshot.lasting((run.journal, name), lambda: make(stored), lambda _: stored.size)
 
 
 def _unread(snapshot: Snapshot, stored: Stored) -> list[events.Note]:
@@ -141,10 +144,15 @@ def _unread(snapshot: Snapshot, stored: Stored) -> list[events.Note]:
 
 
 def _page(items: Iterable[ItemT], limit: int, cursor: str | None) -> Page[ItemT]:
+    found, following = _cut(items, limit, cursor)
+    return Page(items=found, next=following)
+
+
+def _cut(items: Iterable[ItemT], limit: int, cursor: str | None) -> tuple[list[ItemT], str | None]:
     """Of what only grows at its end, so that a count is a cursor."""
     start = int(cursor or 0)
     found = list(islice(items, start, start + limit + 1))
-    return Page(items=found[:limit], next=str(start + limit) if found[limit:] else None)
+    return found[:limit], str(start + limit) if found[limit:] else None
 
 
 def _branch(branch: trees.Branch) -> Branch:

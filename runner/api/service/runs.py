@@ -4,6 +4,7 @@ import asyncio
 import time
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import partial
 
 import orjson
 
@@ -24,6 +25,7 @@ from runner.shapes.runs import Run, RunDetail, RunFilter, Step, Wait
 from runner.spec.kinds.token import OWNER
 
 RUNS_PER_TURN = 250  # of the event loop, in a search
+IN_MEMORY = 3  # times its size as text
 
 
 def shape(snapshot: Snapshot, run: Summary) -> Run:
@@ -32,8 +34,9 @@ def shape(snapshot: Snapshot, run: Summary) -> Run:
 
 
 async def journal(snapshot: Snapshot, run: Summary) -> Stored:
-    """As far as it is pushed."""
-    return await asyncio.to_thread(segments.load, apart(snapshot.world.state), run)
+    """As far as it is pushed. Requests share it."""
+    load = partial(segments.load, apart(snapshot.world.state), run)
+    return await snapshot.lasting(run.journal, load, lambda stored: IN_MEMORY * stored.size)
 
 
 async def detail(service: Service, caller: Caller, run_id: str) -> RunDetail:

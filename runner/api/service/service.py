@@ -81,7 +81,12 @@ class Service:
         )
 
     async def run(
-        self, caller: Caller, run_id: str, scope: Scope = "read", right: Right = "read", signal: str | None = None
+        self,
+        caller: Caller,
+        run_id: str,
+        scope: Scope = "read",
+        right: Right = "read",
+        signal: str | None = None,
     ) -> tuple[Snapshot, Summary]:
         """The one way to a run. Another's is not found, so that its id tells nothing."""
         caller.require(scope)

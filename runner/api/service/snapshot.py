@@ -1,10 +1,13 @@
 """The specs and the state at one moment, with what callers ask of them again and again."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable, Hashable
+from operator import itemgetter
 from typing import Any, Literal, TypeVar
 
 from runner.api.service.callers import Caller
+from runner.api.service.kept import Kept
 from runner.api.service.refusals import Refusal
 from runner.core import clock
 from runner.reconcile.observer import Observer
@@ -19,12 +22,17 @@ from runner.spec.kinds.token import OWNER, hash_of
 AnswerT = TypeVar("AnswerT")
 Right = Literal["read", "approve", "own"]
 MOST_KEPT = 2000
+LASTING_BYTES = 64 * 2**20
 
 
 class Snapshot:
     """It never changes. Making one may block; asking it of callers and their rights does not."""
 
-    def __init__(self, observer: Observer, world: World) -> None:
+    def __init__(self, observer: Observer, world: World, earlier: "Snapshot | None" = None) -> None:
+        """`earlier` has the same site. After a purge there is a new one."""
+        self._lasting: Kept[tuple[Any, int]] = (
+            earlier._lasting if earlier else Kept(LASTING_BYTES, itemgetter(1))
+        )
         self.observer, self.world, self.catalog = observer, world, world.catalog
         self.gateway = world.catalog.settings.gateway
         tokens, hashes = self.catalog.tokens, Counter(each.hash for each in self.catalog.tokens.values())
@@ -90,9 +98,14 @@ class Snapshot:
         now = clock.later(0)
         return [each for each in self.keep(("delegations", run), sound) if now < delegations.ends(each)]
 
-    def known(self, key: Hashable) -> Any:
-        """What `keep` was given, or None."""
-        return self._kept.get(key)
+    async def lasting(
+        self, key: Hashable, make: Callable[[], AnswerT], size: Callable[[AnswerT], int]
+    ) -> AnswerT:
+        """For what holds in later snapshots too, and nobody changes. It is made in a thread."""
+        if not (known := self._lasting.known(key)):
+            known = self._lasting.keep(key, (made := await asyncio.to_thread(make), size(made)))
+        answer: AnswerT = known[0]
+        return answer
 
     def keep(self, key: Hashable, make: Callable[[], AnswerT]) -> AnswerT:
         if (answer := self._kept.get(key)) is None:

@@ -38,7 +38,7 @@ async def get_card(request: Request, id: Id) -> Card:
 
 @router.post("/{id}/approve", **needs("approve"))
 async def approve_card(request: Request, id: Id, key: Key = None) -> Accepted:
-    """Let other missions see what an event's run wrote."""
+    """Let other runs see what an event's run wrote. For a caller's run, it takes an admin."""
     return await knowledge.approve(*of(request), id, key)
 
 
