@@ -30,10 +30,13 @@ class Assistant:
         return result.content[0].text
 
     async def asked(self, run, type):
-        """The arguments that name the run's next request, and the request."""
-        [request] = (await self("wait_for_run", run=run, seconds=120))["requests"]
+        """The arguments that name the run's next request, and the request with the advice."""
+        waited = await self("wait_for_run", run=run, seconds=120)
+        [request] = waited["requests"]
         assert request["type"] == type
-        return {"request": request["request"], "digest": request.get("digest")}, request
+        return {"request": request["request"], "digest": request.get("digest")}, request | {
+            "next": waited["next"]
+        }
 
     async def _note(self, progress, total, message):
         self.progress.append((progress, message))

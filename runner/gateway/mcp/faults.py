@@ -1,4 +1,4 @@
-"""A refusal in words that a model can act on: the service's advice names routes, and a model has tools."""
+"""A refusal that a model can act on: the service's advice names routes and commands, and a model has tools."""
 
 import re
 import traceback
@@ -15,9 +15,13 @@ _TOOLS = {
     r"`GET /v1/approvals/([^`]+)`": r"Reading runner://requests/\1",
     r"`POST /v1/approvals/[^`]+/file`": "supply_file",
     r"`GET /v1/queries`": "runner://sql",
+    r"`runner workspace tree`": "Reading runner://runs/RUN/files",
+    r"`runner logs ([^`]+)`": r"runner://runs/\1/log",
+    r"`runner artifacts [^`]+`": "get_result",
+    r"`runner show [^`]+`": "get_run",
+    r"`runner approvals`": "list_requests",
     r"Idempotency-Key": "idempotency_key",
     r"^Get it again\.$": "Call get_run, and review the request again before you decide.",
-    r"^The list of artifacts": "get_result",
 }
 _FOR_THE_USER = "Trying again will not help: tell the user."
 _THEN: dict[Code, str] = {

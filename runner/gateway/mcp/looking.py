@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from runner.api.service import approvals, runs
 from runner.api.service.refusals import Refusal
@@ -11,8 +11,8 @@ from runner.gateway.mcp import deciding
 from runner.gateway.mcp.deciding import Request
 from runner.gateway.mcp.tool import MOST_CHARS, Call, Cursor, Quoting, RunId, bounded, fitted, more, tool
 from runner.shapes.approvals import Approval
-from runner.shapes.base import Given, Id, Shape
-from runner.shapes.runs import Phase, Run, RunDetail, RunFilter
+from runner.shapes.base import Given, Id, Page, Shape
+from runner.shapes.runs import Phase, Run, RunDetail, RunSearch
 
 MOST_STEPS, MOST_PATHS = 30, 50
 
@@ -57,24 +57,21 @@ class Inspected(Status):
 
 
 def status(call: Call, run: RunDetail, asked: list[Approval]) -> dict[str, Any]:
-    requests, room = [], MOST_CHARS
+    requests, advice, room = [], [], MOST_CHARS
     for each in sorted(asked, key=lambda each: not deciding.is_for(call, each)):
-        if room > 0:
-            requests.append(deciding.shown(call, each))
-            room -= len(requests[-1].model_dump_json())
-    advice = _advice(call, run, asked)
-    if len(requests) < len(asked):
-        advice += f" Only {len(requests)} of {len(asked)} requests are shown; list_requests has all."
-    return _row(run) | {"next": advice, "requests": requests or None}
+        request = deciding.shown(each)
+        if (room := room - len(request.model_dump_json())) < 0 and requests:
+            advice.append(f"Only {len(requests)} of {len(asked)} requests are shown; list_requests has all.")
+            break
+        requests.append(request)
+        advice.append(deciding.advice(call, each))
+    said = " ".join(["It needs a person.", *advice]) if asked else _advice(call, run)
+    return _row(run) | {"next": said, "requests": requests or None}
 
 
-def _advice(call: Call, run: RunDetail, asked: list[Approval]) -> str:
+def _advice(call: Call, run: RunDetail) -> str:
     if run.finished_at:
         return "It has ended. Call get_result."
-    if any(deciding.is_for(call, each) for each in asked):
-        return "It needs a person: settle each of `requests` as its `next` says, then call wait_for_run."
-    if asked:
-        return "It waits for somebody else's decision. Tell the user."
     if run.phase == "Suspended":
         return "It is suspended. Tell the user, who can go on with `runner resume`."
     if any(each.type == "signal" for each in run.waits):
@@ -149,13 +146,20 @@ class Rows(Quoting):
     cursor: str | None = None
 
 
+async def searched(call: Call, **fields: Any) -> Page[Run]:
+    try:
+        wanted = RunSearch(**fields)
+    except ValidationError:
+        raise Refusal("invalid_request", "That is no cursor of this list.", "Leave it out.") from None
+    return await runs.listed(call.service, call.caller, wanted, wanted.limit, wanted.cursor)
+
+
 @tool("List runs", "read")
 async def list_runs(call: Call, given: Search) -> Rows:
     """List the runs that you may see, newest first. For counts, sums and other filters, use query."""
-    wanted = RunFilter(phase=given.phase, mission=given.mission, team=given.team)
 
     async def fetch(limit: int) -> Rows:
-        page = await runs.listed(call.service, call.caller, wanted, limit, given.cursor)
+        page = await searched(call, **dict(given) | {"limit": limit})
         advice = "get_run tells more of one." if page.items else "No run that you may see fits."
         rows = [Row(**_row(each)) for each in page.items]
         return Rows(next=advice + more(page.next), items=rows, cursor=page.next)

@@ -99,7 +99,8 @@ class Said(Write):
 @tool("Send a message to a run", "submit", "adds")
 async def send_message(call: Call, given: Said) -> Recorded:
     """Tell a run's agents something, such as a correction. They read it at their next step. A run that has
-    ended is reopened, and spends more. This answers no request: use answer_question or decide_request.
+    succeeded or failed is reopened and spends more, and a plan that waits is made anew. This settles no
+    request: use answer_question or decide_request.
     """
     await steering.message(
         call.service, call.caller, given.run, Message(text=given.text), given.idempotency_key

@@ -54,7 +54,9 @@ async def wait_for_run(call: Call, given: Wait) -> Waited:
             beat = time.monotonic() + HEARTBEAT_SECONDS
         after, asked = max(after, run.events), await approvals.pending(service, caller, run.id)
         if time.monotonic() >= deadline or _stops(call, run, asked, is_news=after > given.after):
-            return Waited(**looking.status(call, run, asked), log=list(lines), after=after)
+            status = looking.status(call, run, asked)
+            status["next"] += "" if run.finished_at else f" Give your next wait `after`: {after}."
+            return Waited(**status, log=list(lines), after=after)
         snapshot = await service.mirror.after(snapshot, min(deadline, beat) - time.monotonic())
 
 
