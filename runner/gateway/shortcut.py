@@ -28,10 +28,10 @@ class Shortcut:
         if not (found := scope.get("method") == "GET" and _PATH.fullmatch(scope["path"])):
             return await self._app(scope, receive, send)
         service, caller, query = scope["state"]["service"], scope["state"]["caller"], scope["query_string"]
-        if found[1]:
+        if found[1] and not query:
             scope["route"] = _ROUTES["get_run"]
             body = await runs.encoded_detail(service, caller, found[1])
-        elif len(query) <= LONGEST_QUERY and (wanted := _search(query)):
+        elif not found[1] and len(query) <= LONGEST_QUERY and (wanted := _search(query)):
             scope["route"] = _ROUTES["list_runs"]
             body = await runs.encoded_page(service, caller, wanted, wanted.limit, wanted.cursor)
         else:

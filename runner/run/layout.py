@@ -97,5 +97,9 @@ def run_of_request(request_id: str) -> str:
     return request_id.rsplit("-", 2)[0]
 
 
+def requests(run: str) -> str:
+    return f"{folder(run)}/approvals"
+
+
 def request(request_id: str) -> str:
-    return f"{folder(run_of_request(request_id))}/approvals/{request_id}.yaml"
+    return f"{requests(run_of_request(request_id))}/{request_id}.yaml"

@@ -14,6 +14,7 @@ from runner.run.events import KINDS as EVENTS
 from runner.spec.schema import json_schema
 from runner.tools.parameters import parameters_of
 from runner.versioning.protocol import REQUESTS
+from tests.docs import routes
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/**/*.md")])
@@ -122,12 +123,27 @@ def git_values(field):
             return values(field)
 
 
+def rest_routes():
+    def row(route):
+        query = [f"`{n}`" + "*" * each["required"] for n, each in route.parameters("query").items()]
+        body = route.body and f"body: `{route.body.replace('dict[str, Any]', 'object')}`"
+        takes = "; ".join(filter(None, [", ".join(query), body, route.takes_key and "a key"]))
+        named = f"`{route.method} {route.path}`<br>`{route.name}`"
+        return named, route.scope or "any", takes, f"{route.status} `{route.reply}`", route.meaning
+
+    def section(area):
+        rows = (row(each) for each in routes.routes().values() if each.area == area)
+        return f"## {area.capitalize()}\n\n{table(['Route', 'Scope', 'Takes', 'Gives', 'Meaning'], rows)}"
+
+    return "\n".join(map(section, dict.fromkeys(each.area for each in routes.routes().values())))
+
+
 def ticked(names):
     return ", ".join(f"`{name}`" for name in names)
 
 
 GENERATORS = {"fields": fields, "commands": commands, "views": sql_views, "events": events}
-GENERATORS |= {"git-operations": git_operations, "git-fields": git_fields}
+GENERATORS |= {"git-operations": git_operations, "git-fields": git_fields, "routes": rest_routes}
 
 
 def fresh(text):
@@ -139,5 +155,6 @@ def fresh(text):
 
 
 if __name__ == "__main__":
+    routes.METHODS.write_text(routes.methods())
     for page in PAGES:
         page.write_text(fresh(page.read_text()))

@@ -1,8 +1,8 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request
 
-from runner.api.service import approvals
+from runner.api.service import approvals, decided
 from runner.gateway.rest.routing import Key, needs, of
 from runner.shapes.approvals import Approval, ApprovalFilter, Decision, Digest, RequestType
 from runner.shapes.base import Accepted, Id, Limit, Page
@@ -13,6 +13,7 @@ router = APIRouter(prefix="/approvals", tags=["approvals"])
 @router.get("", **needs("read"))
 async def list_approvals(
     request: Request,
+    status: Literal["waiting", "decided"] = "waiting",
     run: Id | None = None,
     type: RequestType | None = None,
     mission: Id | None = None,
@@ -21,9 +22,10 @@ async def list_approvals(
     limit: Limit = 50,
     cursor: str | None = None,
 ) -> Page[Approval]:
-    """What waits for a person, oldest first."""
+    """What waits for a person, oldest first. Or what is decided, the newest run's first."""
     wanted = ApprovalFilter(run=run, type=type, mission=mission, team=team, may_decide=may_decide)
-    return await approvals.listed(*of(request), wanted, limit, cursor)
+    listed = approvals.listed if status == "waiting" else decided.listed
+    return await listed(*of(request), wanted, limit, cursor)
 
 
 @router.get("/{id}", **needs("read"))

@@ -29,7 +29,7 @@ def _taking(scope: Scope, *, looks: bool) -> dict[str, Any]:
 
 
 @router.get("/status", **needs("read"))
-async def git_status(
+async def get_git_status(
     request: Request, run: Id, task: Task | None = None, worktree: Id | None = None
 ) -> GitStatus:
     """The head, the changes, and any sequence with its conflicts."""
@@ -37,7 +37,7 @@ async def git_status(
 
 
 @router.get("/hunks", **needs("read"))
-async def git_hunks(
+async def get_git_hunks(
     request: Request,
     run: Id,
     action: protocol.Action = "stage",
@@ -74,7 +74,7 @@ async def git_execute(
 
 
 @router.get("/receipts", **needs("read"))
-async def git_receipts(
+async def list_git_receipts(
     request: Request, run: Id, limit: Limit = 50, cursor: str | None = None
 ) -> Page[GitRecord]:
     """Of the agents' operations and people's, oldest first."""

@@ -3,6 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request
 
 from runner.api.service import accounts, querying
+from runner.api.service.paging import page
 from runner.gateway.rest.routing import Key, needs, of
 from runner.shapes import history as shapes
 from runner.shapes.base import Accepted, Id, Limit, Page
@@ -63,9 +64,9 @@ async def get_quality(request: Request, asked: Annotated[shapes.QualityQuestion,
 
 
 @router.get("/sql/views", **needs("read"))
-async def list_views(request: Request) -> Page[shapes.View]:
+async def list_views(request: Request, limit: Limit = 50, cursor: str | None = None) -> Page[shapes.View]:
     """The views and their columns."""
-    return Page(items=await querying.schema(*of(request)))
+    return page(await querying.schema(*of(request)), lambda each: each.name, limit, cursor)
 
 
 @router.post("/sql", **needs("read"))

@@ -7,7 +7,7 @@ router = APIRouter(tags=["identity"])
 
 
 @router.get("/identity", **needs(None))
-async def identity(request: Request) -> Identity:
+async def get_identity(request: Request) -> Identity:
     """Who the token stands for, and what it may do."""
     service, caller = of(request)
     return await service.identity(caller)

@@ -5,6 +5,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from runner.api.service import recounting, runs, steering, streams, submitting
+from runner.api.service.paging import page
 from runner.gateway.rest.routing import Key, needs, of
 from runner.shapes.base import Accepted, Id, Limit, Page
 from runner.shapes.runs import (
@@ -137,9 +138,11 @@ async def send_message(request: Request, run: Id, given: Message, key: Key = Non
 
 
 @router.get("/{run}/signals", **needs("read"))
-async def list_signals(request: Request, run: Id) -> Page[Signal]:
+async def list_signals(
+    request: Request, run: Id, limit: Limit = 50, cursor: str | None = None
+) -> Page[Signal]:
     """Those that its mission knows, and what has come."""
-    return await recounting.signals(*of(request), run)
+    return page((await recounting.signals(*of(request), run)).items, lambda each: each.key, limit, cursor)
 
 
 @router.post("/{run}/signals/{name}", **needs("signal", 202))
@@ -163,6 +166,8 @@ async def give_input(
 
 
 @router.get("/{run}/materials", **needs("read"))
-async def list_materials(request: Request, run: Id) -> Page[Material]:
+async def list_materials(
+    request: Request, run: Id, limit: Limit = 50, cursor: str | None = None
+) -> Page[Material]:
     """The files that it was given to work from."""
-    return await recounting.materials(*of(request), run)
+    return page((await recounting.materials(*of(request), run)).items, lambda each: each.path, limit, cursor)

@@ -3,6 +3,7 @@ from typing import Literal
 from fastapi import APIRouter, Request
 
 from runner.api.service import connections, equipment, sharing, specs
+from runner.api.service.paging import page
 from runner.gateway.rest.routing import Key, needs, of
 from runner.shapes import specs as shapes
 from runner.shapes.base import Id, Limit, Page
@@ -12,9 +13,9 @@ router = APIRouter(tags=["specs"])
 
 
 @router.get("/kinds", **needs("read"))
-async def list_kinds(request: Request) -> Page[shapes.Kind]:
+async def list_kinds(request: Request, limit: Limit = 50, cursor: str | None = None) -> Page[shapes.Kind]:
     """The kinds of specs."""
-    return Page(items=await specs.kinds(*of(request)))
+    return page(await specs.kinds(*of(request)), lambda each: each.kind, limit, cursor)
 
 
 @router.get("/kinds/{kind}/schema", **needs("read"))
