@@ -100,6 +100,12 @@ class Link:
             for name, commit in missing.items():
                 self.remember(name, commit)
 
+    def deepen(self, commit: str) -> None:
+        """A remote that once had only a part of the history may have more by now. A fetch would not ask."""
+        if (self.repository.path / "shallow").exists():
+            with suppress(GitError):
+                self._fetch("--update-shallow", _ALL_HISTORY, wanted=[commit])
+
     def brings(self, commit: str) -> bool:
         """For an id that anyone may have made up: it is asked for alone, and never with all history."""
         if self.repository.find(f"{commit}^{{tree}}") is None:

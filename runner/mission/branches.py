@@ -122,8 +122,14 @@ async def catch_up(job: Job, heads: Heads) -> bool:
             merged, base = await take(base, moved), moved
     if base is job.base and tip == state.ground.tip:
         return False
+    git = None
+    # A rebase was to give one line of commits. Until a branch has them, nobody stands on them.
+    if state.ground.target and not (tip or merged.conflicts):
+        from runner.mission.histories import in_line_with
+
+        git = await asyncio.to_thread(in_line_with, job, base.revision)
     job.base = base
-    job.run.emit(events.CaughtUp(base.revision, tip, base.difference(merged.files), merged.conflicts))
+    job.run.emit(events.CaughtUp(base.revision, tip, base.difference(merged.files), merged.conflicts, git))
     if merged.conflicts:
         text = job.render("moved", conflicts=merged.conflicts)
         job.run.emit(events.Messaged(nonce(), text, "the runner", "runner"))

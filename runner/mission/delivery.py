@@ -94,14 +94,13 @@ async def _commit(job: Job, branch: str, heads: Heads) -> str | None:
         return None
     on_branch = changes_to(base, await source.base(heads.result)) if heads.result else {}
     made = await _undelivered(job)
-    passing = made.passing_versions() if made else {}
-    await _ask_if_sensitive(job, branch, await _unpushed(job, heads, on_branch), passing)
-    changes = base.difference(await _with_lfs_pointers(job, job.changes))
+    files, passing = (job.changes | made.artifacts, made.passing_versions()) if made else (job.changes, {})
+    await _ask_if_sensitive(job, branch, await _unpushed(job, heads, files, on_branch), passing)
+    changes = base.difference(await _with_lfs_pointers(job, files))
     if heads.is_kept:
         # A person may have committed a file that the run would keep back as an artifact.
-        changes = {path: on_branch[path] for path in job.artifacts if path in on_branch} | changes
-    if made:
-        changes = base.difference(changes | await _with_lfs_pointers(job, made.artifacts))
+        kept_back = (path for path in job.artifacts if path not in base.entries)
+        changes = {path: on_branch[path] for path in kept_back if path in on_branch} | changes
     if heads.result and changes == on_branch and (heads.is_kept or not made):
         return heads.result
     if made:
@@ -131,13 +130,13 @@ async def _undelivered(job: Job) -> "Undelivered | None":
     return await Undelivered.of(job)
 
 
-async def _unpushed(job: Job, heads: Heads, on_branch: Changes) -> Changes:
+async def _unpushed(job: Job, heads: Heads, files: Changes, on_branch: Changes) -> Changes:
     """An old branch also has what the base has since dropped. To bring that back is a new change."""
-    same = {path for path, entry in job.changes.items() if on_branch.get(path, "") == entry}
+    same = {path for path, entry in files.items() if on_branch.get(path, "") == entry}
     if same and heads.result:
         repository = job.base.source.repository
         same &= set(await asyncio.to_thread(history.brought, repository, job.base.revision, heads.result))
-    return {path: entry for path, entry in job.changes.items() if path not in same}
+    return {path: entry for path, entry in files.items() if path not in same}
 
 
 async def _ask_if_sensitive(job: Job, branch: str, changes: Changes, passing: dict[str, Changes]) -> None:

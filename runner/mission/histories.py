@@ -66,6 +66,12 @@ def _is_tip(job: Job, bench: Bench, target: Target) -> bool:
     return not is_news(job, bench.objects.changes(*trees))
 
 
+def in_line_with(job: Job, base: str) -> events.GitState | None:
+    """The run's history on top of its next base, if that takes no merge. It may block."""
+    bench = _bench(job, None)
+    return standing.left_by(bench, job.state) if handing.follow(bench, base) else None
+
+
 @dataclass(frozen=True)
 class Undelivered:
     """The run's history, aligned with its base and its result branch."""
@@ -82,9 +88,9 @@ class Undelivered:
 
     @property
     def artifacts(self) -> Changes:
-        """Those that a copied commit brought."""
+        """Those that a copied commit brought. They are delivered like any other file."""
         entry, head = self.bench.objects.entry, self.bench.head
-        return {path: new for path, new in self.job.artifacts.items() if entry(head, path)}
+        return self.job.base.difference({p: new for p, new in self.job.artifacts.items() if entry(head, p)})
 
     def passing_versions(self) -> dict[str, Changes]:
         """By commit, the files that neither the base nor the result has in that form."""

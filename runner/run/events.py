@@ -557,6 +557,7 @@ class CaughtUp:
     tip: str | None  # of the result branch, as far as its commits are in the files
     files: Changes  # all of them, from the new base
     conflicts: dict[str, str]
+    git: GitState | None = None  # the run's from now on, if its rebased commits were copied onto the new base
 
 
 @dataclass(slots=True)

@@ -73,7 +73,7 @@ class Ground:
             case events.CaughtUp():
                 self.trusted = self.trusted if data.base == self.base else None
                 self.base, self.tip, self.conflicts = data.base, data.tip, self.conflicts | data.conflicts
-                self._keep(data.files)
+                self._take(data)
             case events.RolledBack():
                 self.base, self.tip = data.base, data.tip
                 self.git, self.target, self.trusted = data.git, data.target, data.trusted
@@ -83,11 +83,14 @@ class Ground:
                 self.tip, self.conflicts = data.commit or self.tip, {}
                 self.git = self.git.delivered() if self.git and data.commit else self.git
 
-    def _merge(self, data: events.Merged) -> None:
+    def _take(self, data: events.Merged | events.CaughtUp) -> None:
         self._keep(data.files)
         if data.git:
             self.git = data.git.repo
             self._keep_objects(data.git)
+
+    def _merge(self, data: events.Merged) -> None:
+        self._take(data)
         if target := data.target:
             self.trusted = None if target.is_tip else self.trusted or self.base
             self.base, self.target = target.commit, target

@@ -15,6 +15,7 @@ from runner.workspace.ignore import Ignore
 from runner.workspace.repo import MAIN, Conflict, Repo, Worktree
 
 Json = dict[str, Any]
+Sections = dict[str, tuple[str, str]]  # of a patch: by title, the two trees whose difference it is
 # Nothing vets what goes into a stash, so its commits have this author, and may not become history.
 STASHED = Revision("", "", [], b"stash <stash@localhost> 0 +0000", None, b"")
 
@@ -36,10 +37,11 @@ class Terms:
 class Outcome:
     summary: str  # what the operation does, in a sentence
     details: Json = field(default_factory=dict)
-    shown: tuple[str, str] | None = None  # the two trees whose difference a person should read
+    shown: Sections = field(default_factory=dict)  # what a person should read
 
-    def after(self, sentence: str, **details: Any) -> "Outcome":
-        return Outcome(f"{sentence} {self.summary}", details | self.details, self.shown)
+    def after(self, first: "Outcome") -> "Outcome":
+        summary = f"{first.summary} {self.summary}"
+        return Outcome(summary, first.details | self.details, first.shown | self.shown)
 
 
 class Bench:
@@ -59,7 +61,7 @@ class Bench:
         self.made: list[str] = []
         self.borrowed: list[str] = []  # commits that only the remote keeps
         self.cleared: list[str] = []  # worktrees whose folders must hold no ignored file
-        self._own = own
+        self.own = own
 
     def enter(self, name: str | None) -> None:
         if name and name not in self.repo.worktrees:
@@ -165,11 +167,13 @@ class Bench:
         self.carry(self.index, tree := self.objects.tree(commit))
         self.update(head=commit, index=tree)
 
-    def discard(self) -> None:
-        """Puts the tracked files and the index back to the head."""
+    def discard(self) -> Sections:
+        """Puts the tracked files and the index back to the head, and gives what that throws away."""
+        files = self.files
         paths = {*self.objects.changes(self.head, self.index), *self.local_changes()[0], *self.here.conflicts}
         self.write(self.entries(self.head, paths))
         self.update(index=self.head, conflicts={})
+        return {"Thrown away": (files, self.files)}
 
     def entries(self, tree: str, paths: Iterable[str]) -> dict[str, Entry | None]:
         return {path: self.objects.entry(tree, path) for path in paths}
@@ -179,10 +183,15 @@ class Bench:
         self.made.append(self.objects.commit(tree, parents, message, time, of))
         return self.made[-1]
 
+    def history_made(self) -> list[Revision]:
+        """The commits that it has made or copied. A stash is none, nor is a merge that aligns the head."""
+        made = map(self.objects.revision, self.made)
+        return [each for each in made if len(each.parents) == 1 and each.author != STASHED.author]
+
     def require_commits(self, *commits: str) -> None:
         """The cache also has other runs' objects, so being there is not enough."""
         objects, upstream = self.objects, self.upstream
-        others = [each for each in commits if each not in self._own]
+        others = [each for each in commits if each not in self.own]
         tips = [self.repo.base, *(each.head for each in self.repo.worktrees.values())]
         if self._unreached(others, tips):
             upstream.fetch(remote := [*upstream.branches.values(), *upstream.tags.values()])

@@ -27,7 +27,7 @@ def commit(bench: Bench, request: protocol.Commit) -> Outcome:
     message = without_closing(request.message.strip().replace("\r\n", "\n"))
     bench.update(head=bench.commit(bench.index, [bench.here.head], f"{message}\n".encode()))
     summary = f"Commits the staged changes to {plural(len(staged), 'file')}."
-    return Outcome(summary, {"files": showing.changes(bench, before, staged)}, (before, bench.head))
+    return Outcome(summary, {"files": showing.changes(bench, before, staged)}, {"": (before, bench.head)})
 
 
 def require_committable(bench: Bench, changes: Changes, advice: str = "Leave it out.") -> None:

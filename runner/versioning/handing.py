@@ -51,24 +51,36 @@ def join(bench: Bench, start: Repo | None, own: Repo) -> Iterator[str]:
         yield f"{plural(len(lost), 'commit')} in conflict with those of others, though the files were merged"
 
 
+def follow(bench: Bench, base: str) -> bool:
+    """Copies the head's commits onto a new base, unless one is somebody else's or is in conflict there."""
+    here = bench.here
+    ahead = graph.commits(bench.objects, [here.head], [base])
+    if here.sequence or here.conflicts or not all(each in bench.own for each in ahead):
+        return False
+    bench.borrowed.append(base)
+    bench.amend(base=base)
+    _stand_on(bench, base)
+    return not _stack(bench, here.head)
+
+
 def _stack(bench: Bench, head: str) -> list[str]:
     """Puts a head's commits on top of the bench's. Gives them if that cannot be done."""
     objects, onto, made = bench.objects, bench.here.head, len(bench.made)
-
-    def stand_on(commit: str) -> None:
-        bench.trees[MAIN] = tree = objects.tree(commit)
-        bench.amend(worktrees=bench.repo.worktrees | {MAIN: Worktree(commit, tree)})
-
     if graph.is_within(objects, onto, [head]):
-        stand_on(head)
+        _stand_on(bench, head)
     elif todo := graph.to_replay(objects, head, onto):
-        stand_on(onto)
+        _stand_on(bench, onto)
         picking.pick(bench, Sequence("rebase", "", onto, todo=todo), onto)
         if bench.here.sequence:
-            stand_on(onto)
+            _stand_on(bench, onto)
             del bench.made[made:]
             return todo
     return []
+
+
+def _stand_on(bench: Bench, commit: str) -> None:
+    bench.trees[MAIN] = tree = bench.objects.tree(commit)
+    bench.amend(worktrees=bench.repo.worktrees | {MAIN: Worktree(commit, tree)})
 
 
 def protected_on(

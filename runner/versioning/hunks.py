@@ -139,7 +139,7 @@ def change(bench: Bench, request: protocol.HunkChange) -> Outcome:
         for path, entry in changes.items()
     ]
     summary = f"{_VERBS[action]} {plural(len(hunks), 'hunk')} in {plural(len(changes), 'file')}."
-    return Outcome(summary, {"hashes": hashes}, (before, after))
+    return Outcome(summary, {"hashes": hashes}, {"": (before, after)})
 
 
 def _find(sides: Sides, ids: list[str]) -> list[Hunk]:

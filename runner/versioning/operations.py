@@ -89,7 +89,7 @@ class Plan:
     outcome: Outcome
     before: dict[str, str]  # each worktree's files
     digest: str  # of the request, and of the whole state before and after it
-    paths: list[str]  # that it changes in an index, a head or the files, from the root of their worktree
+    paths: list[str]  # that it changes in an index, a commit or the files, from the root of their worktree
 
     @property
     def files(self) -> Changes:
@@ -113,10 +113,10 @@ class Plan:
     @_typed()
     def preview(self) -> Json:
         """For a person, from whom no file is hidden."""
-        terms, shown = self.bench.terms, self.outcome.shown
+        terms = self.bench.terms
         self.bench.terms = replace(terms, visible=list)
         try:
-            patch = showing.difference(self.bench, *shown)["patch"] if shown else ""
+            patch = showing.patch_of(self.bench, self.outcome.shown)
             result = {name: value for name, value in self.result().items() if name != "next"}
         finally:
             self.bench.terms = terms
@@ -145,7 +145,10 @@ def plan(bench: Bench, request: protocol.Request) -> Plan:
     # A new worktree is judged against the main one.
     name, is_new = bench.name, bench.name not in before
     had, files = start.worktrees[MAIN if is_new else name], before[MAIN if is_new else name]
-    vetting.vet(bench, bench.files, [files, *_ways_back(bench, had, request)], "checked out")
+    known = [*_ways_back(bench, had, request)]
+    vetting.vet(bench, bench.files, [files, *known], "checked out")
+    for commit in bench.history_made():
+        vetting.vet(bench, commit.tree, [bench.objects.tree_before(commit), *known], "committed")
     if not isinstance(request, protocol.Abort):
         _require_few(bench.objects.changes(before[MAIN], bench.trees[MAIN]))
     if name != MAIN and bench.files != before.get(name):
@@ -172,5 +175,8 @@ def _require_few(changes: Changes) -> None:
 
 
 def _paths(bench: Bench, had: Worktree, files: str) -> list[str]:
-    pairs = (files, bench.files), (had.index, bench.index), (bench.objects.tree(had.head), bench.head)
-    return sorted({path for old, new in pairs for path in bench.objects.changes(old, new)})
+    """Also those that one copied commit changes and a later one puts back, since the history is delivered."""
+    objects = bench.objects
+    pairs = [(files, bench.files), (had.index, bench.index), (objects.tree(had.head), bench.head)]
+    pairs += ((objects.tree_before(each), each.tree) for each in bench.history_made())
+    return sorted({path for old, new in pairs for path in objects.changes(old, new)})

@@ -23,8 +23,8 @@ def cherry_pick(bench: Bench, request: protocol.CherryPickStart) -> Outcome:
         if len(commit.parents) != 1:
             cause = f"{commit.id} has {plural(len(commit.parents), 'parent')}, and only one will do."
             raise Fault("unsuitable_commit", f"{cause} For a merge, name the commits that it brought.")
-    outcome = pick(bench, sequence, bench.here.head)
-    return outcome.after(f"Starts a cherry-pick of {plural(len(request.commits), 'commit')}.")
+    started = Outcome(f"Starts a cherry-pick of {plural(len(request.commits), 'commit')}.")
+    return pick(bench, sequence, bench.here.head).after(started)
 
 
 def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
@@ -42,10 +42,9 @@ def proceed(bench: Bench, request: protocol.Continue) -> Outcome:
 
 def skip(bench: Bench, request: protocol.Skip) -> Outcome:
     sequence = sequences.resume(bench, request)
-    bench.discard()
-    skipped = showing.commit(bench, sequence.todo[0])
-    outcome = pick(bench, replace(sequence, todo=sequence.todo[1:]), bench.here.head)
-    return outcome.after("Leaves out a commit, with what was made of its conflict.", skipped=skipped)
+    details, lost = {"skipped": showing.commit(bench, sequence.todo[0])}, bench.discard()
+    skipped = Outcome("Leaves out a commit, and throws away every change to a tracked file.", details, lost)
+    return pick(bench, replace(sequence, todo=sequence.todo[1:]), bench.here.head).after(skipped)
 
 
 def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) -> Outcome:
@@ -67,7 +66,10 @@ def pick(bench: Bench, sequence: Sequence, onto: str, done: Json | None = None) 
     elif sequence.target:
         bench.amend(target=sequence.target)
     ending = "Stops at a conflict." if stop else f"Completes {sequence.id}."
-    shown = objects.tree(onto), stop.tree if stop else bench.head
+    # One by one, since the history keeps what a later commit takes back.
+    copies = [objects.revision(each["as"]) for each in copied if each["as"]]
+    shown = {f"{each.id} {each.subject}": (objects.tree_before(each), each.tree) for each in copies}
+    shown |= {"Where it stops": (bench.head, stop.tree)} if stop else {}
     return Outcome(" ".join([*_tally(copied), ending]), {"copied": copied}, shown)
 
 

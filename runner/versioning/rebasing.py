@@ -29,13 +29,15 @@ def start(bench: Bench, request: protocol.RebaseStart) -> Outcome:
     if len(replaced) > MAX_COMMITS:
         raise Fault("limit_exceeded", f"A rebase copies at most {MAX_COMMITS} commits. Cherry-pick some.")
     todo, target = graph.to_replay(objects, head, onto), _target(bench, onto)
-    outcome = picking.pick(bench, replace(sequence, todo=todo, target=target), onto)
     details: Json = {"onto": showing.commit(bench, onto)}
     if left_out := [showing.commit(bench, each) for each in replaced if each not in todo]:
         details["merges_and_duplicates_left_out"] = left_out
     if target and target.branch != bench.terms.branch:
         details["result_is_then_for"] = target.branch
-    return outcome.after(f"Starts a rebase of {plural(len(todo), 'commit')}.", **details)
+    # Without a target, what `onto` has is not merged anywhere, and becomes part of the result.
+    brought = {} if target else {"What `onto` brings": (objects.tree(fork), objects.tree(onto))}
+    started = Outcome(f"Starts a rebase of {plural(len(todo), 'commit')}.", details, brought)
+    return picking.pick(bench, replace(sequence, todo=todo, target=target), onto).after(started)
 
 
 def _require_private(bench: Bench, onto: str) -> None:

@@ -27,12 +27,11 @@ def resume(bench: Bench, request: protocol.InSequence) -> Sequence:
 
 
 def abort(bench: Bench, request: protocol.Abort) -> Outcome:
-    sequence, files = resume(bench, request), bench.files
+    sequence = resume(bench, request)
     # A bisection never asked for an edit, so any that is there is the agent's own work.
     if sequence.kind == "bisect":
         bench.require_clean()
-    bench.discard()
-    lost = (files, bench.files)
+    lost = bench.discard()
     bench.check_out(sequence.origin)
     bench.update(sequence=None)
     return Outcome(f"Ends {sequence.id}, and goes back to where it began.", shown=lost)

@@ -6,7 +6,7 @@ from itertools import islice
 from runner.core.text import clip, one_line
 from runner.git import merging, patches
 from runner.git.repository import SUBMODULE, Entry, mode_of, oid_of
-from runner.versioning.bench import Bench, Json
+from runner.versioning.bench import Bench, Json, Sections
 from runner.versioning.protocol import MAX_PATCH_BYTES, MAX_PATHS
 from runner.workspace.changes import Changes, parents
 from runner.workspace.repo import Conflict
@@ -49,12 +49,25 @@ def chosen(bench: Bench, changed: Changes, wanted: Sequence[str]) -> Changes:
 
 def difference(bench: Bench, old: str, new: str, wanted: Sequence[str] = (), context: int = 3) -> Json:
     changed = chosen(bench, bench.objects.changes(old, new), wanted)
+    return {"files": changes(bench, old, changed), "patch": _cut(_patch(bench, old, changed, context))}
+
+
+def patch_of(bench: Bench, sections: Sections, wanted: Sequence[str] = ()) -> str:
+    whole = b""
+    for title, (old, new) in sections.items():
+        if patch := _patch(bench, old, chosen(bench, bench.objects.changes(old, new), wanted)):
+            whole += f"# {one_line(title, 200)}\n".encode() * bool(title) + patch
+        if len(whole) > MAX_PATCH_BYTES:
+            break
+    return _cut(whole)
+
+
+def _patch(bench: Bench, old: str, changed: Changes, context: int = 3) -> bytes:
     new = bench.objects.edited(old, changed)
-    patch = patches.patch(bench.objects, old, new, MAX_PATCH_BYTES, "--find-renames", f"--unified={context}")
-    return {"files": changes(bench, old, changed), "patch": cut(patch)}
+    return patches.patch(bench.objects, old, new, MAX_PATCH_BYTES, "--find-renames", f"--unified={context}")
 
 
-def cut(patch: bytes) -> str:
+def _cut(patch: bytes) -> str:
     return text(patch[:MAX_PATCH_BYTES]) + CUT * (len(patch) > MAX_PATCH_BYTES)
 
 

@@ -1,12 +1,13 @@
 """Stashes, in git's own form: a commit whose parents are the head, the index and the untracked files."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from runner.core.text import one_line
 from runner.git import merging
 from runner.git.objects import Revision
 from runner.versioning import conflicts, protocol, showing
-from runner.versioning.bench import STASHED, Bench, Json, Outcome
+from runner.versioning.bench import STASHED, Bench, Json, Outcome, Sections
 from runner.versioning.faults import Fault
 
 MAX_STASHES = 128
@@ -34,17 +35,18 @@ class Stash:
         head, index, *untracked = map(bench.objects.tree, commit.parents)
         return cls(head, index, commit.tree, untracked[0] if untracked else bench.objects.empty)
 
-    def parts(self, bench: Bench) -> dict[str, tuple[str, str]]:
+    def parts(self, bench: Bench) -> Sections:
         return {
             "index": (self.head, self.index),
             "tracked": (self.index, self.tracked),
             "untracked": (bench.objects.empty, self.untracked),
         }
 
-    def files(self, bench: Bench) -> Json:
-        pairs = self.parts(bench).items()
-        changes = bench.objects.changes
-        return {part: showing.changes(bench, old, changes(old, new)) for part, (old, new) in pairs}
+    def files(self, bench: Bench, wanted: Sequence[str] = ()) -> Json:
+        def listed(old: str, new: str) -> list[str]:
+            return showing.changes(bench, old, showing.chosen(bench, bench.objects.changes(old, new), wanted))
+
+        return {part: listed(*trees) for part, trees in self.parts(bench).items()}
 
     def whole(self, bench: Bench) -> tuple[str, str]:
         added = bench.objects.changes(bench.objects.empty, self.untracked)
@@ -59,10 +61,8 @@ def listing(bench: Bench, request: protocol.Listing) -> Json:
 
 
 def show(bench: Bench, request: protocol.StashShow) -> Json:
-    pairs = Stash.named(bench, request.stash).parts(bench).items()
-    parts = {part: showing.difference(bench, old, new, request.paths) for part, (old, new) in pairs}
-    patch = "".join(f"# {part}\n{each['patch']}" for part, each in parts.items() if each["patch"])
-    return {part: each["files"] for part, each in parts.items()} | {"patch": showing.cut(patch.encode())}
+    stash, paths = Stash.named(bench, request.stash), request.paths
+    return stash.files(bench, paths) | {"patch": showing.patch_of(bench, stash.parts(bench), paths)}
 
 
 def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
@@ -86,7 +86,7 @@ def create(bench: Bench, request: protocol.StashCreate) -> Outcome:
         bench.check_out(head)
     stash = Stash.named(bench, oid)
     summary = "Moves the changes out of the files and into a stash."
-    return Outcome(summary, {"stash": oid, **stash.files(bench)}, stash.whole(bench))
+    return Outcome(summary, {"stash": oid, **stash.files(bench)}, stash.parts(bench))
 
 
 def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
@@ -113,17 +113,19 @@ def apply(bench: Bench, request: protocol.StashApply) -> Outcome:
         _forget(bench, request.stash)
     summary = f"Applies the stash, and {'drops' if is_dropped else 'keeps'} it."
     summary += " There is a conflict." * (not merged.is_clean)
-    return Outcome(summary, stash.files(bench), (files, bench.files))
+    restored = {"Staged": (before, bench.index)} if request.restore_index else {}
+    return Outcome(summary, stash.files(bench), {"": (files, bench.files)} | restored)
 
 
 def drop(bench: Bench, request: protocol.StashDrop) -> Outcome:
-    stash = Stash.named(bench, request.stash)
+    stash, files = Stash.named(bench, request.stash), bench.files
     if any(each.stash == request.stash for each in bench.here.conflicts.values()):
         conflicts.resolve(bench, request.resolutions)
     elif request.resolutions:
         raise Fault("invalid_request", "This stash has left no conflict here. Leave `resolutions` out.")
     _forget(bench, request.stash)
-    return Outcome("Drops the stash, and with it these changes.", stash.files(bench), stash.whole(bench))
+    shown = stash.parts(bench) | {"What `resolutions` do to the files": (files, bench.files)}
+    return Outcome("Drops the stash, and with it these changes.", stash.files(bench), shown)
 
 
 def _forget(bench: Bench, oid: str) -> None:

@@ -42,6 +42,7 @@ class Source:
     async def base(self, revision: str) -> "Base":
         def load() -> Base:
             self.link.fetch({"base": revision})
+            self.link.deepen(revision)
             return Base(self, revision, self.repository.all_entries(revision))
 
         return await self._bases.in_thread(revision, load)

@@ -204,15 +204,22 @@ def test_git_folders_case_aliases_and_links_out_of_the_root_are_neither_checked_
     root = lab.commit(files)
     for why, added in UNSAFE:
         commit = lab.commit(files | added, root)
-        lab.start(root, own=[commit])
-        with refused("unsafe_path", why):
-            lab.ask("cherry_pick_start", commits=[commit])
+        lab.start(root, own=[commit, undone := lab.commit(files, commit)])
+        for commits in ([commit], [commit, undone]):
+            with refused("unsafe_path", why):
+                lab.ask("cherry_pick_start", commits=commits)
         with refused("unsafe_path", why):
             lab.ask("worktree_create", name="w", commit=commit)
         if why in ("only in case", "not UTF-8"):
             lab.edit(added)
             with refused("unsafe_path", why, "not staged"):
                 lab.ask("hunk_stage", hunks=[each["id"] for each in lab.ask("hunks")["hunks"]])
+
+    lab.start(lab.commit(files | {"a": b"ours\n"}, root), own=[theirs := lab.commit({"a": b"x\n"}, root)])
+    lab.ask("cherry_pick_start", commits=[theirs])
+    lab.edit({"a": (LINK, b"../out")})
+    with refused("unsafe_path", "link out", "not committed"):
+        lab.ask("cherry_pick_continue")
 
     harmless = {"A": b"a\n", "d/e": b"e\n", "d/l": (LINK, b"../A"), "loop": (LINK, b"loop")}
     lab.start(root, own=[renamed := lab.commit(harmless, root)])

@@ -148,10 +148,15 @@ def test_validate_finds_what_would_match_nothing(project):
         rule("deny", commits="*abc*", worktree="old"),
         rule("allow", operation=["commit", "stash_*"]),
         rule("allow", operation="commit"),
-        rule("deny", recipe="go test", max_steps=128),
+        rule("deny", recipe=["go test", "unit", "own", "later*"], max_steps=128),
         rule("deny"),
     )
     project.write(dict.fromkeys(files) | sound | {"specs/crew.yaml": specs[2:]})
+    project.write({"specs/w.yaml": spec("Workspace", "w", git={"recipes": {"unit": "true"}})})
+    project.write(mission(workspace={"git": {"recipes": {"own": "true"}}}))
+    project.write({"specs/p.yaml": spec("Policy", "p", rules=[rule("deny", recipe="unti")])})
+    said = project.runner("validate", exits=1).stderr
+    assert "Did you mean 'unit'" in said and "policy.yaml" not in said, said
     project.write(mission(requires=[{"tool": "git"}]))
     said = project.runner("validate", exits=1).stderr
     assert "none of its agents has a tool" in said and "policy.yaml" not in said, said

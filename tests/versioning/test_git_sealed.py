@@ -1,5 +1,6 @@
 """An operation runs nobody's program, and costs no file that a checkpoint lacks."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -18,10 +19,18 @@ PROGRAMS = {
     "core.fsmonitor": "false",
     "core.editor": "true",
     "gpg.program": "false",
+    "core.pager": "cat",
+    "credential.helper": "true",
+    "filter.lfs.smudge": "cat",
+    "submodule.inner.update": "true",
 }
-SWITCHES = ("rebase.autoStash", "rerere.enabled", "diff.noprefix", "log.showSignature", "commit.gpgSign")
-VARIABLES = ("GIT_EXTERNAL_DIFF", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR")
+SWITCHES = (
+    *("rebase.autoStash", "rebase.updateRefs", "rerere.enabled", "submodule.recurse"),
+    *("diff.noprefix", "log.showSignature", "commit.gpgSign"),
+)
+VARIABLES = ("GIT_EXTERNAL_DIFF", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR", "GIT_PAGER")
 ATTRIBUTES = "*.txt filter=mark diff=mark merge=mark\nboth merge=union\n"
+POINTER = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 1\n"
 
 
 def script(path, text):
@@ -41,6 +50,7 @@ class Traps:
             self._program(hook, "true", "hooks")
         self._settings = {key: self._program(key, then) for key, then in PROGRAMS.items()}
         self._settings |= dict.fromkeys(SWITCHES, "true") | {"core.hooksPath": str(folder / "hooks")}
+        self._settings["submodule.inner.update"] = f"!{self._settings['submodule.inner.update']}"
 
     def in_file(self, path):
         with path.open("a") as file:
@@ -71,8 +81,15 @@ def use_plain_git(machine, env):
         echo more >> a.txt; git status; git diff; git diff --no-ext-diff
         git commit -aem Signed; git commit -aem Plain --no-gpg-sign
         git rebase -i --no-gpg-sign main; git push -n origin feature
+        git -p --version >&0; echo url=file:///nowhere | git credential reject
+        git fetch -q {machine.remote} fixed; git checkout -qf --no-recurse-submodules FETCH_HEAD
+        git -c protocol.file.allow=always submodule update --init
     """
-    subprocess.run(["sh", "-c", steps], env=machine.env | env, stdin=subprocess.DEVNULL, capture_output=True)
+    # Git starts a pager only for a terminal.
+    ends = os.openpty()
+    subprocess.run(["sh", "-c", steps], env=machine.env | env, stdin=ends[1], capture_output=True)
+    for end in ends:
+        os.close(end)
 
 
 def test_no_config_attribute_hook_or_variable_runs_a_program_in_any_family(project, ready, tmp_path):
@@ -106,14 +123,19 @@ def test_no_config_attribute_hook_or_variable_runs_a_program_in_any_family(proje
         for files in versions:
             project.write(files)
             project.git("add", "-A")
+            if ".gitmodules" in files:
+                project.git("update-index", "--add", "--cacheinfo", f"160000,{root},inner")
             project.git("commit", "-qm", f"Change {' and '.join(files)}")
         project.git("push", "-q", "origin", f"HEAD:{ref}")
         project.git("checkout", "-q", "main")
 
     seen, traps = {}, Traps(tmp_path / "traps")
     project.commit({".gitattributes": ATTRIBUTES, "a.txt": "base\n", "both": "base\n"})
+    root = project.git("rev-parse", "HEAD")
     branch("feature", "feature", {"a.txt": "feature\n", "both": "feature\n"}, {"bug": "x"}, {"n": "1"})
-    branch("fix", "refs/tags/fixed", {"fix.txt": "fix\n"})
+    module = {".gitmodules": f'[submodule "inner"]\npath = inner\nurl = {project.remote}\n'}
+    large = {"big/.gitattributes": "*.bin filter=lfs\n", "big/a.bin": POINTER}
+    branch("fix", "refs/tags/fixed", {"fix.txt": "fix\n"} | module | large)
     workspace = {"branch": "feature", "git": {"recipes": {"sound": "test ! -e bug"}}}
     files = WAIVED | mission(workspace=workspace) | {"a.txt": "main\n", "both": "main\n"}
     server = ready(scripted(agent), files, agent=WITH_GIT)
@@ -146,6 +168,8 @@ def test_no_config_attribute_hook_or_variable_runs_a_program_in_any_family(proje
     assert [each["path"] for each in seen["conflicts"]] == ["a.txt", "both"]
     results = [project.result("job-1", path) for path in ("a.txt", "both", "new.txt", "fix.txt")]
     assert results == ["resolved", "feature", "new", "fix"]
+    assert project.result("job-1", "big/a.bin") == POINTER.strip()
+    assert project.on_remote("rev-parse", "runner/result/job-1:inner") == root
 
 
 def test_bad_requests_and_ignored_files_in_the_way_change_nothing_and_ask_nobody(project, ready):
@@ -191,3 +215,18 @@ def test_bad_requests_and_ignored_files_in_the_way_change_nothing_and_ask_nobody
         "git_changed"
     ]
     assert project.status("job")[:2] == ("Succeeded", "EffectNotDone")
+
+
+def test_the_preview_must_still_hold_once_the_intent_is_pushed(project, ready):
+    project.commit()
+    project.git("push", "-q", "origin", "main:feature")
+    job = mission(workspace={"branch": "feature"})
+    server = ready(scripted(lambda: (yield git("rebase_start", onto=onto))), WAIVED | job, agent=WITH_GIT)
+    onto = project.git("rev-parse", "main")
+    # The result would then be for `feature`, and the preview said `main`.
+    script(
+        project.remote / "hooks/post-receive",
+        f"grep -rqs effect_intended {project.cache}/*/live && git update-ref refs/heads/feature {onto}",
+    )
+    project.runner("reconcile")
+    assert "stale_preview" in server.requests[-1].results[0] and not project.events("job", "git_changed")

@@ -72,7 +72,8 @@ def ending(machine, run="job-1"):
 def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_on_top(tmp_path, serve):
     project, made = new_project(tmp_path, object_format="sha256"), {}
     project.commit({"a.txt": LINES, "guarded": "1\n"})
-    push(project, "fix", {"a.txt": LINES.replace("two", "2"), "guarded": "2\n"}, "main")
+    fix = {"a.txt": LINES.replace("two", "2"), "guarded": "2\n", ".ci/report.yml": "picked\n"}
+    push(project, "fix", fix, "main")
 
     def first():
         yield call("run", command="echo weak > guarded")
@@ -83,20 +84,21 @@ def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_
         yield from commits("Drop CI", {WORKFLOW: None, "b.txt": "b\n"})
         picked = yield git("cherry_pick_start", commits=[(yield from tip_of("fix"))])
         made["picked"] = picked["head"]["id"]
-        yield call("write", path="loose.txt", content="loose\n")
+        yield call("run", command="echo loose > loose.txt; echo artifact > .ci/report.yml")
 
     def second():
         made["status"] = yield git("status")
         made["last"] = yield from commits("More", {"c.txt": "c\n"})
 
     server = serve(in_turn(first, second))
-    job = mission(protect=["guarded"], checks=["grep -x 1 guarded"])
+    job = mission(protect=["guarded"], checks=["grep -x 1 guarded"], artifacts=["report.yml"])
     project.commit({"specs/crew.yaml": crew(server, agent=WITH_GIT)} | WAIVED | job)
     project.runner("init")
     project.runner("reconcile")
     [request] = project.json("approvals")
     diff = request["subject"]["arguments"]["diff"]
     assert made["first"] in diff and "+run: leak" in diff and f"refs/heads/{BRANCH}" not in project.refs()
+    assert "+picked" in diff and "+artifact" in diff
     project.runner("approve", request["id"])
     project.commit({"a.txt": LINES.replace("three", "3")})
     other, remote = project.another(), project.on_remote
@@ -104,7 +106,8 @@ def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_
 
     assert subjects(remote) == ["Try CI", "Drop CI", "On fix", "Merge what others pushed", "Do job."]
     assert remote("rev-parse", f"{BRANCH}~2", f"{BRANCH}~4").split() == [made["picked"], made["first"]]
-    assert remote("diff", "--name-only", "main", BRANCH).split() == ["a.txt", "b.txt", "loose.txt"]
+    changed = remote("diff", "--name-only", "main", BRANCH).split()
+    assert changed == [".ci/report.yml", "a.txt", "b.txt", "loose.txt"]
     assert project.result("job-1", "a.txt").split() == ["one", "2", "3"]
     assert ending(other) == ("ChecksPassed", "Changes to protected files were left out: guarded.")
 
@@ -142,11 +145,12 @@ def test_a_rebase_moves_the_base_the_pull_request_and_the_protected_files(hosted
     bot.runner("reconcile")
 
     assert "rebase-1 is under way" in bot.server.requests[-1].prompts[-1]
-    assert subjects(hosted.git) == ["Edit as ana", "Merge what others pushed"]
+    assert subjects(hosted.git) == ["Edit as ana"]
+    assert hosted.git("rev-parse", f"{BRANCH}^") == hosted.git("rev-parse", "main")
     assert hosted.git("rev-parse", BRANCH, "feature").split() == [pushed, feature]
     assert hosted.git("show", f"{BRANCH}:tests.txt").split() == ["1", "two", "3"]
     [pull] = hosted.pulls()
-    assert hosted.git("rev-parse", f"{BRANCH}^")[:12] in pull.body and "rebase_start" not in pull.body
+    assert pushed[:12] in pull.body and "rebase_start" not in pull.body
     seen = [each["data"]["output"] for each in fresh.events("job-1", "checked")][1::2]
     assert seen[0] == "first\n" and "half\n" not in seen
     start = fresh.json("workspace", "log", "job-1")[0]["at"]
@@ -374,3 +378,27 @@ def test_a_persons_rebase_in_another_repository_is_checked_again(project, ready,
     checked = [each["data"]["output"].split() for each in project.events("job-1", "checked")]
     assert (checked, len(server.requests)) == ([["old", "old"], ["new", "new"]], 2)
     assert subjects(app.on_remote) == ["On feature"] and app.on_remote("rev-parse", f"{BRANCH}^") == onto
+
+
+def test_a_shallow_remote_gives_what_it_has_and_later_the_rest(project, ready, tmp_path):
+    def bisects():
+        log = [each["id"] for each in (yield git("log"))["commits"]]
+        picked = yield git("cherry_pick_start", commits=[ids[1]])
+        started = yield git("bisect_start", good=ids[3])
+        seen[len(log)] = picked.get("error"), started.get("error")
+        yield git("bisect_reset")
+        assert len((yield call("run", command="git rev-list HEAD | sed s/^/id:/")).split("id:")[1:]) == len(
+            log
+        )
+
+    app, shallow, seen = new_project(tmp_path / "app"), tmp_path / "shallow.git", {}
+    for number in range(4):
+        app.commit({f"{number}.txt": "x\n"})
+    ids = app.git("rev-list", "main").split()
+    app.git("clone", "-q", "--bare", "--depth=2", f"file://{app.remote}", str(shallow))
+    ready(in_turn(bisects), WAIVED | mission(workspace={"repository": str(shallow)}), agent=WITH_GIT)
+    project.runner("reconcile")
+    app.git("fetch", "-q", "--unshallow", "origin", cwd=shallow)
+    project.runner("message", "job", "Again.")
+    project.runner("reconcile")
+    assert seen == {2: ("git_failed", "unknown_object"), 4: (None, None)}

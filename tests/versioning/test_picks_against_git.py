@@ -197,6 +197,24 @@ def test_a_sequence_knows_its_generation_and_spares_untracked_files(lab):
     assert lab.files == {"a": b"ours\n", "notes": b"mine"}
 
 
+def test_a_preview_shows_all_that_the_history_gains_and_the_files_lose(lab):
+    root = lab.commit(files := {"a": b"a\n", "b": b"b\n"})
+    added = lab.commit(files | {".env": b"KEY=passing\n"}, root, message=b"Add\n")
+    removed, clashing = lab.commit(files, added), lab.commit(files | {"a": b"theirs\n"}, root)
+    lab.start(lab.commit(files | {"a": b"ours\n"}, root), own=[added, removed, clashing])
+
+    copy = lab.ask("cherry_pick_start", commits=[added, removed, clashing])["copied"][0]["as"]
+    facts = f"# {copy} Add\ndiff", "+KEY=passing", "-KEY=passing", "+<<<<<<< ours"
+    assert [each for each in facts if each not in lab.preview["patch"]] == []
+    lab.edit({"b": b"other work\n"})
+    lab.ask("cherry_pick_skip")
+    assert lab.preview["patch"].startswith("# Thrown away\n") and "-other work" in lab.preview["patch"]
+
+    lab.start(root, own=[added])
+    lab.ask("rebase_start", onto=added)
+    assert "+KEY=passing" in lab.preview["patch"]
+
+
 def test_a_git_that_cannot_merge_trees_is_named(lab, tmp_path, monkeypatch):
     old = tmp_path / "git"
     old.write_text("#!/bin/sh\necho 'usage: git merge-tree <base-tree> <branch1> <branch2>' >&2\nexit 129\n")

@@ -97,12 +97,12 @@ def test_the_parts_are_shown_apart_and_ignored_files_stay(lab):
     start = {".gitignore": b"*.log\n", "a": lines("a"), "b": lines("b")}
     index = start | {"a": lines("a", l0="staged")}
     lab.start(
-        lab.commit(start), index=index, files=index | {"b": b"", "new": b"new\n", "kept.log": b"artifact"}
+        lab.commit(start), index=index, files=start | {"b": b"", "new": b"new\n", "kept.log": b"artifact"}
     )
     stash = lab.ask("stash_create", message="Three\nparts")["stash"]
-    assert lab.files == start | {"kept.log": b"artifact"}
+    assert lab.files == start | {"kept.log": b"artifact"} and "+staged" in lab.preview["patch"]
     shown = lab.ask("stash_show", stash=stash)
-    assert (shown["index"], shown["tracked"], shown["untracked"]) == (["M a"], ["M b"], ["A new"])
+    assert (shown["index"], shown["tracked"], shown["untracked"]) == (["M a"], ["M a", "M b"], ["A new"])
     assert lab.ask("stash_list") == {"stashes": [{"id": stash, "message": "Three", "on": lab.head}]}
     with refused("nothing_to_do"):
         lab.ask("stash_create", message="Only what is ignored")
@@ -111,6 +111,8 @@ def test_the_parts_are_shown_apart_and_ignored_files_stay(lab):
     # Nothing has vetted its files or its message.
     with refused("unsuitable_commit", "stash"):
         lab.ask("rebase_start", onto=stash)
+    lab.ask("stash_apply", stash=stash, restore_index=True)
+    assert "+staged" in lab.preview["patch"].partition("# Staged\n")[2]
 
 
 def test_a_conflicting_pop_keeps_the_stash_and_picks_no_side(lab):
@@ -137,5 +139,6 @@ def test_a_conflicting_pop_keeps_the_stash_and_picks_no_side(lab):
     lab.ask("stash_drop", stash=stash, worktree="other")
     lab.edit({"text": b"both\n"})
     lab.ask("stash_drop", stash=stash, resolutions=[{"path": "bin", "take": "theirs"}])
+    assert "a/bin" in lab.preview["patch"].partition("# What `resolutions` do")[2]
     assert lab.ask("status")["unstaged"] == ["M bin", "M text"]
     assert lab.files == {"text": b"both\n", "bin": b"\0stashed"}

@@ -19,7 +19,8 @@ from runner.run.events import Event
 from runner.run.segments import Stored
 
 # Of the runs whose agents made the commit themselves.
-_MAKERS = "SELECT run FROM events WHERE type = 'git_changed' AND contains(data->>'$.git.commits', $commit)"
+_MAKERS = """SELECT run FROM events
+    WHERE type IN ('git_changed', 'merged', 'caught_up') AND contains(data->>'$.git.commits', $commit)"""
 
 
 class _Lacking(Exception):

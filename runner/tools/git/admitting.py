@@ -20,9 +20,8 @@ from runner.versioning.protocol import Request
 def verdict(run: Run, agent: str | None, proposal: Proposal, *, is_persons: bool = False) -> policy.Verdict:
     call = Call(run.state.started, agent, GIT, proposal.arguments, proposal.paths)
     ruled = policy.of_git(run.catalogs(), call, proposal.command, is_persons=is_persons)
-    return policy.strictest(
-        [*[policy.Verdict("requireApproval", UNCONFINED)] * proposal.is_unconfined, ruled]
-    )
+    unconfined = policy.Verdict("requireApproval", UNCONFINED)
+    return policy.strictest([unconfined, ruled]) if proposal.is_unconfined else ruled
 
 
 def admit_look(desk: TaskDesk, request: Request) -> None:

@@ -33,12 +33,15 @@ class Proposal:
 
     plan: Plan
     preview: Json
-    paths: list[str]
     is_unconfined: bool  # it runs a command, and there is no sandbox
 
     @property
     def arguments(self) -> Json:
         return arguments_of(self.plan.request)
+
+    @property
+    def paths(self) -> list[str]:
+        return self.plan.paths
 
     @property
     def command(self) -> str | None:
@@ -57,10 +60,8 @@ def arguments_of(request: Request) -> Json:
 
 async def propose(place: Place, request: Request) -> Proposal:
     plan = await place.plan(request)
-    preview, paths = await asyncio.to_thread(lambda: (plan.preview(), _paths(plan)))
-    return Proposal(
-        plan, preview, paths, isinstance(request, BisectRun) and await place.shell.needs_approval()
-    )
+    is_unconfined = isinstance(request, BisectRun) and await place.shell.needs_approval()
+    return Proposal(plan, await asyncio.to_thread(plan.preview), is_unconfined)
 
 
 async def perform(
@@ -89,41 +90,33 @@ async def perform(
             if isinstance(request, BisectRun):
                 receipt = _receipt(plan, await recipes.run(place, request, intent.id, vet))
             else:
-                await place.record(
-                    fresh, intent.id, receipt := _receipt(plan, await asyncio.to_thread(fresh.result))
-                )
+                receipt = _receipt(plan, await asyncio.to_thread(fresh.result))
+                await place.record(fresh, intent.id, receipt)
         except Fault as fault:
             return EffectSettled(intent.id, "failed", _receipt(plan, fault.result), None, elapsed())
         return EffectSettled(intent.id, "done", receipt, None, elapsed())
 
     task = place.task.id if place.task else None
-    what = (
-        proposal.arguments,
-        proposal.definition | ({"principal": principal, "task": task} if principal else {}),
-    )
     wish = effects.Wish(
-        task, step, GIT, "workspace", *what, SECONDS, lambda _: admit(), start, paths=proposal.paths
+        task=task,
+        step=step,
+        tool=GIT,
+        effect="workspace",
+        arguments=proposal.arguments,
+        definition=proposal.definition | ({"principal": principal, "task": task} if principal else {}),
+        timeout=SECONDS,
+        admit=lambda is_repeat: admit(),
+        start=start,
+        paths=proposal.paths,
     )
     return await effects.perform(purse, wish)
 
 
 def result_of(receipt: EffectSettled) -> Json:
     """It has `error` unless the operation was done."""
-    result: Json = (
-        Fault("interrupted", INTERRUPTED).result
-        if receipt.outcome == "interrupted"
-        else orjson.loads(receipt.output)
-    )
-    return result
-
-
-def _paths(plan: Plan) -> list[str]:
-    """Also those that one copied commit changes and a later one puts back, since the history is delivered."""
-    objects, paths = plan.bench.objects, set(plan.paths)
-    if plan.request.operation.startswith(("rebase_", "cherry_pick_")):
-        for commit in (each for each in map(objects.revision, plan.bench.made) if len(each.parents) == 1):
-            paths.update(objects.changes(objects.tree(commit.parents[0]), commit.tree))
-    return sorted(paths)
+    if receipt.outcome == "interrupted":
+        return Fault("interrupted", INTERRUPTED).result
+    return dict(orjson.loads(receipt.output))
 
 
 def _receipt(plan: Plan, result: Json) -> str:
