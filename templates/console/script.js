@@ -13,7 +13,7 @@ const isTouched = (control) =>
       : control.value !== control.defaultValue;
 const holdsText = (node) => [...(node.querySelectorAll?.("textarea, input:not([type])") ?? [])].some(isTouched);
 // A form's `id` may be one of its fields.
-const nameOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+const nameOf = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? node.dataset?.key ?? ""}`;
 
 // Changes only what differs, so that focus, selection, scrolling and what is typed or unfolded all stay.
 function morph(old, fresh) {
@@ -21,7 +21,8 @@ function morph(old, fresh) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.isEqualNode(fresh) || (old.matches(CONTROLS) && isTouched(old))) return;
+  // A form keeps its key, so that to send it again after a lost reply does nothing twice.
+  if (old.isEqualNode(fresh) || old.matches("[name=key]") || (old.matches(CONTROLS) && isTouched(old))) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || name === "tabindex" || value === old.getAttribute(name)) continue;

@@ -16,7 +16,7 @@ async def costs(view: View) -> Response:
     try:
         figures = await accounts.charted(*view.asking, Among(**_among(view)))
     except Refusal as refusal:
-        view.refusal = refusal
+        view.refuse(refusal)
         return await view.page("costs", figures=None)
     budgets = await accounts.budgets(*view.asking, PAGE, view.query.get("cursor"))
     drawn = {"spending": charts.spending(figures), "outcomes": charts.outcomes(figures)}
@@ -29,7 +29,7 @@ async def quality(view: View) -> Response:
     try:
         found = await accounts.quality(*view.asking, QualityQuestion(by=[by], **_among(view)))
     except Refusal as refusal:
-        view.refusal = refusal
+        view.refuse(refusal)
     return await view.page("quality", found=found, by=by, keys=list(KEYS))
 
 

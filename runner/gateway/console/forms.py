@@ -92,15 +92,10 @@ class Field:
 def fields_of(schema: Json | None) -> list[Field]:
     """Each goes by its name, so a form that is older than its spec fills no other input."""
     whole = schema or {}
-    names = dict.fromkeys([*whole.get("properties", ()), *whole.get("required", ())])
+    required = whole.get("required", ())
     return [
-        Field(
-            f"field-{name.encode().hex()}",
-            name,
-            inputs.schema_of(whole, name),
-            name in whole.get("required", ()),
-        )
-        for name in names
+        Field(f"field-{name.encode().hex()}", name, inputs.schema_of(whole, name), name in required)
+        for name in dict.fromkeys([*required, *whole.get("properties", ())])
     ]
 
 

@@ -8,6 +8,7 @@ from starlette.responses import Response
 from runner.api.service import runs, versioning
 from runner.api.service.refusals import Refusal
 from runner.api.versioning.addressing import is_working
+from runner.core.errors import UsageError
 from runner.gateway.console.forms import Form
 from runner.gateway.console.runs import heading
 from runner.gateway.console.view import View
@@ -34,8 +35,8 @@ async def panel(view: View) -> Response:
             versioning.commits(*view.asking, run, task, COMMITS),
             versioning.look(*view.asking, run, b'{"operation": "stash_list"}', task),
         )
-    except Refusal as refusal:
-        return await view.page("git", **facts, status=None, lack=refusal)
+    except (Refusal, UsageError) as lack:
+        return await view.page("git", **facts, status=None, lack=lack)
     facts |= {"status": status.model_dump(), "hunks": hunks, "commits": commits.items, **dict(stashes)}
     return await view.page("git", **facts, action=action, usages=_USAGES)
 
@@ -47,7 +48,8 @@ async def operate(view: View) -> Response:
         await versioning.execute(*view.asking, run, request.encode(), digest, task, form.key)
         return view.see(f"/runs/{run}/git", task=task, done="git")
     preview = await versioning.preview(*view.asking, run, request.encode(), task)
-    return await view.page("preview", run=run, task=task, request=request, preview=preview.model_dump())
+    shown = {"operation": orjson.loads(request)["operation"], "preview": preview.model_dump()}
+    return await view.page("preview", run=run, task=task, request=request, **shown)
 
 
 def _request(form: Form) -> Json:

@@ -12,7 +12,8 @@ from runner.api.controlling import Verb
 from runner.api.service import accounts, approvals, files, recounting, runs, steering
 from runner.api.service.refusals import Refusal
 from runner.api.service.veil import Veil
-from runner.gateway.console.view import PAGE, View, refusal_of
+from runner.core.errors import UsageError
+from runner.gateway.console.view import PAGE, View
 from runner.history.report import chapter, gantt, patch, transcript
 from runner.models.messages import Json
 from runner.shapes.runs import Count, Message, Order, Phase, RunSearch
@@ -28,7 +29,8 @@ async def listed(view: View) -> Response:
         wanted = RunSearch.model_validate(given)
     except ValidationError as error:
         view.caller.require("read")
-        view.refusal, found = refusal_of(error), None
+        view.refuse(error)
+        found = None
     else:
         found = await runs.listed(*view.asking, wanted, wanted.limit, wanted.cursor)
         view.follow(found)
@@ -64,7 +66,7 @@ async def overview(view: View) -> Response:
 
     try:
         kept = await files.artifacts(*view.asking, run, PAGE, view.query.get("cursor"))
-    except Refusal:  # it has no files yet, or no longer
+    except (Refusal, UsageError):  # it has no files yet, or no longer
         kept = None
     messages = await recounting.messages(*view.asking, run, len(found.stored.events) + PAGE)
     facts |= {"span": found.run, "state": found.stored.state, "kept": kept, "messages": messages.items}
@@ -102,8 +104,8 @@ async def diff(view: View) -> Response:
     facts = await heading(view)
     try:
         content = await files.diff(*view.asking, view.path["run"])
-    except Refusal as refusal:
-        return await view.page("diff", **facts, diff=None, lack=refusal)
+    except (Refusal, UsageError) as lack:
+        return await view.page("diff", **facts, diff=None, lack=lack)
     return await view.page("diff", **facts, diff=await asyncio.to_thread(patch.of, content.data, view.detail))
 
 

@@ -8,10 +8,10 @@ from starlette.responses import Response
 
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
-from runner.core.errors import InvalidSpecs, UsageError
+from runner.core.errors import RunnerError
 from runner.gateway.console import approvals, catalog, drawing, figures, git, runs, sql, starting
 from runner.gateway.console.forms import Form
-from runner.gateway.console.view import Unchanged, View, refusal_of
+from runner.gateway.console.view import Unchanged, View
 from runner.shapes.base import Id
 
 Handler = Callable[[View], Awaitable[Response]]
@@ -36,7 +36,7 @@ PAGES: dict[str, tuple[Handler, Handler | None]] = {
     "/sql": (sql.page, sql.ask),
 }
 _ID = TypeAdapter(Id)
-_EXPECTED = (Refusal, UsageError, InvalidSpecs, ValidationError)
+_EXPECTED = (RunnerError, OSError, ValidationError)
 
 
 def routes(service: Service) -> APIRouter:
@@ -63,7 +63,7 @@ def _endpoint(show: Handler, act: Handler | None) -> Callable[[Request], Awaitab
                 view.form = await Form.of(view.request)
                 return await act(view)
             except _EXPECTED as error:
-                view.refusal = refusal_of(error)
+                view.refuse(error)
         return await show(view)
 
     async def endpoint(request: Request) -> Response:
@@ -73,7 +73,7 @@ def _endpoint(show: Handler, act: Handler | None) -> Callable[[Request], Awaitab
         except Unchanged:
             return Response(status_code=304)
         except _EXPECTED as error:
-            view.refusal = refusal_of(error)
+            view.refuse(error)
             return await view.page("refused")
 
     return endpoint

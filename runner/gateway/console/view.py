@@ -44,6 +44,12 @@ class View:
         is_open = self.refusal and self.refusal.code in ("unavailable", "in_progress")
         return (is_open and self.form.get("key")) or nonce()
 
+    def refuse(self, error: Exception) -> None:
+        """The page will say why."""
+        self.refusal = _invalid(error) if isinstance(error, ValidationError) else Refusal.of(error)
+        if self.refusal is not error and self.refusal.code == "unavailable":
+            self.service.log(f"error: console: {error}")
+
     def follow(self, *facts: object) -> None:
         """Makes the page live: it is drawn again whenever these change."""
         self.version = f'"{content_digest(to_json(facts))[-24:]}"'
@@ -73,9 +79,7 @@ class View:
         )
 
 
-def refusal_of(error: Exception) -> Refusal:
-    if not isinstance(error, ValidationError):
-        return Refusal.of(error)
+def _invalid(error: ValidationError) -> Refusal:
     faults = []
     for each in error.errors()[:5]:
         place = ".".join(map(str, each["loc"]))[:100]
