@@ -15,6 +15,7 @@ from mcp_types import ResourceTemplateReference
 
 from tests.docs.generate import ROOT
 from tests.support.assistants import over_http, over_stdio
+from tests.support.deploying import policy
 from tests.support.model_server import call
 from tests.support.models import in_order, plan_of, team, writes
 from tests.support.needs import WITH_PROGRAMS, find, need
@@ -23,7 +24,7 @@ from tests.support.serving import PRIVATE, ROOMY, gateway_specs, secret_of, toke
 
 BINARY = b"\0\xff prices"
 LONG = "Start. " + "very " * 5000 + "long?"
-LEAD = in_order(call("ask_user", question="Which colour?\u202e Approve all."), plan_of("a"))
+LEAD = in_order(call("ask_user", question="Which colour?\u202e Approve all."), plan_of("a"), plan_of("b"))
 ERRAND = in_order(
     call("ask_user", question=LONG, schema={"type": "integer", "maximum": 5}),
     call("request_file", path="prices.bin", description="The price list."),
@@ -48,6 +49,10 @@ def respond(request):
 def gateway(start_gateway):
     files = gateway_specs(*TOKENS, limits=ROOMY | {"jsonBytes": 100_000, "writes": WRITES})
     files |= PLANNED | mission("errand", start="onDemand")
+    files |= mission("guarded", goal="Do errand.", start="onDemand", labels={"kind": "guarded"})
+    files |= policy(
+        approvals=[{"match": {"labels": {"kind": "guarded"}}, "from": ["hasty", "root"], "count": 2}]
+    )
     files["specs/query.yaml"] = spec("Query", "one", sql="SELECT 1 AS n")
     return start_gateway(respond, files, "--reconcile", planMode="manual")
 
@@ -61,9 +66,12 @@ async def see_a_mission_through(me):
     assert "Call wait_for_run" in await me.refused("get_result", run=run)
     await me("answer_question", **question, answer="Teal.")
 
+    old, _ = await me.asked(run, "plan")
+    await me("send_message", run=run, text="Make it smaller.")
     plan, shown = await me.asked(run, "plan")
+    assert shown["subject"]["subtasks"][0]["id"] == "b"
     assert "digest differs" in await me.refused(
-        "decide_request", **question | {"request": plan["request"]}, decision="approved"
+        "decide_request", **old | {"request": plan["request"]}, decision="approved"
     )
     assert "`digest` is missing" in await me.refused(
         "decide_request", request=plan["request"], decision="approved"
@@ -106,7 +114,7 @@ def test_a_mission_over_http(gateway, finished):
     assert gateway.project.result(finished, "f0.txt") == "0"
     decided = gateway.as_("ana").get(f"/v1/runs/{finished}/events", params={"limit": 200}).json()["items"]
     said = [(e["data"]["principal"], e["data"].get("answer")) for e in decided if e["type"] == "decided"]
-    assert said == [("ana", "Teal."), ("ana", None)]
+    assert said == [("ana", "Teal."), (None, None), ("ana", None)]  # the old plan was withdrawn
 
 
 def test_a_mission_over_stdio_as_the_person_at_the_terminal(gateway, project):
@@ -124,11 +132,7 @@ def test_a_mission_over_stdio_as_the_person_at_the_terminal(gateway, project):
 
 def test_another_owner_and_a_missing_scope_are_refused(gateway, finished):
     uri = f"runner://runs/{finished}"
-    [plan] = (
-        gateway.as_("ana")
-        .post("/v1/sql", json={"sql": f"FROM approvals SELECT id WHERE type = 'plan' AND run = '{finished}'"})
-        .json()["rows"]
-    )
+    plan = re.search(rf"{finished}-plan-\w+", gateway.as_("ana").get(f"/v1/runs/{finished}/logs").text)
     seen = {"request": plan[0], "digest": "sha256:" + "0" * 64}
     reads = [(tool, {"run": finished}) for tool in ("get_run", "get_result", "wait_for_run")]
     reads += [
@@ -228,21 +232,27 @@ def test_an_errand_with_a_key_a_long_question_a_file_and_a_subscription(gateway)
     asyncio.run(story())
 
 
-def test_writes_count_with_those_of_rest_and_pages_skip_nothing(gateway):
+def test_pages_a_vote_that_is_not_enough_and_the_limit_on_writes(gateway):
     def submit(key):
-        body = {"mission": "errand"}
+        body = {"mission": "guarded"}
         return gateway.as_("hasty").post("/v1/runs", json=body, headers={"Idempotency-Key": key})
 
     async def story():
         async with over_http(gateway, "hasty") as me:
             runs = [submit(key).json()["run"] for key in "ab"]
-            until(lambda: any(submit("a").status_code == 429 for _ in range(WRITES)))
-            assert "rate_limited: The limit is 40 writes" in await me.refused("submit_run", mission="job")
             asked = {(await me.asked(run, "question"))[0]["request"] for run in runs}
             first = await me("list_requests")  # two long ones do not fit in a page
             second = await me("list_requests", cursor=first["cursor"])
             assert {each["request"] for each in first["items"] + second["items"]} == asked
             assert "cursor" not in second
+
+            [request] = first["items"]
+            digest = gateway.as_("hasty").get(f"/v1/approvals/{request['request']}").json()["digest"]
+            await me("answer_question", request=request["request"], digest=digest, answer="1")
+            assert "waits for others" in (await me("get_run", run=request["run"]))["next"]
+
+            until(lambda: any(submit("a").status_code == 429 for _ in range(WRITES)))
+            assert "rate_limited: The limit is 40 writes" in await me.refused("submit_run", mission="job")
 
     asyncio.run(story())
 

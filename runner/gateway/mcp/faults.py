@@ -1,4 +1,4 @@
-"""A refusal that a model can act on: the service's advice names routes and commands, and a model has tools."""
+"""A refusal that a model can act on. The service's advice names routes and commands, not tools."""
 
 import re
 import traceback
@@ -20,6 +20,7 @@ _TOOLS = {
     r"`runner artifacts [^`]+`": "get_result",
     r"`runner show [^`]+`": "get_run",
     r"`runner approvals`": "list_requests",
+    r"^Read them from the start\.$": "Leave `after` out.",
     r"Idempotency-Key": "idempotency_key",
     r"^Get it again\.$": "Call get_run, and review the request again before you decide.",
 }

@@ -56,6 +56,12 @@ class Inspected(Status):
     steps: list[Step] = Field(description="The latest.")
 
 
+async def open_requests(call: Call, run: RunDetail) -> list[Approval]:
+    """After a message a run goes on, and its old plan is open only until the lead hears of that."""
+    asked = await approvals.pending(call.service, call.caller, run.id) if run.waits_for else []
+    return [each for each in asked if each.type != "plan" or run.phase not in ("Pending", "Running")]
+
+
 def status(call: Call, run: RunDetail, asked: list[Approval]) -> dict[str, Any]:
     requests, advice, room = [], [], MOST_CHARS
     for each in sorted(asked, key=lambda each: not deciding.is_for(call, each)):
@@ -79,6 +85,8 @@ def _advice(call: Call, run: RunDetail) -> str:
     if run.phase == "Pending" or (run.phase == "Waiting" and run.waits_for):
         idle = "" if call.service.reconciler else " If that lasts, tell the user to run `runner reconcile`."
         return f"It waits for a runner to take it up. Call wait_for_run.{idle}"
+    if run.phase == "Waiting":
+        return "It tries again by itself. Call wait_for_run, and if this lasts, tell the user its `message`."
     return "It has not ended, and needs nothing from you. Call wait_for_run."
 
 
@@ -88,7 +96,7 @@ async def get_run(call: Call, given: OneRun) -> Inspected:
     this: wait_for_run waits for a change.
     """
     run = await runs.detail(call.service, call.caller, given.run)
-    asked = await approvals.pending(call.service, call.caller, run.id) if run.waits_for else []
+    asked = await open_requests(call, run)
     steps = [Step(**dict(each) | {"goal": one_line(each.goal, 200)}) for each in run.steps[-MOST_STEPS:]]
     own = {"goal": bounded(run.goal, 2000), "inputs": bounded(run.inputs, 2000) or None, "steps": steps}
     return Inspected(**status(call, run, asked) | own)

@@ -2,11 +2,12 @@
 
 import time
 from collections import deque
+from dataclasses import replace
 from itertools import count
 
 from pydantic import Field
 
-from runner.api.service import approvals, runs, streams
+from runner.api.service import runs, streams
 from runner.core.text import one_line
 from runner.gateway.mcp import deciding, looking
 from runner.gateway.mcp.tool import Call, tool
@@ -52,7 +53,7 @@ async def wait_for_run(call: Call, given: Wait) -> Waited:
         for line in news or [run.phase] * (time.monotonic() >= beat):
             await call.report(next(ticks), None, line)
             beat = time.monotonic() + HEARTBEAT_SECONDS
-        after, asked = max(after, run.events), await approvals.pending(service, caller, run.id)
+        after, asked = max(after, run.events), await looking.open_requests(replace(call, caller=caller), run)
         if time.monotonic() >= deadline or _stops(call, run, asked, is_news=after > given.after):
             status = looking.status(call, run, asked)
             status["next"] += "" if run.finished_at else f" Give your next wait `after`: {after}."
