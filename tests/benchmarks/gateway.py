@@ -264,7 +264,7 @@ def stored(folder, count):
 def copy_of(remote, folder):
     maker = Machine(folder / "maker", folder / "remote.git")
     maker.git("clone", "-q", "--mirror", str(remote), str(maker.remote), cwd=folder)
-    limits = {"requests": 10**9, "writes": 10**9, "streams": 2000}
+    limits = {"requests": 10**9, "writes": 10**9, "streams": 2000, "unfinishedRuns": 10**9}
     (project := maker.another()).commit(gateway_specs(token("ana"), limits=limits))
     return project
 

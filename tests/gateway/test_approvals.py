@@ -1,6 +1,7 @@
 """Deciding through the gateway. One project serves all, and `verify` ends each story."""
 
 import subprocess
+from itertools import islice
 
 import pytest
 
@@ -12,6 +13,7 @@ from tests.support.models import in_order, plan_of, team, writes
 from tests.support.needs import need
 from tests.support.project import crew, mission, until
 from tests.support.serving import Gateway, gateway_specs, token
+from tests.support.streaming import frames
 
 UPLOAD = b"kind: Policy\n\0\xff"
 COUNT = {"type": "object", "properties": {"replicas": {"type": "integer", "maximum": 5}}}
@@ -22,6 +24,9 @@ STEPS = {
         call("deploy", version="hangs"),
     ),
     "release": in_order(call("deploy", version="1.4")),
+    "stash": in_order(
+        call("write", path="a", content="1"), call("git", operation="stash_create", message="M")
+    ),
     "guarded": in_order(call("ask_user", question="Which?")),
 }
 TOKENS = [
@@ -45,6 +50,7 @@ def gateway(start_gateway, tmp_path_factory):
     rules = [
         {"match": {"arguments": {"version": "1.4"}}, "from": ["ana", "bo", "cy", "di"], "count": 2},
         {"match": {"type": "question", "labels": {"kind": "guarded"}}, "from": ["bo"]},
+        {"match": {"tool": "git"}, "count": 2},
     ]
     files = gateway_specs(*TOKENS) | outside.tool("case $given in *hangs*) sleep 60;; esac", timeout="1s")
     files |= policy(approvals=rules, signers={"di": [(outside.folder / "di.pub").read_text()]})
@@ -53,9 +59,10 @@ def gateway(start_gateway, tmp_path_factory):
     files["specs/guarded.yaml"]["metadata"]["labels"] = {"kind": "guarded"}
     files |= mission("planned", team="dev", start="onDemand")
     files |= mission("tight", start="onDemand", budget={"tokens": 100})
-    started = start_gateway(respond, files, agent={"tools": ["deploy"]}, planMode="manual")
-    started.outside = outside
-    return started
+    started = start_gateway(respond, files, agent={"tools": ["deploy", "git"]}, planMode="manual")
+    with frames(started.as_("root"), "/v1/events/stream?team=none") as started.idle:
+        started.outside = outside
+        yield started
 
 
 def submit(gateway, who, name):
@@ -157,9 +164,20 @@ def test_each_type_is_decided_as_its_approver_saw_it(gateway):
 def test_a_policys_approvers_add_up_and_nobody_else_does(gateway):
     project = gateway.project
     voted, mixed, guarded = (submit(gateway, "eve", name) for name in ("release", "release", "guarded"))
+    stashing = submit(gateway, "ana", "stash")
     project.runner("reconcile")
     action, other = waiting(gateway, voted, "action"), waiting(gateway, mixed, "action")
     question, before = waiting(gateway, guarded, "question"), gateway.outside.versions
+
+    # With `count` alone any two principals will do, if they may decide. A git operation shows its preview.
+    previewed = waiting(gateway, stashing, "action")
+    assert "+1" in previewed["subject"]["preview"]["patch"]
+    for who in ("ana", "ana-too"):
+        vote(gateway, who, previewed, digest=previewed["digest"])
+    assert "and has ana." in seen(gateway, "ana", previewed)["holdup"]
+    gateway.as_("ana").post(f"/v1/runs/{stashing}/delegations", json={"to": "cy", "right": "approve"})
+    vote(gateway, "ana", previewed)
+    vote(gateway, "cy", previewed)
 
     # The owner is not named, and one person with two tokens is one.
     for who in ("eve", "ana", "ana-too", "cy"):
@@ -189,16 +207,19 @@ def test_a_policys_approvers_add_up_and_nobody_else_does(gateway):
     assert "The vote of ana does not count, since the Token ana-too was revoked." in held["holdup"]
     project.runner("reconcile")
     assert gateway.outside.versions == [*before, "1.4"]
+    [stashed] = project.events(stashing, "effect_intended")
+    assert stashed["data"]["approval"] == previewed["id"]
     assert not any("blue" in str(each.body) for each in gateway.models.requests)
 
     vote(gateway, "ana", action)
     project.runner("reconcile")
 
     assert gateway.outside.versions == [*before, "1.4", "1.4"]
-    rows = project.sql("select id, source, approvers from approvals where len(approvers) > 1 order by source")
+    rows = project.sql("select id, source, approvers from approvals where len(approvers) > 1 order by 2, 1")
     assert [tuple(row.values()) for row in rows] == [
         (other["id"], "file", ["cy", "di"]),
         (action["id"], "gateway", ["ana", "bo", "eve"]),
+        (previewed["id"], "gateway", ["ana", "cy"]),
     ]
     # An approver can look up what it decided, and sees no more of the run.
     until(lambda: seen(gateway, "bo", action)["outcome"]["journalled_at"])
@@ -233,3 +254,7 @@ def test_on_a_forge_a_vote_adds_to_a_review_and_counts_if_it_came_in_time(serve,
         assert outside.versions == ["1.4", "1.4"]
         assert hosted.pulls() == []
         bot.runner("verify")
+
+
+def test_a_stream_with_nothing_to_tell_has_had_heartbeats_meanwhile(gateway):
+    assert [(each.event, each.data) for each in islice(gateway.idle, 2)] == [("heartbeat", {})] * 2

@@ -10,6 +10,7 @@ from tests.support.model_server import call
 from tests.support.models import in_order
 from tests.support.project import mission, spec, until
 from tests.support.serving import Gateway, gateway_specs, token
+from tests.support.streaming import frames
 
 TOKENS = [
     *(token(name) for name in ("ana", "bo", "cy", "leaked")),
@@ -92,7 +93,12 @@ def test_a_delegation_gives_one_right_to_one_run_for_a_while(gateway, replica):
 
     assert until(lambda: sees("bo", at=replica))
     assert gateway.as_("bo").delete(f"/v1{path}/{reading['id']}").status_code == 403
-    assert gateway.as_("ana").delete(f"/v1{path}/{reading['id']}").is_success
+    with frames(gateway.as_("bo"), f"/v1/runs/{run}/events/stream") as stream:
+        assert next(stream).data["type"] == "run_started"
+        assert gateway.as_("ana").delete(f"/v1{path}/{reading['id']}").is_success
+        post(gateway, "ana", f"/runs/{run}/messages", text="Not for bo.")
+        *told, last = stream
+    assert (last.event, "Not for bo." in str(told)) == ("refused", False)
     assert not sees("bo") and until(lambda: not sees("bo", at=replica))
     post(gateway, "ana", path, to="bo", hours=1e-6)
     assert not sees("bo")

@@ -16,8 +16,9 @@ from tests.support.clocks import Clock
 from tests.support.model_server import call
 from tests.support.models import in_order
 from tests.support.project import new_project, until
-from tests.support.serving import PRIVATE, PUBLIC, gateway_specs
+from tests.support.serving import PRIVATE, PUBLIC, Gateway, gateway_specs
 from tests.support.state_editor import Editor
+from tests.support.streaming import frames
 
 SECRET = "hunter2-is-the-password"
 _AS_TEXT = serialization.Encoding.PEM, serialization.PrivateFormat.OpenSSH, serialization.NoEncryption()
@@ -153,3 +154,10 @@ def test_a_purge_takes_text_out_of_deeds_and_the_archive_takes_them_along(copied
     assert {each["run"] or each["facts"]["runs"][0] for each in left} == {*runs.values()} - {*archived}
     assert [each["salt"] for each in left if each["act"] == "message"] == ["purged"] * 2
     assert project.json("verify")["runs"] == len(CASES)
+
+    with Gateway(project.another()) as fresh:
+        with frames(fresh.as_("ana"), f"/v1/runs/{archived[0]}/events/stream") as stream:
+            *told, end = stream
+        assert ([each.data["seq"] for each in told], end.event) == ([*range(1, len(told) + 1)], "end")
+        assert told[-1].data["type"] == project.events(archived[0])[-1]["type"]
+        assert fresh.as_("bo").get(f"/v1/runs/{runs['voter']}/events/stream").status_code == 404

@@ -10,11 +10,13 @@ from pathlib import Path
 import pytest
 
 from runner.core.secrets import REDACTED, Redactor
+from runner.run import layout
 from runner.run.deeds import path_of
 from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team, writes
 from tests.support.project import mission, spec, until
 from tests.support.serving import PRIVATE, gateway_specs, token
+from tests.support.state_editor import Editor
 from tests.support.versioning import scripted
 
 LINES = "".join(f"{n}\n" for n in range(30))
@@ -209,6 +211,7 @@ def test_a_change_to_what_a_team_has_merged_outlasts_its_subtasks(gateway):
     project.runner("answer", question["id"], "Yes.")
     project.runner("reconcile")
     assert project.result(run, "f0.txt") == "mine"
+    assert project.json("replay", run)["divergence"] is None
 
 
 def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
@@ -216,6 +219,7 @@ def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
     ask = asking(gateway, run)
     page = ask("GET", "workspace/tree", limit=2)
     assert [each["path"] for each in page["items"]] == [".gitignore", "a.txt"]
+    assert "old.txt" in str(ask("GET", "workspace/tree"))
     assert ask("GET", "workspace/tree", cursor=page["next"])["items"][1]["kind"] == "link"
     assert ask("GET", "workspace/file", path="out.link").text == "/etc/passwd"
     ask("GET", "workspace/file", 404, path="../../etc/passwd")
@@ -237,6 +241,7 @@ def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
     written = ask("PUT", "workspace/file", 202, "w", b"\xffnew\n", path="new.txt")
     assert ask("PUT", "workspace/file", 202, "w", b"\xffnew\n", path="new.txt") == written
     ask("DELETE", "workspace/file", 202, path="old.txt")
+    assert "old.txt" not in str(ask("GET", "workspace/tree"))
     ask("POST", "workspace/snapshots", 202, body={"name": "good"})
     project.runner("workspace", "rm", run, "a.txt")
     backup = ask("POST", "workspace/rollback", 202, body={"to": "good"})["backup"]
@@ -255,6 +260,9 @@ def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
     assert project.changed(run) == ["a.txt", "new.txt", "old.txt", "out.link"]
     assert any("A person wrote the file" in str(each) for each in gateway.models.requests)
     elsewhere.runner("verify")
+    assert elsewhere.json("replay", run)["divergence"] is None
+    elsewhere.git("pull", "-q", "origin", f"runner/result/{run}")
+    assert [elsewhere.json("why", f"{name}:1")["by"] for name in ("a.txt", "new.txt")] == ["agent", "person"]
 
     [listed] = until(lambda: ask("GET", "artifacts")["items"])
     reply, digest = ask("GET", "artifacts/content", path=ODD), hashlib.sha256(PAGE.encode())
@@ -273,6 +281,10 @@ def test_a_suspended_runs_files_are_changed_delivered_and_purged(gateway):
     ask("GET", "artifacts/content", 410, path=ODD, digest=listed["digest"])
     for route in "artifacts/content", "workspace/file":
         assert ask("GET", route, path=ODD).text == PAGE.replace("to-be-purged-later", REDACTED)
+
+    Editor(project).push({layout.artifact(run, ODD): "<svg/>"})
+    gateway.as_("ana").get("/v1/runs/none")  # so that it looks again
+    assert "is not what" in ask("GET", "artifacts/content", 410, path=ODD)
 
 
 def test_expired_files_are_gone(gateway):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.model_server import call
 from tests.support.models import in_order
 from tests.support.project import mission, until
-from tests.support.serving import OWNERS, gateway_specs, token
+from tests.support.serving import OWNERS, ROOMY, gateway_specs, token
 
 TOKENS = [
     *(token(name) for name in ("ana", "bo")),
@@ -97,9 +97,12 @@ def test_no_token_spends_outside_a_budget(gateway):
     assert "the Token gone was deleted" in project.runner("message", ended, "Again.", exits=2).stderr
 
 
-def test_a_webhook_sends_the_signals_that_its_token_lists_to_anybodys_run(gateway):
+def test_a_webhook_signals_anybodys_run_and_nobody_piles_up_runs(gateway):
     gated, job = submit(gateway, "ana", "gated"), submit(gateway, "ana", "job")
     tries = [("bo", gated, "ci"), ("hook", job, "ci"), ("hook", gated, "cd"), ("hook", gated, "ci")]
     replies = [post(gateway, who, f"/runs/{run}/signals/{key}", value=1) for who, run, key in tries]
     assert [each.status_code for each in replies] == [404, 404, 404, 202]
+    gateway.project.commit(gateway_specs(*TOKENS, limits=ROOMY | {"unfinishedRuns": 2}))
+    gateway.as_("ana").get("/v1/runs/none")  # so that it looks again
+    assert [post(gateway, who, "/runs", mission="job").status_code for who in ("ana", "bo")] == [429, 202]
     gateway.project.runner("verify")

@@ -130,7 +130,8 @@ async def _pending(service: Service, caller: Caller, wanted: ApprovalFilter) -> 
         for run, request in snapshot.world.requests.values()
         if wanted.run in (None, run.run) and snapshot.may(caller, "read", run)
     )
-    return [each for each in visible if not each.outcome and all(getattr(each, f) == v for f, v in fields)]
+    fitting = (each for each in visible if not each.outcome and all(getattr(each, f) == v for f, v in fields))
+    return await asyncio.to_thread(list, fitting)
 
 
 def _place(approval: Approval) -> str:

@@ -1,6 +1,7 @@
 """Starting the missions and the teams that a caller's token names."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -53,6 +54,7 @@ async def submit(
         catalog = snapshot.catalog
         if _members(catalog, snapshot.still(caller), given) != members:
             raise Refusal("conflict", f"The items of {given.mission} have just changed.", "Try again.")
+        _require_room(snapshot, caller)
         for name in members:
             missions.require_ready(catalog, name)
             with refusing("invalid_request"):
@@ -96,6 +98,15 @@ def _members(catalog: Catalog, caller: Caller, given: Submission) -> list[str]:
             "forbidden", f"Your token names no {what}.", "`GET /v1/missions` lists what it may start."
         )
     return members
+
+
+def _require_room(snapshot: Snapshot, caller: Caller) -> None:
+    """Every pass and every server reads all unfinished runs, and those that lack a budget only pile up."""
+    runs, most = snapshot.world.active.values(), snapshot.gateway.limits.unfinished_runs
+    owned = snapshot.keep("owned", lambda: Counter(run.labels.get(OWNER) for run in runs))
+    if owned[caller.principal] >= most:
+        advice = "Let some end, cancel some, or raise `gateway.limits.unfinishedRuns` in Settings."
+        raise Refusal("rate_limited", f"The limit is {most:,} unfinished runs.", advice)
 
 
 def _start(catalog: Catalog, name: str, given: Submission, deed: Deed, key: str) -> RunStarted:

@@ -28,6 +28,7 @@ class Limits(Fields):
     requests: int = Field(default=600, ge=1, description="Requests a minute.")
     writes: int = Field(default=120, ge=1, description="Writes a minute.")
     streams: int = Field(default=500, ge=1, description="Streams that are open at once.")
+    unfinished_runs: int = Field(default=1000, ge=1, description="Runs that it submitted, on any server.")
     failed_sign_ins: int = Field(default=10, ge=1, description="A minute, from one network address.")
 
 
