@@ -106,6 +106,12 @@ def summarize(state: RunState, lease: Lease | None = None, journal: Seal | None 
     )
 
 
+def decoded(path: str, content: bytes) -> Summary:
+    """Only two fields hold values that their types do not describe, and few runs have those."""
+    is_typed = not (b"\nrequests:" in content or b"\nneeds:" in content)
+    return records.decode(Summary, path, content, is_typed)
+
+
 def read_active(state: Tree) -> dict[str, Summary]:
     summaries = starmap(_decoded_once, state.read(state.walk(layout.ACTIVE)).items())
     return {summary.run: summary for summary in summaries}
@@ -114,7 +120,7 @@ def read_active(state: Tree) -> dict[str, Summary]:
 @lru_cache(maxsize=8192)
 def _decoded_once(path: str, content: bytes) -> Summary:
     """Whoever watches the state reads them all after each push, and most have not changed."""
-    return records.decode(Summary, path, content)
+    return decoded(path, content)
 
 
 def read_summaries(state: Tree, runs: Iterable[str]) -> dict[str, Summary]:
@@ -128,5 +134,5 @@ def read_at_hand(state: Tree, runs: Iterable[str]) -> dict[str, Summary]:
 
 
 def _read(state: Tree, paths: Iterable[str]) -> dict[str, Summary]:
-    summaries = (records.decode(Summary, path, content) for path, content in state.read(paths).items())
+    summaries = starmap(decoded, state.read(paths).items())
     return {summary.run: summary for summary in summaries}

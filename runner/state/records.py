@@ -29,7 +29,7 @@ def decode(kind: type[RecordT], path: str, content: bytes, is_typed: bool = Fals
     try:
         fields = _texts(content) if is_typed else yaml.load(content, yaml.CSafeLoader)
         record: RecordT = adapter(kind).validate_python(fields)
-    except (yaml.YAMLError, ValidationError) as error:
+    except (yaml.YAMLError, ValidationError, TypeError) as error:
         raise RunnerError(
             f"{path} on runner/state cannot be read: {error}",
             "Upgrade the runner, or restore the file from the branch's history.",

@@ -9,8 +9,7 @@ from runner.core.errors import RunnerError
 from runner.git.tree import Tree
 from runner.history import journals
 from runner.run import layout
-from runner.run.summary import Summary
-from runner.state import records
+from runner.run.summary import Summary, decoded
 from runner.state.archive import State
 
 
@@ -54,5 +53,5 @@ def readable(state: Tree, runs: list[str]) -> dict[str, Summary]:
     found, runs_by_path = {}, {layout.summary(run): run for run in runs}
     for path, content in state.read(runs_by_path).items():
         with suppress(RunnerError):
-            found[runs_by_path[path]] = records.decode(Summary, path, content)
+            found[runs_by_path[path]] = decoded(path, content)
     return found

@@ -59,7 +59,7 @@ async def submit(
             missions.require_ready(catalog, name)
             with refusing("invalid_request"):
                 submitting.check_startable(name, catalog.missions[name], [name for name, _ in named])
-        starts = {run: _start(catalog, name, given, deed, run_key) for run, name in runs.items()}
+        starts = {run: _start(snapshot, name, given, deed, run_key) for run, name in runs.items()}
         return submitting.transaction_of(snapshot.observer.site, starts, materials)
 
     act.facts = {"runs": list(runs), **facts}
@@ -109,8 +109,9 @@ def _require_room(snapshot: Snapshot, caller: Caller) -> None:
         raise Refusal("rate_limited", f"The limit is {most:,} unfinished runs.", advice)
 
 
-def _start(catalog: Catalog, name: str, given: Submission, deed: Deed, key: str) -> RunStarted:
-    mission, start = catalog.missions[name], start_of(catalog, name, deed.revision)
+def _start(snapshot: Snapshot, name: str, given: Submission, deed: Deed, key: str) -> RunStarted:
+    mission = snapshot.catalog.missions[name]
+    start = snapshot.keep(("start", name), lambda: start_of(snapshot.catalog, name, deed.revision))
     if mission.input_schema:
         for _, cause, suggestion in inputs.faults(mission.input_schema, mission.inputs | given.inputs):
             raise Refusal("invalid_request", f"inputs: {cause}.", suggestion)
