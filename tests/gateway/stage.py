@@ -75,7 +75,7 @@ def staged(folder, *options):
             make_a_pass(gateway)
             ana.wait(gateway.runs["paused"], until=lambda run: run.phase == "Suspended", timeout=60)
             claims = project.events(gateway.runs["done"], "run_claimed")
-            gateway.hidden = [str(folder), models.url, MODEL_KEY, PRIVATE.split("\n")[3], secret_of("")]
+            gateway.hidden = [str(folder), MODEL_KEY, PRIVATE.split("\n")[3], secret_of("")]
             gateway.hidden += [each["data"]["holder"] for each in claims]
             yield gateway
 

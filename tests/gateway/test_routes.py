@@ -111,7 +111,9 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
             assert not anas.search(expect(200, name, arguments, "bo") + witness.text), name
 
         # It takes `--reconcile`, whose passes would move the runs on.
-        said = expect(409 if name == "reconcile" else route.status, name, arguments, rightful)
+        status = 409 if name == "reconcile" else route.status
+        # A card of a caller's run takes an admin.
+        said = expect(status, name, arguments, "root" if name == "approve_card" else rightful)
         assert "bad_reply" not in said and "unreachable" not in said, (name, said)
         if route.scope == "read":
             expect(200, name, arguments, "root")

@@ -12,6 +12,7 @@ from runner.api.service.files import explained
 from runner.api.service.mirror import FRESH_SECONDS
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
+from runner.api.service.veil import Veil
 from runner.core.errors import RunnerError
 from runner.core.ids import nonce
 from runner.models.messages import Json
@@ -31,7 +32,7 @@ async def running(
     service: Service, caller: Caller, run: str, given: Command, key: str | None
 ) -> AsyncIterator[AsyncIterator[CommandEvent | None]]:
     """Its events, with None for a long silence. Leaving kills it. A repeat gets only the ending."""
-    await service.run(caller, run, "exec", "own")
+    snapshot, _ = await service.run(caller, run, "exec", "own")
     if list(_under_way.values()).count(caller.principal) >= MOST_AT_ONCE:
         raise Refusal("rate_limited", f"You have {MOST_AT_ONCE} commands under way.", "Let one end first.")
     errand, facts = Errand(run, given.at, given.command, given.timeout_seconds), given.model_dump()
@@ -41,7 +42,7 @@ async def running(
 
     def say(text: str) -> None:
         if text:
-            queue.put_nowait(CommandEvent(type="output", text=text))
+            queue.put_nowait(CommandEvent(type="output", text=Veil.of(snapshot).text(text)))
 
     async def do(deed: Deed) -> Json:
         queue.put_nowait(None)

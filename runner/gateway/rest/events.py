@@ -8,7 +8,7 @@ from runner.api.service import streams
 from runner.api.service.feed import POSITION
 from runner.api.service.refusals import Refusal
 from runner.gateway.replies import refused
-from runner.gateway.rest.routing import needs, of
+from runner.gateway.rest.routing import FRAME, needs, of
 from runner.shapes.base import Id, Limit
 from runner.shapes.runs import Count, Events
 
@@ -26,7 +26,7 @@ class EventStream(StreamingResponse):
 
 STREAM: dict[str, Any] = needs("read") | {
     "response_class": Response,  # which has no media type, so errors keep theirs
-    "responses": {200: {"content": {EventStream.media_type: {"schema": {"type": "string"}}}}},
+    "responses": {200: {"content": {EventStream.media_type: {"schema": FRAME}}}},
 }
 
 

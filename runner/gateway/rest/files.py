@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from runner.api.service import commands, files, versioning, workspaces
 from runner.gateway.downloads import BINARY, DOWNLOAD, download
-from runner.gateway.rest.routing import Key, needs, of
+from runner.gateway.rest.routing import FRAME, Key, needs, of
 from runner.shapes.base import Accepted, Id, Limit, Page
 from runner.shapes.files import (
     Artifact,
@@ -32,7 +32,7 @@ router = APIRouter(prefix="/runs/{run}", tags=["files"])
 Path = Annotated[FilePath, Query()]
 _UPLOAD = needs("control", 202)
 _UPLOAD["openapi_extra"]["requestBody"] = {"content": BINARY}
-_EVENTS = {"text/event-stream": {"schema": {"type": "string"}, "x-data": CommandEvent.model_json_schema()}}
+_EVENTS = {"text/event-stream": {"schema": FRAME, "x-data": CommandEvent.model_json_schema()}}
 
 
 @router.get("/artifacts", **needs("read"))

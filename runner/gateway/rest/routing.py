@@ -19,6 +19,12 @@ Key = Annotated[
         description="The same key and arguments give the same result, and other arguments 409.",
     ),
 ]
+# The schema of a stream is that of each server-sent event in it.
+FRAME = {
+    "type": "object",
+    "required": ["data"],
+    "properties": {field: {"type": "string"} for field in ("event", "id", "data")},
+}
 _QUERIES: dict[object, set[str]] = {}  # the names that each route's function takes
 
 
