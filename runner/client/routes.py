@@ -550,7 +550,7 @@ class Routes(Connection):
         return self._one(Accepted, Call("DELETE", "/v1/knowledge/{id}", locals()))
 
     def approve_card(self, id: str, *, key: str | None = None) -> Accepted:
-        """Let other missions see what an event's run wrote."""
+        """Let other runs see what an event's run wrote. For a caller's run, it takes an admin."""
         return self._one(Accepted, Call("POST", "/v1/knowledge/{id}/approve", locals()))
 
     def get_costs(

@@ -37,7 +37,7 @@ FILES = {
     **mission("asks", start="onDemand"),
     **mission("wants", start="onDemand", signals=["ci"]),
     **mission("lacks", start="onDemand", inputSchema=COUNT),
-    **mission("fails", start="onDemand", checks=["false"], maxRounds=1),
+    **mission("fails", start="onDemand", checks=["pwd; false"], maxRounds=1),
 }
 
 
@@ -50,7 +50,8 @@ def staged(folder, *options):
         if "Do job." in str(request.prompts) and request.step:
             return say(f"See {project.remote}, with {MODEL_KEY}.").without_usage()
         if not request.step and request.tools:
-            return calls(call("write", path="out/a", content="a"), put("door", "The door is green."))
+            note = put("door", f"The door is in {project.remote}")
+            return calls(call("write", path="out/a", content="a"), note)
         if "Do asks." in str(request.prompts):
             return call("ask_user", question="Good?")
         if "Do wants." in str(request.prompts):

@@ -107,7 +107,10 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
             unknown = {k: anas.sub("job-99", v) if k in ("run", "id") else v for k, v in arguments.items()}
             said = anas.sub("job-99", expect(404, name, arguments, "bo", "not_found"))
             assert said == expect(404, name, unknown, "bo")
-        elif route.scope == "read" and name != "stream_events":
+        elif name == "stream_events":
+            with gateway.as_("bo").stream("GET", route.path, params=arguments) as stream:
+                assert next(stream.iter_lines()) == "event: heartbeat"  # which comes first if no event does
+        elif route.scope == "read" or (route.method == "GET" and route.scope != "admin"):
             assert not anas.search(expect(200, name, arguments, "bo") + witness.text), name
 
         # It takes `--reconcile`, whose passes would move the runs on.
@@ -117,6 +120,8 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
         assert "bad_reply" not in said and "unreachable" not in said, (name, said)
         if route.scope == "read":
             expect(200, name, arguments, "root")
+        if route.method == "GET" and arguments.keys() == {"run"}:
+            expect(200, name, {"run": gateway.runs["failed"]}, rightful)
         if (
             name in ("list_runs", "list_events", "list_approvals", "run_sql", "list_cards")
             and not names_a_run
