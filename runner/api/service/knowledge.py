@@ -12,6 +12,8 @@ from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
+from runner.api.service.snapshot import Snapshot
+from runner.api.service.veil import Veil
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run import cards
@@ -43,7 +45,7 @@ async def searched(
 async def one(service: Service, caller: Caller, id: str) -> Card:
     snapshot, _ = await service.run(caller, _run_of(id))
     with refusing("not_found"):
-        return _shape((await asyncio.to_thread(knowing.shown, snapshot.world, [id]))[0])
+        return _shape(snapshot, (await asyncio.to_thread(knowing.shown, snapshot.world, [id]))[0])
 
 
 async def approve(service: Service, caller: Caller, id: str, key: str | None) -> Accepted:
@@ -73,7 +75,8 @@ async def _found(
 
     def look() -> list[Card]:
         with refusing("invalid_request"):
-            return list(map(_shape, find(snapshot.observer.site, snapshot.world, replace(wanted, runs=runs))))
+            found = find(snapshot.observer.site, snapshot.world, replace(wanted, runs=runs))
+        return [_shape(snapshot, each) for each in found]
 
     return await asyncio.to_thread(look)
 
@@ -82,5 +85,7 @@ def _run_of(id: str) -> str:
     return id.rpartition(".")[0] or id
 
 
-def _shape(card: cards.Card) -> Card:
-    return Card(**vars(card), run=card.run, unreviewed=card.is_unreviewed)
+def _shape(snapshot: Snapshot, card: cards.Card) -> Card:
+    veil = Veil.of(snapshot)
+    shown = replace(card, key=veil.text(card.key), text=veil.text(card.text))
+    return Card(**vars(shown), run=card.run, unreviewed=card.is_unreviewed)
