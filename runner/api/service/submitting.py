@@ -22,7 +22,7 @@ from runner.run.events import RunStarted
 from runner.shapes.runs import Submission, Submitted
 from runner.spec import inputs
 from runner.spec.catalog import Catalog
-from runner.spec.kinds.token import OWNER, TOKEN
+from runner.spec.kinds.token import CONTEXT, OWNER, TOKEN
 from runner.spec.missions import goal_mission
 from runner.state.store import Transaction
 
@@ -33,8 +33,9 @@ async def submit(
     given: Submission,
     key: str | None,
     files: Sequence[tuple[str, bytes]] = (),
+    context: str | None = None,
 ) -> Submitted:
-    """`files` are more materials, each with its name."""
+    """`files` are more materials, each with its name. `context` names the conversation that it is part of."""
     caller.require("submit")
     snapshot = await service.mirror.recent()
     members = _members(snapshot.catalog, caller, given)
@@ -46,6 +47,7 @@ async def submit(
         )
     facts: Json = {"inputs": given.inputs, "materials": {each.name: each.digest for each, _ in materials}}
     facts |= {"goal": given.goal} if given.goal else {}
+    facts |= {"context": context} if context else {}
     act = Act(service, caller, key, "submit", [given.mission, given.team, facts])
     run_key = act.id[:12]
     runs = {f"{name}-{slug(run_key, name)}": name for name in members}
@@ -116,5 +118,6 @@ def _start(snapshot: Snapshot, name: str, given: Submission, deed: Deed, key: st
         for _, cause, suggestion in inputs.faults(mission.input_schema, mission.inputs | given.inputs):
             raise Refusal("invalid_request", f"inputs: {cause}.", suggestion)
     labels = start.labels | {OWNER: deed.principal} | ({TOKEN: deed.token} if deed.token else {})
+    labels |= {CONTEXT: deed.facts["context"]} if "context" in deed.facts else {}
     goal = given.goal or start.goal
     return replace(start, goal=goal, key=key, principal=deed.principal, inputs=given.inputs, labels=labels)

@@ -4,6 +4,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from runner.spec.kinds.base import Fields, Name, PublicKey, Seconds
+from runner.spec.kinds.hosts import Host
 from runner.spec.kinds.mail import MailAddress
 from runner.spec.kinds.secret import Secret
 
@@ -49,5 +50,8 @@ class Gateway(Fields):
     push_every: Seconds | None = Field(
         default=None,
         description="How soon `--reconcile` pushes new events: by default 10s, or 1s to a local remote.",
+    )
+    push_hosts: list[Host] = Field(
+        default=[], description="Where callers over A2A may have push notifications sent."
     )
     limits: Limits = Field(default=Limits.unset(), description="On sizes and rates.")

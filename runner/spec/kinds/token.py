@@ -11,7 +11,7 @@ from runner.spec.kinds.policy import RunMatch, SharedBudget
 
 Scope = Literal["read", "submit", "approve", "signal", "control", "exec", "reconcile", "operations", "admin"]
 # The labels of a run that a caller started.
-OWNER, TOKEN = "runner/owner", "runner/token"
+OWNER, TOKEN, CONTEXT = "runner/owner", "runner/token", "runner/context"
 DAILY_TOKENS = 50_000_000
 
 
