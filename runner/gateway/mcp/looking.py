@@ -63,7 +63,8 @@ async def open_requests(call: Call, run: RunDetail) -> list[Approval]:
 
 
 def status(call: Call, run: RunDetail, asked: list[Approval]) -> dict[str, Any]:
-    requests, advice, room = [], [], MOST_CHARS
+    requests: list[Request] = []
+    advice, room = [], MOST_CHARS
     for each in sorted(asked, key=lambda each: not deciding.is_for(call, each)):
         request = deciding.shown(each)
         if (room := room - len(request.model_dump_json())) < 0 and requests:
