@@ -139,6 +139,9 @@ class Link:
                 for each in commit.ancestry():
                     self.repository.has.update([each.id, *each.files.values()])
 
+    def deepen(self, commit):
+        pass
+
     def blobs(self, oids):
         if missing := set(oids) - self.repository.has:
             self._download(missing)

@@ -48,7 +48,7 @@ def installed(world):
         "runner.mission.job.Scratch": workplace.Unused,
         "runner.mission.job.SetupCache": workplace.Unused,
         "runner.workspace.copy.Copy.folder": workplace.folder_of,
-        "runner.workspace.source.Base.checkout": workplace.checkout_of,
+        "runner.workspace.source.Base.history": workplace.history_of,
         "runner.sandbox.choice.choose": lambda *settings: workplace.Sandbox(world),
     }
     with ExitStack() as stack:

@@ -19,8 +19,8 @@ async def folder_of(copy):
     return Folder({path: oid_of(entry) for path, entry in entries.items() if entry})
 
 
-async def checkout_of(base):
-    return PurePath(base.revision)
+async def history_of(base):
+    return []
 
 
 def diff(repository, old, new, *options):
