@@ -80,7 +80,8 @@ async def _is_kept(job: Job, branch: str, base: str, result: str) -> bool:
     if commits and not (job.state.ground.tip or await _has_a_result(job, base, result, commits)):
         raise RunnerError(f"The branch {branch} holds someone else's work.", "Rename or delete it.")
     is_plain = all(by == RUNNER and RUN_MARK in text and FOLLOW_UP_MARK not in text for by, text in commits)
-    if not commits or (is_plain and not job.state.ground.tip):
+    # Several are a history, even if each is a copy of some run's result.
+    if not commits or (is_plain and len(commits) == 1 and not job.state.ground.tip):
         return False
     forge = await forge_of(job)
     pull = await asyncio.to_thread(forge.latest_pull, branch, base_branch(job) or "") if forge else None

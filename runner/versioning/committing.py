@@ -10,7 +10,7 @@ from runner.versioning.faults import Fault
 from runner.workspace.changes import Changes
 
 # A forge would skip its checks for the first two, and the runner knows its results by the last.
-_COMMANDS = re.compile(
+COMMANDS = re.compile(
     r"\[(skip[ -](ci|actions)|(ci|actions)[ -]skip|no ci)\]|^skip-checks:|^(Run|Run-Started|Follow-Up):",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -19,7 +19,7 @@ _COMMANDS = re.compile(
 def commit(bench: Bench, request: protocol.Commit) -> Outcome:
     bench.require_no_sequence()
     bench.require_no_conflict()
-    if command := _COMMANDS.search(request.message):
+    if command := COMMANDS.search(request.message):
         raise Fault("invalid_request", f"A forge or the runner would act on {command[0]!r}. Leave it out.")
     if not (staged := bench.objects.changes(before := bench.head, bench.index)):
         raise Fault("nothing_to_do", "Nothing is staged. Use `hunks`, and then `hunk_stage`.")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from runner.git import graph
 from runner.versioning.bench import Bench
+from runner.versioning.committing import COMMANDS
 from runner.workspace.changes import Changes
 
 
@@ -25,8 +26,12 @@ def written(bench: Bench, commits: list[str]) -> Iterator[tuple[str, Changes]]:
 
 
 def finish(bench: Bench, tree: str, below: list[str], message: str) -> str:
-    """The head, or one more commit if that lacks these files or one of the commits `below`."""
-    head = bench.here.head
+    """The head, or one more commit if that lacks these files or one of the commits `below`.
+
+    So too if it is a copy whose message would have CI skipped, or the result taken for another run's.
+    """
+    last = bench.objects.revision(head := bench.here.head)
     lacking = [each for each in below if not graph.is_within(bench.objects, each, [head])]
-    is_complete = tree == bench.head and not lacking
+    is_misleading = len(last.parents) == 1 and COMMANDS.search(last.text)
+    is_complete = tree == bench.head and not (lacking or is_misleading)
     return head if is_complete else bench.commit(tree, [head, *lacking], message.replace("\0", "").encode())

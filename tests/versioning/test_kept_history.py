@@ -402,3 +402,35 @@ def test_a_shallow_remote_gives_what_it_has_and_later_the_rest(project, ready, t
     project.runner("message", "job", "Again.")
     project.runner("reconcile")
     assert seen == {2: ("git_failed", "unknown_object"), 4: (None, None)}
+
+
+def test_a_copied_message_neither_skips_ci_nor_passes_for_a_result_that_may_be_replaced(project, ready):
+    def picks():
+        yield git("cherry_pick_start", commits=[fix])
+
+    agents = [picks]
+    ready(
+        lambda request: in_turn(*agents)(request),
+        WAIVED | mission(deliver={"branch": "deps"}),
+        agent=WITH_GIT,
+    )
+    earlier = "-m", "[skip ci]", "-m", "Run: earlier-1"
+    fix = push(project, "fix", {"fix.txt": "fix\n"}, "main", *earlier)
+    project.runner("reconcile")
+    assert subjects(project.on_remote, "deps") == ["On fix", "Do job."]
+
+    agents[0] = lambda: (yield call("write", path="next.txt", content="next\n"))
+    project.commit(mission(deliver={"branch": "deps"}, rerun=1))
+    project.runner("reconcile")
+    assert project.on_remote("diff", "--name-only", "main", "deps").split() == ["fix.txt", "next.txt"]
+
+
+def test_a_follow_up_can_put_a_tracked_artifact_back(project, ready):
+    def writes(text):
+        return lambda: (yield call("write", path="report.md", content=text))
+
+    ready(in_turn(writes("new"), writes("old")), mission(artifacts=["*.md"]) | {"report.md": "old"})
+    project.runner("reconcile")
+    project.runner("message", "job", "Undo that.")
+    project.runner("reconcile")
+    assert project.result("job-1", "report.md") == "old"
