@@ -39,9 +39,8 @@ def measure(gateway, client, name, path, headers):
         page = client.get(path, headers=headers)
         assert page.status_code == (304 if headers else 200), page.text
     took, used = time.perf_counter() - started, cpu_seconds(gateway.process.pid) - used
-    print(
-        f"| {name} | {1000 * took / TRIES:.0f} ms | {1000 * used / TRIES:.0f} ms | {len(page.content) >> 10} KiB |"
-    )
+    each = [f"{1000 * seconds / TRIES:.0f} ms" for seconds in (took, used)]
+    print(f"| {name} | {' | '.join(each)} | {len(page.content) >> 10} KiB |")
     return page
 
 

@@ -32,7 +32,12 @@ LEAD = in_order(
         "submit_plan",
         subtasks=[
             {"id": "outline", "goal": "Outline it.", "role": "implementer"},
-            {"id": "write", "goal": f"Write\u00a0it. {HOSTILE}", "role": "implementer", "after": ["outline"]},
+            {
+                "id": "write up",
+                "goal": f"Write\u00a0it. {HOSTILE}",
+                "role": "implementer",
+                "after": ["outline"],
+            },
         ],
     ),
 )
@@ -61,7 +66,7 @@ def historian():
 
 def respond(request):
     own = {"errand": ERRAND, "history": scripted(historian), "shared": team(plan_of("a"))}
-    usual = team(LEAD, write=writes("out/guide.md"), index=writes("index.md"))
+    usual = team(LEAD, index=writes("index.md"), **{"write up": writes("out/guide.md")})
     return next((each for name, each in own.items() if f"Do {name}." in request.prompts[0]), usual)(request)
 
 
@@ -182,7 +187,7 @@ def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, has_scr
         person.press("Approve the plan")
         person.sees("nowhere", "[role=alert]")
         person.check("plan")
-        person.type("After", "write")
+        person.type("After", "write up")
         person.press("Approve the plan")
         person.sees("Your decision is recorded.")
 
@@ -192,13 +197,10 @@ def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, has_scr
         )
         after_a_pass("Succeeded")
         person.sees("Succeeded", "#heading")
-        if has_script:
-            held = "[document.activeElement.value, text.selectionStart, text.selectionEnd, scrollY > 0]"
-            assert page.evaluate(held) == [HOSTILE, 2, 5, True]
-        page.evaluate("document.body.style.minHeight = ''")
+        assert not has_script or page.evaluate("document.activeElement.value") == HOSTILE
         person.check("run")
         steps = [(each["goal"], each["after"]) for each in read(gateway, f"runs/{run}")["steps"]]
-        assert steps == [(f"Write\u00a0it. {HOSTILE}", []), (f"Index it. {HOSTILE}", ["write"])]
+        assert steps == [(f"Write\u00a0it. {HOSTILE}", []), (f"Index it. {HOSTILE}", ["write up"])]
         assert person.fetch("out/guide.md") == f"{HOSTILE}\n".encode()
         assert b"+++ b/index.md" in person.fetch(f"{run}.patch")
         person.press("Transcript")
@@ -307,6 +309,18 @@ def test_a_git_operation_is_previewed_and_confirmed(gateway, browser):
         ana.post(f"/v1/runs/{run}/suspend")
         ana.put(f"/v1/runs/{run}/workspace/file?path=b.txt", content=HOSTILE).raise_for_status()
         person.field("b.txt").check()
+        person.press("Another operation")
+        person.type("Message", HOSTILE)
+        person.page.set_viewport_size(PHONE["viewport"])
+        held = """() => [
+            document.activeElement.value, message.selectionStart, other.open,
+            Math.round(message.getBoundingClientRect().top / 5),
+        ]"""
+        person.page.evaluate("message.setSelectionRange(2, 5); message.scrollIntoView()")
+        before = person.page.evaluate(held)
+        ana.put(f"/v1/runs/{run}/workspace/file?path=a2.txt", content="2\n" * 20).raise_for_status()
+        person.sees("a2.txt", "#hunks")
+        assert person.page.evaluate(held) == before == [HOSTILE, 2, True, before[3]]
         person.check("hunks")
         confirm("Stage…", "Stages 1 hunk")
         person.type("Message", HOSTILE)

@@ -30,7 +30,7 @@ _FLAWS = """() => {
 @contextmanager
 def chromium():
     need("chromium")
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=find("chromium"), args=ONLY_LOOPBACK)
 
@@ -40,7 +40,7 @@ class Person:
         usual = {"base_url": gateway.url, "viewport": {"width": 1200, "height": 800}}
         self.page, self.faults = browser.new_page(**usual | options), []
         self._gateway = gateway
-        self.page.set_default_timeout(60_000)
+        self.page.set_default_timeout(20_000)
         self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.on("console", lambda said: "Policy" in said.text and self.faults.append(said.text))
 

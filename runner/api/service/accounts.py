@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from itertools import count
 
 from runner.api import accounting, costing, grading, reporting, timelines
-from runner.api.service import paging, pasts
+from runner.api.service import paging, pasts, runs
 from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
 from runner.api.service.pasts import Seen
@@ -25,7 +25,6 @@ from runner.history.report.detail import Detail
 from runner.history.selection import Selection
 from runner.reconcile.past import Past
 from runner.reconcile.site import Site
-from runner.run import segments
 from runner.shapes import history as shapes
 from runner.shapes.base import Accepted, Page
 
@@ -105,7 +104,7 @@ async def spans(service: Service, caller: Caller, run_id: str) -> timelines.Time
     """As far as it is pushed."""
     snapshot, run = await service.run(caller, run_id)
     past = Past(snapshot.observer.site, world=snapshot.world)
-    return await asyncio.to_thread(lambda: timelines.until_now(past, segments.load(past.world.state, run)))
+    return await asyncio.to_thread(timelines.until_now, past, await runs.journal(snapshot, run))
 
 
 async def timeline(service: Service, caller: Caller, run_id: str) -> shapes.Timeline:

@@ -48,4 +48,4 @@ def _proposed(asked: Approval) -> list[Row]:
 
 
 def _ids(row: Row) -> list[str]:
-    return row["after"].replace(",", " ").split()
+    return [id.strip() for id in row["after"].split(",") if id.strip()]
