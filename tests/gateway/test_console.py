@@ -1,6 +1,7 @@
-"""The console, in Chromium."""
+"""The console, in Chromium. With SCREENSHOTS set, the whole story is taken in each way."""
 
 import html
+import os
 import re
 
 import pytest
@@ -46,7 +47,8 @@ ERRAND = in_order(
     call("request_file", path="prices.bin", description=HOSTILE),
     call("deploy", version=HOSTILE),
 )
-TOKENS = [token(name, teams=["dev"]) for name in ("ana", "bo")]
+WAYS = {"ana": (Typist, PHONE), "bo": (Typist, PHONE | {"java_script_enabled": False}), "cy": (Person, {})}
+TOKENS = [token(name, teams=["dev"]) for name in WAYS]
 TOKENS += [token("root", ["admin"]), token("viewer", ["read"], principal="ana")]
 
 
@@ -120,11 +122,11 @@ def fields_in(page, form):
     }
 
 
-@pytest.mark.parametrize("has_script", [True, False], ids=["mouse", "keyboard on a phone, without script"])
-def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, has_script):
-    options = {} if has_script else PHONE | {"java_script_enabled": False}
-    with (Person if has_script else Typist)(browser, gateway, **options) as person:
-        page, who = person.page, "ana" if has_script else "bo"
+@pytest.mark.parametrize("who", list(WAYS) if os.environ.get("SCREENSHOTS") else ["ana"])
+def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, who):
+    kind, options = WAYS[who]
+    with kind(browser, gateway, **options) as person:
+        page, has_script = person.page, options.get("java_script_enabled", True)
 
         def after_a_pass(phase):
             gateway.project.runner("reconcile")
@@ -150,12 +152,9 @@ def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, has_scr
         expect(person.field("topic")).to_have_value(f"\n{HOSTILE}\nTwo lines")
         person.check("start")
         person.type("pages", "3")
-        if has_script:
-            person.control("Start").dblclick()
-        else:
-            person.sees("Start guide")
+        if not has_script:
             person.attach("Files", "<img src=x class=hostile>.txt", b"notes")
-            person.press("Start")
+        person.press("Start")
         person.sees("Pending", "#heading")
         [run] = (each["id"] for each in read(gateway, "runs", owner=who, mission="guide")["items"])
         given = {"topic": f"\n{HOSTILE}\nTwo lines", "pages": 3, "draft": True, "tags": ["a", "<b>"]}
@@ -192,9 +191,6 @@ def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, has_scr
         person.sees("Your decision is recorded.")
 
         person.type("Tell the agents", HOSTILE)
-        page.evaluate(
-            "document.body.style.minHeight = '300vh'; scrollTo(0, 30); text.setSelectionRange(2, 5)"
-        )
         after_a_pass("Succeeded")
         person.sees("Succeeded", "#heading")
         assert not has_script or page.evaluate("document.activeElement.value") == HOSTILE

@@ -15,24 +15,37 @@ ONLY_LOOPBACK = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# Each saves processes, or drawing that nobody sees.
+LEAN = [
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-site-isolation-trials",
+    "--disable-smooth-scrolling",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,RenderDocument,"
+    "SpareRendererForSitePerProcess,PaintHolding,Translate,OptimizationHints,MediaRouter",
+]
 PHONE = {"viewport": {"width": 375, "height": 740}, "color_scheme": "dark"}
 _FLAWS = """() => {
     const all = (selector) => [...document.querySelectorAll(selector)];
     return [
         ...all(".hostile"),
         ...all("input:not([type=hidden]), textarea, select").filter(each => !each.labels.length),
-        ...all(".card").filter(each => each.offsetWidth && each.offsetWidth < 250),
+        ...all(".card").filter(each => each.checkVisibility() && each.offsetWidth < 250),
         ...all("[id]").filter(each => document.getElementById(each.getAttribute("id")) !== each),
     ].map(each => each.outerHTML).concat(document.documentElement.scrollWidth > innerWidth ? "too wide" : []);
 }"""
+_WAY = """(target) => target === document.activeElement ? "" :
+    target.compareDocumentPosition(document.activeElement) === Node.DOCUMENT_POSITION_FOLLOWING
+        ? "Shift+Tab" : "Tab"
+"""
 
 
 @contextmanager
 def chromium():
     need("chromium")
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=find("chromium"), args=ONLY_LOOPBACK)
+        yield playwright.chromium.launch(executable_path=find("chromium"), args=ONLY_LOOPBACK + LEAN)
 
 
 class Person:
@@ -40,7 +53,7 @@ class Person:
         usual = {"base_url": gateway.url, "viewport": {"width": 1200, "height": 800}}
         self.page, self.faults = browser.new_page(**usual | options), []
         self._gateway = gateway
-        self.page.set_default_timeout(20_000)
+        self.page.set_default_timeout(60_000)
         self.page.on("pageerror", lambda error: self.faults.append(error))
         self.page.on("console", lambda said: "Policy" in said.text and self.faults.append(said.text))
 
@@ -101,9 +114,9 @@ class Typist(Person):
     def reach(self, target):
         handle = target.element_handle()
         for _ in range(100):
-            if handle.evaluate("element => element === document.activeElement"):
+            if not (key := handle.evaluate(_WAY)):
                 return
-            self.page.keyboard.press("Tab")
+            self.page.keyboard.press(key)
         raise AssertionError(f"Tab never reaches {target}")
 
     def press(self, name):

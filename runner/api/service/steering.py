@@ -24,8 +24,8 @@ async def order(
         controlling.order(site, run, verb, given.reason)
 
     _, summary = await service.run(caller, run, "submit", "own")
-    if verb == "retry":
-        _require_right_to_more(caller, summary)
+    if verb == "retry" and (refusal := obstacle_to_more(caller, summary)):
+        raise refusal
     return accepted(await Act(service, caller, key, verb, given.model_dump(), run).as_command(do))
 
 
@@ -34,7 +34,8 @@ async def message(service: Service, caller: Caller, run: str, given: Message, ke
         controlling.message(site, run, given.text)
 
     _, summary = await service.run(caller, run, "submit", "own")
-    _require_right_to_more(caller, summary)
+    if refusal := obstacle_to_more(caller, summary):
+        raise refusal
     return accepted(await Act(service, caller, key, "message", given.model_dump(), run).as_command(do))
 
 
@@ -65,13 +66,16 @@ async def give_input(
     )
 
 
-def _require_right_to_more(caller: Caller, run: Summary) -> None:
+def obstacle_to_more(caller: Caller, run: Summary) -> Refusal | None:
     """A message or a retry gives a run new rounds, so it is as good as a start."""
     if not (caller.is_admin or caller.names(run.mission, run.team)):
-        raise Refusal("forbidden", f"Your token does not name {run.mission}, so it can give it no more work.")
+        return Refusal(
+            "forbidden", f"Your token does not name {run.mission}, so it can give it no more work."
+        )
     if not caller.may_spend_on(run):
         cause = f"No Token's budget counts {run.run}, so to give it more work takes the scope reconcile."
-        raise Refusal("forbidden", cause, "Submit a run of your own.")
+        return Refusal("forbidden", cause, "Submit a run of your own.")
+    return None
 
 
 def storable(what: str, value: object) -> str:

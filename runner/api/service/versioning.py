@@ -40,10 +40,16 @@ _CODES: dict[str, Code] = {
 async def look(
     service: Service, caller: Caller, run: str, request: bytes, task: str | None = None
 ) -> GitResult:
+    return GitResult(**(await looks(service, caller, run, [request], task))[0])
+
+
+async def looks(
+    service: Service, caller: Caller, run: str, requests: list[bytes], task: str | None = None
+) -> list[Json]:
     await service.run(caller, run)
     with _typed(service):
-        parsed = _parsed(request, is_look=True)
-        return GitResult(**await service.at_site(lambda site: reading.look(site, run, parsed, task)))
+        parsed = [_parsed(each, is_look=True) for each in requests]
+        return await service.at_site(lambda site: reading.looks(site, run, parsed, task))
 
 
 async def status(

@@ -24,6 +24,13 @@ def look(
     site: Site, name: str, request: Request, task: str | None = None, recalled: World | None = None
 ) -> Json:
     """With a `recalled` world, nothing is fetched."""
+    return looks(site, name, [request], task, recalled)[0]
+
+
+def looks(
+    site: Site, name: str, requests: list[Request], task: str | None = None, recalled: World | None = None
+) -> list[Json]:
+    """All of one moment, for which the journal is read once."""
     observer = Observer(site)
     world = recalled or observer.observe()
     summary = with_files(find_run(world, name))
@@ -32,7 +39,7 @@ def look(
     source = source_of(observer, summary, state, offline=bool(recalled))
     if not recalled:
         checkpoint.restore(state, observer.store, source)
-    elif request.arguments.keys() & {"branch", "tag"}:
+    elif any(each.arguments.keys() & {"branch", "tag"} for each in requests):
         raise UsageError("Only the remote knows its branches and tags.", "Leave out --offline.")
     elif not _is_here(state, source):
         raise RunnerError(f"This machine lacks the files of {state.id}.", "Run this once without --offline.")
@@ -42,7 +49,7 @@ def look(
     )
     if recalled:
         bench.upstream = Upstream(None)
-    return operations.look(bench, request)
+    return [operations.look(bench, each) for each in requests]
 
 
 def _is_here(state: RunState, source: Source) -> bool:

@@ -1,7 +1,5 @@
 """A run's git panel. Its forms only preview. What is confirmed is that request, with that digest."""
 
-import asyncio
-
 import orjson
 from starlette.responses import Response
 
@@ -28,16 +26,19 @@ async def panel(view: View) -> Response:
     records = (await versioning.receipts(*view.asking, run, len(state.effects) + 1)).items
     facts |= {"tasks": tasks, "task": task, "records": records, "most": view.detail.most(RECEIPTS)}
     action, skip = view.query.get("action", "stage"), _number(view.query.get("skip", "0"))
+    wanted = [
+        {"operation": "status"},
+        {"operation": "hunks", "action": action, "skip": skip},
+        {"operation": "log", "limit": COMMITS},
+        {"operation": "stash_list"},
+    ]
     try:
-        status, hunks, commits, stashes = await asyncio.gather(
-            versioning.status(*view.asking, run, task),
-            versioning.hunks(*view.asking, run, task, action=action, skip=skip),
-            versioning.commits(*view.asking, run, task, COMMITS),
-            versioning.look(*view.asking, run, b'{"operation": "stash_list"}', task),
+        status, hunks, log, kept = await versioning.looks(
+            *view.asking, run, list(map(orjson.dumps, wanted)), task
         )
     except (Refusal, UsageError) as lack:
         return await view.page("git", **facts, status=None, lack=lack)
-    facts |= {"status": status.model_dump(), "hunks": hunks, "commits": commits.items, **dict(stashes)}
+    facts |= {"status": status, "hunks": hunks, "commits": log["commits"], "stashes": kept["stashes"]}
     return await view.page("git", **facts, action=action, usages=_USAGES)
 
 

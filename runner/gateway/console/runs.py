@@ -48,6 +48,7 @@ async def heading(view: View, *, ticks: bool = False) -> Json:
         "run": run,
         "asked": asked,
         "is_own": snapshot.may(view.caller, "own", summary),
+        "may_add_work": not steering.obstacle_to_more(view.caller, summary),
         "anchor": "run",
         "veiled": lambda html: Markup(Veil.of(snapshot).text(str(html))),
     }
