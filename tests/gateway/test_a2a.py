@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 import re
+import subprocess
 import threading
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -278,7 +279,7 @@ def test_the_older_wire_with_push_from_two_replicas(gateway, receiver):
     file = {"kind": "file", "file": {"bytes": base64.b64encode(BINARY).decode()}}
     last = older(gateway, "message/stream", file, taskId=id)[-1]
     assert (last["status"]["state"], last["final"]) == ("completed", True)
-    assert gateway.as_("ana").get(f"/v1/runs/{id}/workspace/files/prices.bin").content == BINARY
+    assert gateway.as_("ana").get(f"/v1/runs/{id}/workspace/file?path=prices.bin").content == BINARY
     until(lambda: not any("hooks/" in each for each in project.state_files()))
     states = [body["status"]["state"] for _, body in heard(receiver, "/old")]
     assert states == ["input-required", "input-required", "completed"]
@@ -286,18 +287,6 @@ def test_the_older_wire_with_push_from_two_replicas(gateway, receiver):
     assert not re.search(
         "sesame|swordfish|/moved", project.on_remote("log", "-p", "runner/state") + gateway.log
     )
-
-
-def test_push_ends_with_its_token_and_the_state_stays_sound(gateway, receiver):
-    project, url = gateway.project, f"http://{receiver.host}/brief"
-    push = {"taskPushNotificationConfig": {"url": url}}
-    id = send(gateway, "brief", "mission:errand\nKeep hunter2hunter2hunter2.", configuration=push)["id"]
-    until(lambda: heard(receiver, "/brief"))
-    project.runner("verify")
-    project.runner("token", "revoke", "brief")
-    project.runner("cancel", id)
-    until(lambda: not any("hooks/" in each for each in project.state_files()))
-    assert len(heard(receiver, "/brief")) == 1
 
 
 def test_a_remote_agent_of_another_runner_calls_it(gateway, project):
@@ -308,7 +297,30 @@ def test_a_remote_agent_of_another_runner_calls_it(gateway, project):
     project.runner("reconcile", env={"PEER": secret_of("narrow")})
     assert "Bonjour." in str(project.sql("SELECT * FROM runs WHERE phase = 'Succeeded'"))
     [task] = rpc(gateway, "narrow", "ListTasks")["tasks"]
-    assert (
-        "Do greet."
-        in gateway.as_("narrow").get(f"/v1/runs/{task['id']}/workspace/files/materials/message.md").text
-    )
+    [material] = gateway.as_("narrow").get(f"/v1/runs/{task['id']}/materials").json()["items"]
+    assert material["name"] == "message.md" and material["size"] > len("Do greet.")
+
+
+def test_push_ends_with_its_token_and_the_state_stays_sound(gateway, receiver):
+    project, url = gateway.project.another(), f"http://{receiver.host}/brief"
+    push = {"taskPushNotificationConfig": {"url": url}}
+    id = send(
+        gateway, "brief", "mission:errand", {"data": {"note": "hunter2hunter2hunter2"}}, configuration=push
+    )["id"]
+    until(lambda: heard(receiver, "/brief"))
+    with project.start("purge", "--reason", "A leak.", stdin=subprocess.PIPE) as purging:
+        said = purging.communicate("hunter2hunter2hunter2\n")
+    assert purging.returncode == 0, said
+    assert project.json("archive", "--before", "0s")["runs"]
+    project.runner("verify")
+    until(lambda: "brief" in gateway.as_("brief").get("/v1/identity").text)
+    assert rpc(gateway, "brief", "GetTaskPushNotificationConfig", taskId=id, id=id)["url"] == url
+    project.runner("token", "revoke", "brief")
+    project.runner("cancel", id)
+    until(lambda: not any("hooks/" in each for each in project.state_files()))
+    assert len(heard(receiver, "/brief")) == 1
+
+    project.commit(gateway_specs(*TOKENS))
+    card = "/.well-known/agent-card.json"
+    until(lambda: not gateway.as_(None).get(card).json()["capabilities"]["pushNotifications"])
+    assert send(gateway, "ana", "mission:job", configuration=push)["code"] == NO_PUSH

@@ -44,7 +44,7 @@ class Act:
         self.service.count_write(self.caller)
         self._key = self.key or nonce()
         try:
-            self.id = self.id or digest([self.caller.principal, self._key])[-32:]
+            self.id = self.id or id_of(self.caller, self._key)
             self._asked = digest([self.name, self.run, self.arguments])
         except orjson.JSONEncodeError as error:
             raise Refusal("invalid_request", f"It cannot be stored as JSON: {error}.") from error
@@ -205,6 +205,16 @@ class Act:
             self.service.mirror.note_write()
         except (Conflict, RunnerError) as error:
             self.service.log(f"The outcome of the deed {deed.id} is not recorded: {error!r}")
+
+
+def id_of(caller: Caller, key: str) -> str:
+    return digest([caller.principal, key])[-32:]
+
+
+async def done_with(service: Service, caller: Caller, key: str) -> Deed | None:
+    """What that key has done already."""
+    state, path = (await service.mirror.now()).world.state, deeds.path_of(id_of(caller, key))
+    return (await asyncio.to_thread(deeds.read, state, [path])).get(path)
 
 
 def accepted(deed: Deed) -> Accepted:

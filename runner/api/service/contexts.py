@@ -4,24 +4,12 @@ import asyncio
 
 from runner.api.service.callers import Caller
 from runner.api.service.service import Service
-from runner.core.ids import digest
-from runner.run import deeds
-from runner.run.deeds import Deed
 from runner.run.summary import Summary
 from runner.spec.kinds.token import CONTEXT
 
 
 def context_of(run: str, labels: dict[str, str]) -> str:
     return labels.get(CONTEXT, run)
-
-
-async def done_with(service: Service, caller: Caller, key: str) -> Deed | None:
-    """What a message with that idempotency key has done already."""
-    state, path = (
-        (await service.mirror.now()).world.state,
-        deeds.path_of(digest([caller.principal, key])[-32:]),
-    )
-    return (await asyncio.to_thread(deeds.read, state, [path])).get(path)
 
 
 async def runs_in(service: Service, caller: Caller, context: str | None) -> list[Summary]:

@@ -18,6 +18,7 @@ from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
+from runner.core import clock
 from runner.core.ids import digest
 from runner.run import deeds, layout
 from runner.run.deeds import Deed
@@ -54,6 +55,10 @@ class Stored:
     attempts: int = 0
     due: str | None = None  # of the next attempt; None once there is to be none
     claim: str = ""  # since two identical pushes would both succeed
+
+    @property
+    def is_due(self) -> bool:
+        return bool(self.due and self.due <= clock.later(0))
 
     def encode(self) -> bytes:
         return orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)

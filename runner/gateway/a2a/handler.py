@@ -12,7 +12,7 @@ from a2a.server.request_handlers.request_handler import RequestHandler
 from a2a.utils import errors
 from a2a.utils.proto_utils import validate_proto_required_fields
 
-from runner.api.service import contexts, hooks, steering
+from runner.api.service import acting, hooks, steering
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
@@ -130,7 +130,7 @@ class Handler(RequestHandler):
             await hooks.check(service, caller, hook)
         if id := message.task_id:
             await service.mirror.afresh()  # another server may have shown what this replies to
-        repeated = await contexts.done_with(service, caller, said.key)
+        repeated = await acting.done_with(service, caller, said.key)
         if id:
             seen = await Seen.of(service, caller, id)
             if message.context_id not in ("", seen.context):

@@ -62,8 +62,8 @@ class Pusher:
         found = await asyncio.to_thread(snapshot.keep, "hooks", lambda: hooks.read(snapshot))
         self._busy = {path: task for path, task in self._busy.items() if not task.done()}
         self._judged = {path: then for path, then in self._judged.items() if then is snapshot}
-        for path in found.keys() - self._busy.keys() - self._judged.keys():
-            if (found[path].due or "") <= clock.later(0):
+        for path in found.keys() - self._busy.keys():
+            if path not in self._judged or found[path].is_due:
                 self._busy[path] = asyncio.create_task(self._tend(snapshot, path, found[path]))
         return bool(found)
 
@@ -84,7 +84,7 @@ class Pusher:
             if await self._is_abandoned(snapshot, stored, hook):
                 await self._write(snapshot, path, stored, None)
             return
-        if not seen.news or (seen.news == stored.news and not stored.due):
+        if not seen.news or (seen.news == stored.news and not stored.is_due):
             return
         made = stored.attempts if seen.news == stored.news else 0
         claimed = Stored(stored.run, stored.sealed, seen.news, made + 1, clock.later(CLAIM_SECONDS), nonce())

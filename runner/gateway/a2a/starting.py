@@ -2,11 +2,10 @@
 
 from a2a.types import Message
 
-from runner.api.service import contexts, missions, runs, submitting
+from runner.api.service import acting, contexts, missions, runs, submitting
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
-from runner.core.ids import digest
 from runner.core.text import clip
 from runner.gateway.a2a.parts import Said
 from runner.run.deeds import Deed
@@ -47,7 +46,7 @@ async def start(service: Service, caller: Caller, message: Message, said: Said, 
     given = Submission.model_validate(
         {kind: name, "goal": text if kind == "team" else None, "inputs": said.data or {}}
     )
-    context = message.context_id or digest([caller.principal, said.key])[-32:]
+    context = message.context_id or acting.id_of(caller, said.key)
     return (await submitting.submit(service, caller, given, said.key, files, context)).run
 
 

@@ -22,7 +22,7 @@ ADVICE = (
 SKEW_SECONDS = 60  # between the clocks of a gateway and of whoever revokes
 _SCOPES: dict[str, Scope] = {
     **dict.fromkeys(("submit", "message", "cancel", "suspend", "resume", "retry"), "submit"),
-    **dict.fromkeys((delegations.GRANT, delegations.REVOKE), "submit"),
+    **dict.fromkeys((delegations.GRANT, delegations.REVOKE, "hook", "unhook"), "submit"),
     ballots.ACT: "approve",
     "signal": "signal",
 }
