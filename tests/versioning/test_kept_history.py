@@ -414,7 +414,7 @@ def test_a_copied_message_neither_skips_ci_nor_passes_for_a_result_that_may_be_r
         WAIVED | mission(deliver={"branch": "deps"}),
         agent=WITH_GIT,
     )
-    earlier = "-m", "[skip ci]", "-m", "Run: earlier-1"
+    earlier = "-m", "[skip ci]", "-m", "Run: earlier-1\nRun-Started: 2020-01-01T00:00:00.000Z"
     fix = push(project, "fix", {"fix.txt": "fix\n"}, "main", *earlier)
     project.runner("reconcile")
     assert subjects(project.on_remote, "deps") == ["On fix", "Do job."]
