@@ -102,7 +102,7 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
             for who in *others, "ana" if route.scope == "admin" else f"all-but-{route.scope}":
                 expect(403, name, arguments, who, f"scope {route.scope}")
 
-        if names_a_run := anas.search(str([arguments.get("run"), arguments.get("id")])):
+        if anas.search(str([arguments.get("run"), arguments.get("id")])):
             # Another's run looks like one that does not exist.
             unknown = {k: anas.sub("job-99", v) if k in ("run", "id") else v for k, v in arguments.items()}
             said = anas.sub("job-99", expect(404, name, arguments, "bo", "not_found"))
@@ -122,10 +122,7 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
             expect(200, name, arguments, "root")
         if route.method == "GET" and arguments.keys() == {"run"}:
             expect(200, name, {"run": gateway.runs["failed"]}, rightful)
-        if (
-            name in ("list_runs", "list_events", "list_approvals", "run_sql", "list_cards")
-            and not names_a_run
-        ):
+        if name in ("list_runs", "list_events", "list_approvals", "run_sql", "list_cards"):
             assert anas.search(said), name  # so bo's reply might have had them
     assert not faults, "\n".join(faults)
     assert "Traceback" not in gateway.log
