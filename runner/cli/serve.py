@@ -38,9 +38,7 @@ def serve(
     if new_key:
         return _make_key()
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
-        raise RunnerError(
-            "The gateway's packages are not installed.", "Run `pip install 'gitops-runner[serve]'`."
-        )
+        raise RunnerError("The gateway's packages are not installed.", "Install gitops-runner[serve].")
     from runner.api.service.keys import ADD_A_KEY
     from runner.api.service.service import Service
     from runner.gateway import origins, server
