@@ -130,6 +130,9 @@ def test_a_stream_goes_on_with_no_gap_or_repeat(gateway, pauses):
     with client(gateway).stream_events(cursor=first.position) as second:
         assert list(islice(second, len(events) - 4)) == events[4:]
 
+    for made_up in "1" * 40, "1" * 64:
+        with pytest.raises(errors.Gone):
+            next(client(gateway).stream_events(cursor=made_up))
     refused = 'event: refused\ndata: {"error": {"code": "gone", "message": "Purged.", "suggestion": ""}}\n\n'
     ending = replaced(200, headers={"Content-Type": "text/event-stream"}, content=refused)
     with pytest.raises(errors.Gone, match="Purged"):

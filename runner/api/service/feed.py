@@ -105,6 +105,8 @@ def _lengths(listing: Listing, state: Tree, commit: str) -> dict[str, int]:
     if commit == START:
         return dict.fromkeys(listing.runs, 0)
     assert isinstance(state, State)
+    if len(commit) != len(state.commit):  # of the other hash, which git would take for a ref's name
+        raise GONE
     then = state.at(commit)
     is_state = listing.snapshot.observer.store.link.brings(commit) and then.entry("FORMAT")
     # The remote may still serve files that were purged, which must not come back into the cache.
