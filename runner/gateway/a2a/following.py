@@ -10,6 +10,7 @@ from runner.api.service.feed import MOST_EVENTS
 from runner.api.service.mirror import FRESH_SECONDS
 from runner.api.service.service import Service
 from runner.gateway.a2a import tasks
+from runner.gateway.a2a.parts import quoted
 from runner.gateway.a2a.tasks import Seen
 from runner.gateway.assisting import in_words
 
@@ -39,7 +40,7 @@ async def updates(service: Service, caller: Caller, id: str) -> AsyncGenerator[U
         while cursor:
             page = await streams.logs(service, still, id, MOST_EVENTS, cursor)
             for line in (each for each in page.items if each.seq <= seen.run.events):
-                parts = [Part(text=in_words(line, 300))]
+                parts = [Part(text=f"Log: {quoted(in_words(line, 300))}")]
                 yield update(seen.saying(TaskState.TASK_STATE_WORKING, parts, f"{id}-{line.seq}", line.time))
             cursor = page.next
         for artifact in await tasks.artifacts(service, still, seen.run):

@@ -110,8 +110,10 @@ class Pusher:
 
     async def _is_abandoned(self, snapshot: Snapshot, stored: Stored, hook: Hook | None) -> bool:
         """Until then a Token may be corrected, or a server with the other key may send it."""
-        if hook and await asyncio.to_thread(revocations.is_revoked, snapshot.world.state, hook.token_hash):
-            return True
+        if hook:
+            state = snapshot.world.state
+            if await asyncio.to_thread(revocations.is_revoked, state, hook.token_hash):
+                return True
         run = await self._service.index.summary(self._service.mirror, snapshot, stored.run)
         return not run or bool(run.finished_at and run.finished_at < clock.later(-KEPT_SECONDS))
 

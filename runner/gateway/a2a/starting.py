@@ -47,7 +47,7 @@ async def start(service: Service, caller: Caller, message: Message, said: Said, 
         {kind: name, "goal": text if kind == "team" else None, "inputs": said.data or {}}
     )
     context = message.context_id or acting.id_of(caller, said.key)
-    return (await submitting.submit(service, caller, given, said.key, files, context)).run
+    return (await submitting.submit(service, caller, given, said.key, files, context)).runs[0]
 
 
 def _named(message: Message, text: str) -> tuple[str, str]:

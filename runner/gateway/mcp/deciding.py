@@ -8,6 +8,7 @@ from pydantic import Field
 
 from runner.api.service import approvals
 from runner.api.service.refusals import Refusal
+from runner.gateway.assisting import STAKES, has_voted
 from runner.gateway.mcp.running import Paged, Recorded
 from runner.gateway.mcp.tool import Call, Quoting, Write, bounded, fitted, more, tool
 from runner.shapes.approvals import Approval, ApprovalFilter, Decision, Digest, Words
@@ -19,9 +20,9 @@ _HOW = {
     "question": "Call answer_question. If the subject has a `schema`, the answer must fit it.",
     "file": "Call supply_file, or reject it with decide_request.",
     "plan": "Call decide_request: approve it, approve with a changed `plan`, or reject with a `reason`.",
-    "action": "An agent wants to do this, maybe for good. Call decide_request only as the user wishes.",
-    "budget": "Approving lets it spend up to the new ceiling. Call decide_request only as the user wishes.",
-    "effect": "Nobody knows whether this took place. Have the user find out; do not guess. Then approve it "
+    "action": "Call decide_request only as the user wishes.",
+    "budget": "Call decide_request only as the user wishes.",
+    "effect": "Then approve it "
     "with decide_request and `happened`. If that is false it is done again. Rejecting cancels the run.",
 }
 
@@ -40,18 +41,10 @@ class Request(Shape):
     holdup: str | None = None
 
 
-def is_for(call: Call, asked: Approval) -> bool:
-    return asked.may_decide and not _has_voted(call, asked)
-
-
-def _has_voted(call: Call, asked: Approval) -> bool:
-    return any(call.caller.is_called(each.principal) for each in asked.votes)
-
-
 def advice(call: Call, asked: Approval) -> str:
     """It stands apart from the request, in whose subject an agent could imitate it."""
-    how = _HOW.get(asked.type, "Call decide_request.")
-    if _has_voted(call, asked):
+    how = f"{STAKES.get(asked.type, '')} {_HOW.get(asked.type, 'Call decide_request.')}".strip()
+    if has_voted(call.caller, asked):
         how = "Your vote is recorded, and it waits for others. Tell the user."
     elif not asked.may_decide:
         how = "Your token may not decide it. Tell the user that it waits for somebody who may."

@@ -1,11 +1,10 @@
 """A refusal that a model can act on. The service's advice names routes and commands, not tools."""
 
 import re
-import traceback
 
-from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core.text import clip
+from runner.gateway.assisting import refusal_of
 from runner.shapes.base import Code
 
 _TOOLS = {
@@ -35,11 +34,7 @@ _THEN: dict[Code, str] = {
 
 
 def explained(service: Service, what: str, error: Exception) -> tuple[Code, str]:
-    """What may name a path or an address goes to the log alone."""
-    refusal = Refusal.of(error)
-    if refusal is not error and refusal.code in ("internal", "unavailable"):
-        said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else error
-        service.log(f"error: mcp {what}: {said}")
+    refusal = refusal_of(service, f"mcp {what}", error)
     parts = [refusal.cause, refusal.suggestion]
     for route, name in _TOOLS.items():
         parts = [re.sub(route, name, each) for each in parts]

@@ -7,6 +7,7 @@ from pydantic import Field, ValidationError
 from runner.api.service import approvals, runs
 from runner.api.service.refusals import Refusal
 from runner.core.text import one_line
+from runner.gateway.assisting import is_for
 from runner.gateway.mcp import deciding
 from runner.gateway.mcp.deciding import Request
 from runner.gateway.mcp.tool import MOST_CHARS, Call, Cursor, Quoting, RunId, bounded, fitted, more, tool
@@ -65,7 +66,7 @@ async def open_requests(call: Call, run: RunDetail) -> list[Approval]:
 def status(call: Call, run: RunDetail, asked: list[Approval]) -> dict[str, Any]:
     requests: list[Request] = []
     advice, room = [], MOST_CHARS
-    for each in sorted(asked, key=lambda each: not deciding.is_for(call, each)):
+    for each in sorted(asked, key=lambda each: not is_for(call.caller, each)):
         request = deciding.shown(each)
         if (room := room - len(request.model_dump_json())) < 0 and requests:
             advice.append(f"Only {len(requests)} of {len(asked)} requests are shown; list_requests has all.")

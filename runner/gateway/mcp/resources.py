@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 from runner.api.service import approvals, files, querying, runs, streams
 from runner.api.service.refusals import Refusal
 from runner.core.text import one_line
+from runner.gateway.assisting import in_words
 from runner.gateway.mcp.tool import Call, as_text
-from runner.gateway.mcp.waiting import in_words
 from runner.shapes.base import Id, Page
 
 ItemT = TypeVar("ItemT")

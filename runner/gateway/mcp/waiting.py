@@ -8,11 +8,11 @@ from itertools import count
 from pydantic import Field
 
 from runner.api.service import runs, streams
-from runner.core.text import one_line
-from runner.gateway.mcp import deciding, looking
+from runner.gateway.assisting import in_words, is_for
+from runner.gateway.mcp import looking
 from runner.gateway.mcp.tool import Call, tool
 from runner.shapes.approvals import Approval
-from runner.shapes.runs import LogLine, RunDetail
+from runner.shapes.runs import RunDetail
 
 MOST_LINES = 30
 MOST_EVENTS = 200  # that are read to find them
@@ -63,12 +63,8 @@ async def wait_for_run(call: Call, given: Wait) -> Waited:
 
 def _stops(call: Call, run: RunDetail, asked: list[Approval], *, is_news: bool) -> bool:
     """What only others can end is told once, so that a caller who waits on does not spin."""
-    if run.finished_at or any(deciding.is_for(call, each) for each in asked):
+    if run.finished_at or any(is_for(call.caller, each) for each in asked):
         return True
     if run.phase == "Waiting":
         return is_news and (bool(asked) or any(each.type == "signal" for each in run.waits))
     return is_news and run.phase == "Suspended"
-
-
-def in_words(line: LogLine, width: int) -> str:
-    return one_line(f"{line.speaker}: {line.text}" if line.speaker else line.text, width)
