@@ -77,6 +77,7 @@ class Run:
         event, line = self._chain.write(data, task, agent, self.holder.redactor)
         self.keep(event, line)
         self.state.apply(event)
+        self._was_finished &= bool(self.state.finished)  # a run that came back to life ends anew
         self.holder.listen(self.state, event)
 
     def redacted(self, data: PayloadT) -> PayloadT:

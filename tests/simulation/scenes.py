@@ -40,4 +40,19 @@ HARD_CASES = {
         scene("note note", missions="abc", thinking=100, edits=["shared budget"], throwaway=True),
         {"death during a model call": 0.3},
     ),
+    "a message reopens a run that was cancelled too late": (
+        scene("note", orders=["cancel", "message"], thinking=10, latency=2),
+        {},
+    ),
+}
+# By the fault or the situation that each leads to.
+RARE_CASES = {
+    "order taken in: retry": (scene("note", checks=["test -f done.txt"], orders=["retry"] * 3), {}),
+    "reopened": (scene("note", orders=["message"]), {}),
+    "caught up": (scene("note", orders=["message"] * 2, edits=["policy"]), {}),
+    "receipt: done, late": HARD_CASES["a fast clock takes over while a tool runs"],
+    "listing catches a push between two refs": (
+        scene("note", missions="abc", latency=0.05, **TWO_MACHINES),
+        {"listing catches a push between two refs": 1},
+    ),
 }
