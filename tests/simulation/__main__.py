@@ -27,7 +27,7 @@ def main():
         parser.error("the last seed must not come before the first, and --jobs must be at least 1")
     faults, situations, failed, started = Counter(), Counter(), [], time.monotonic()
     with multiprocessing.Pool(options.jobs) as pool:
-        for seed, violations, injected, reached in pool.imap(outcome, seeds, chunksize=10):
+        for seed, violations, injected, reached in pool.imap(outcome, seeds):
             faults += injected
             situations += reached
             failed += [seed] if violations else []

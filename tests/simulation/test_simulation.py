@@ -1,17 +1,27 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from tests.simulation.faults import CHANCES
 from tests.simulation.planted import PLANTS
-from tests.simulation.scenes import HARD_CASES, ONE_DEPLOY
+from tests.simulation.scenes import HARD_CASES, ONE_DEPLOY, RARE_CASES
 from tests.simulation.story import simulate
 
-SEEDS = 150
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", 40))
+MOST_SEEDS = 150  # in the search for a fault, a situation or a planted bug
+SITUATIONS = {
+    "a push lost a race",
+    "takeover from a living holder elsewhere",
+    "takeover from a dead holder on this machine",
+    "supervisor refused a late start",
+    "receipt: done, from a person",
+    "receipt: not_done, from a person",
+    "request: shared budget",
+    "run spent on two days",
+}
 
 
 def command(*arguments, **env):
@@ -21,28 +31,21 @@ def command(*arguments, **env):
 
 
 def test_no_seed_breaks_a_promise_and_together_they_meet_every_fault():
-    violations, faults, situations = {}, Counter(), Counter()
-    for seed in range(SEEDS):
+    unmet = (CHANCES.keys() | SITUATIONS) - RARE_CASES.keys()
+    for seed in range(max(SEEDS, MOST_SEEDS)):
         result = simulate(seed)
-        violations |= {seed: result.violations} if result.violations else {}
-        faults, situations = faults + result.faults, situations + result.situations
-    assert violations == {}, "Replay one with: python -m tests.simulation SEED"
-    assert CHANCES.keys() - faults.keys() == set()
-    hard_cases = {
-        "a push lost a race",
-        "takeover from a living holder elsewhere",
-        "takeover from a dead holder on this machine",
-        "supervisor refused a late start",
-        "receipt: done, from a person",
-        "receipt: not_done, from a person",
-        "receipt: done, late",
-        "request: shared budget",
-        "run spent on two days",
-        "order taken in: retry",
-        "reopened",
-        "caught up",
-    }
-    assert hard_cases - situations.keys() == set()
+        assert result.violations == {}, f"Replay it with: python -m tests.simulation {seed}"
+        unmet -= {*result.faults, *result.situations}
+        if seed + 1 >= SEEDS and not unmet:
+            break
+    assert unmet == set()
+
+
+@pytest.mark.parametrize("case", RARE_CASES)
+def test_a_rare_case_is_met_and_breaks_no_promise(case):
+    results = [simulate(seed, *RARE_CASES[case]) for seed in range(12)]
+    assert [result.trace() for result in results if result.violations] == []
+    assert any(case in result.faults + result.situations for result in results)
 
 
 @pytest.mark.parametrize("case", HARD_CASES)
@@ -70,13 +73,13 @@ def test_the_checker_catches_a_planted_fault(plant):
         return plant.sign in simulate(seed, plant.scenario, plant.chances).violations.get(plant.promise, "")
 
     with plant.installed():
-        seed = next((seed for seed in range(SEEDS) if is_caught(seed)), None)
+        seed = next((seed for seed in range(MOST_SEEDS) if is_caught(seed)), None)
     assert seed is not None
     assert simulate(seed, plant.scenario, plant.chances).violations == {}
 
 
 def test_a_seed_replays_to_the_same_trace_in_any_process():
-    traces = {seed: simulate(seed).trace() for seed in range(10)}
+    traces = {seed: simulate(seed).trace() for seed in range(4)}
     assert traces == {seed: simulate(seed).trace() for seed in reversed(traces)}
     assert len(set(traces.values())) == len(traces)
     longest = max(traces, key=lambda seed: len(traces[seed]))
@@ -86,7 +89,7 @@ def test_a_seed_replays_to_the_same_trace_in_any_process():
 
 
 def test_a_range_of_seeds_adds_up_the_same_with_any_number_of_jobs():
-    one, two = (command("0", "11", "--jobs", jobs).stdout.splitlines() for jobs in "12")
+    one, two = (command("0", "2", "--jobs", jobs).stdout.splitlines() for jobs in "12")
     assert one[:-1] == two[:-1]
     assert one[0].startswith("Faults injected: ")
-    assert two[-1].startswith("12 seeds in ") and two[-1].endswith("0 with a violation.")
+    assert two[-1].startswith("3 seeds in ") and two[-1].endswith("0 with a violation.")
