@@ -41,10 +41,11 @@ def tool_homes() -> dict[str, Path]:
 
 
 def find_toolchains(hidden: Sequence[Path]) -> list[Path]:
-    found = list(tool_homes().values())
-    for entry in search_path():
-        found += _installation(entry)
-        for link in _linked_programs(entry):
+    entries = search_path()
+    found = [*tool_homes().values(), *(path for entry in entries for path in _installation(entry))]
+    # Often /bin is /usr/bin, with hundreds of links.
+    for folder in dict.fromkeys(entry.resolve() for entry in entries):
+        for link in _linked_programs(folder):
             program = link.resolve()
             found.append(link)
             if program.parent.name == "bin" or "node_modules" in program.parts:
