@@ -73,14 +73,19 @@ ALLOWED_HOST_LIST = loopback
 [log]
 LEVEL = Warn
 """
-# Each of Gitea's hooks starts the whole program, and most pushes only move the state. While no branch is
-# protected, the hooks have no say in those, unless the pusher may not write.
+# Each of Gitea's hooks starts the whole program, so a push runs only those that have a say in it: the first
+# for a reader or a protected branch, the second unless it only moves the state or hidden refs.
 HOOK = """\
 #!/bin/sh
-[ -e protected ] || [ "$GITEA_PUSHER_NAME" = reader ] && matters=yes
+[ -e protected ] && read -r protected < protected
+[ "$GITEA_PUSHER_NAME" = reader ] && matters=yes
 while read -r old new ref; do
   updates="$updates$old $new $ref\\n"
-  case "$old $ref" in *" refs/runner/"* | *[1-9a-f]*" refs/heads/runner/state") ;; *) matters=yes ;; esac
+  case "$0 $old $ref" in
+    *" refs/heads/"$protected) matters=yes ;;
+    *pre-receive" "* | *" refs/runner/"* | *" "*[1-9a-f]*" refs/heads/runner/state") ;;
+    *) matters=yes ;;
+  esac
 done
 [ -z "$matters" ] || printf %b "$updates" | "$0.d/gitea"
 """
@@ -174,7 +179,8 @@ class GiteaRepository(Hosted):
 
     def protect(self, approvals=0, pattern="main"):
         """Nobody may push to it, and a merge needs that many approvals."""
-        (self.path / "protected").touch()
+        marker = self.path / "protected"
+        marker.write_text("*\n" if marker.exists() else f"{pattern}\n")
         self.api("owner", "POST", "branch_protections", rule_name=pattern, required_approvals=approvals)
 
     def configure(self, *, archived=False, pulls=True, styles=("merge", "squash", "rebase")):
