@@ -6,16 +6,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from tests.support.project import Machine
 
 ROOT = Path(__file__).parents[2]
 UV = Path(sys.executable).with_name("uv")
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_installed_package_runs_the_demo(tmp_path, source):
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_installed_package_runs_the_demo(tmp_path):
     machine, target = Machine(tmp_path), tmp_path / "installed"
     for name in ("runner", "templates"):
         shutil.copytree(ROOT / name, machine.path / name)
@@ -28,10 +29,10 @@ def test_the_installed_package_runs_the_demo(tmp_path, source):
         options = ["--quiet", "--offline", "--no-build-isolation", "--python", sys.executable]
         subprocess.run([UV, *args, *options], env=machine.env, check=True, cwd=tmp_path)
 
-    if source == "wheel":
-        uv("build", "--wheel", machine.path, "--out-dir", "dist")
-    package = next(tmp_path.glob("dist/*.whl")) if source == "wheel" else f"git+file://{machine.path}"
-    uv("pip", "install", "--no-deps", "--target", target, package)
+    uv("build", "--wheel", machine.path, "--out-dir", "dist")
+    uv("pip", "install", "--no-deps", "--target", tmp_path / "wheel", *tmp_path.glob("dist/*.whl"))
+    uv("pip", "install", "--no-deps", "--target", target, f"git+file://{machine.path}")
+    assert files_in(tmp_path / "wheel/runner") == files_in(target / "runner")
     shutil.rmtree(machine.path)
     env = machine.env | {"PYTHONPATH": str(target), "PYTHONVERBOSE": "1"}
 

@@ -39,7 +39,7 @@ def lease_has_ended(machine):
 def test_on_the_same_machine_no_finished_step_is_lost(project, ready, wire):
     gate = Gate(writes(4), step=2)
     server = ready(gate, mission(), wire)
-    process = project.start("reconcile", start_new_session=True, cold=True)
+    process = project.start("reconcile", start_new_session=True, cold=wire == "chat")
     gate.reached()
     kill(process)
     gate.open()

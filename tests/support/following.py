@@ -34,8 +34,8 @@ def follow(page, machine, folder):
         elif language != "console":
             path = re.match(r"# (\S+)\n", block)[1]
             script.append(f"mkdir -p {Path(path).parent}; printf %s {shlex.quote(block)} > {path}")
-    with relayed() as line:
-        function = f'runner() {{ {shlex.join([sys.executable, "-IS", str(RELAY), str(line)])} "$@"; }}'
+    with relayed() as (relay, line):
+        function = f'runner() {{ {relay} "$@"; }}'
         done = subprocess.run(
             ["bash", "-e", "-o", "pipefail", "-c", "\n".join([function, *script])],
             cwd=folder,
@@ -57,7 +57,7 @@ def follow(page, machine, folder):
 
 @contextmanager
 def relayed():
-    """The shell's commands start as those of other tests do, mostly in forks: see warm.py."""
+    """A shell's stand-in for `runner`, and the descriptor that it needs. Commands then start in forks."""
     ours, theirs = socket.socketpair(type=socket.SOCK_DGRAM)
 
     def carry_out(message, stdin, stdout, stderr, answer):
@@ -79,6 +79,6 @@ def relayed():
     with ours, theirs, ThreadPoolExecutor(4) as pool:
         pool.submit(serve)
         try:
-            yield theirs.fileno()
+            yield shlex.join([sys.executable, "-IS", str(RELAY), str(theirs.fileno())]), theirs.fileno()
         finally:
             theirs.send(b"end")

@@ -1,21 +1,28 @@
 """Imports the runner once, and forks a process for each command on stdin. See tests/support/warm.py."""
 
 import atexit
+import fcntl
 import functools
 import gc
 import importlib
 import json
 import os
 import pkgutil
+import platform
 import socket
 import sys
+import tempfile
+import termios
 import threading
+import typing
+from collections.abc import Mapping
 from contextlib import suppress
 
 import pydantic
+import typer
 
 import runner
-from runner.cli import main
+from runner.cli import load, main
 
 # What the package, or a library under it, imports on first use.
 LAZY = (
@@ -23,14 +30,20 @@ LAZY = (
     *("anyio._backends._asyncio", "httpcore2", "openai._vendor.httpx_aiohttp.transport", "truststore"),
     *("encodings.utf_8_sig", "typer._adapters", "typer._click.decorators"),
 )
+NEVER = ("runner.__main__", "runner.sandbox.launcher")
+# Libraries that make up most of a server's memory, and so of what it costs to fork it.
+HEAVY = ("a2a", "anthropic", "fastapi", "google", "mcp", "openai", "opentelemetry", "starlette", "uvicorn")
 
 
-def preload():
+def preload(without):
+    sys.modules.update(dict.fromkeys(without := {*without} - sys.modules.keys()))  # which makes them fail
     own = [module.name for module in pkgutil.walk_packages(runner.__path__, "runner.")]
     for name in (*own, *LAZY):
-        if not name.startswith(("runner.__main__", "runner.sandbox.launcher")):
-            with suppress(Exception):  # a command that needs the module fails by itself
+        if not name.startswith(NEVER):
+            with suppress(Exception):  # a command that needs the module imports it by itself
                 importlib.import_module(name)
+    for name in without:
+        del sys.modules[name]
 
 
 def compile_early():
@@ -58,6 +71,12 @@ def compile_early():
     keep_compiled_templates()
     report._template()
     dashboard._template()
+    typer.main.get_command_from_info = functools.cache(typer.main.get_command_from_info)
+    typer.main.get_command(load())
+    platform.platform()  # for the SDKs' headers, and it starts a process
+    # The first such question about a type is put to each of the many subclasses.
+    for kind in (str, int, float, bool, list, tuple, type(None)):
+        issubclass(kind, Mapping | pydantic.BaseModel)
 
 
 def keep_compiled_templates():
@@ -104,16 +123,19 @@ def serve():
 
 def become(requests, request, *streams):
     with requests, os.fdopen(request) as source:
-        sys.argv, folder, env, start_new_session = json.load(source)
+        sys.argv, folder, env, start_new_session, takes_terminal = json.load(source)
         if start_new_session:
             os.setsid()
         requests.sendall(b"%d" % os.getpid())
     for place, file in enumerate(streams):
         os.dup2(file, place)
         os.close(file)
+    if takes_terminal:
+        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     sys.stdout.reconfigure(line_buffering=sys.stdout.isatty())
     os.chdir(folder)
     os.environ.update(env)
+    tempfile.tempdir = None
     if clock := env.get("PYTHONPATH"):
         sys.path.insert(0, clock)
         sys.modules.pop("sitecustomize", None)
@@ -128,6 +150,7 @@ def run():
     except SystemExit as exit:
         code = exit.code or 0
     threading._shutdown()
+    typing._cleanups.clear()  # nanobind would run them, to look for leaks
     atexit._run_exitfuncs()
     sys.stdout.flush()
     sys.stderr.flush()
@@ -136,7 +159,7 @@ def run():
 
 if __name__ == "__main__":
     gc.disable()
-    preload()
+    preload(without=HEAVY if sys.argv[1] == "light" else ())
     compile_early()
     gc.freeze()  # or a child's collector would copy every page
     gc.enable()

@@ -4,6 +4,7 @@ import json
 import operator
 import os
 import re
+import shlex
 import signal
 import subprocess
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from functools import reduce
 
 import yaml
 
+from tests.support.following import relayed
 from tests.support.project import RUNNER, Machine
 
 SOURCE = "git+https://example.com/tools/runner@" + "1a" * 20
@@ -34,8 +36,6 @@ def run_job(repository, job, *, token, secrets=None, pull=None, time_is_up=None)
     forge = repository.site.type
     machine = Machine(repository.folder / f"job-{len(list(repository.folder.glob('job-*')))}")
     (machine.home / ".gitconfig").unlink()
-    (machine.home / "gitops-runner/bin").mkdir(parents=True)
-    (machine.home / "gitops-runner/bin/runner").symlink_to(RUNNER)
     machine.path.mkdir()
     workflow = yaml.safe_load(repository.git("show", f"main:{FILES[forge][job == 'plan']}"))
     summary, outputs = machine.path / "runner.md", machine.home / "outputs"
@@ -57,11 +57,15 @@ def run_job(repository, job, *, token, secrets=None, pull=None, time_is_up=None)
         env |= {"GITHUB_STEP_SUMMARY": str(summary), "GITHUB_OUTPUT": str(outputs)}
 
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    with subprocess.Popen(["bash", "-ec", script], cwd=machine.path, env=machine.env | env, **pipes) as done:
-        if time_is_up:
-            time_is_up()
-            _stop_the_runner(done.pid, is_replaced="\nexec " in script)
-        log = done.communicate(timeout=240)[0]
+    with relayed() as (relay, line):
+        # A relay passes no signal on.
+        _install(machine.home / "gitops-runner/bin/runner", shlex.quote(RUNNER) if time_is_up else relay)
+        words, env = ["bash", "-ec", script], machine.env | env
+        with subprocess.Popen(words, cwd=machine.path, env=env, pass_fds=[line], **pipes) as done:
+            if time_is_up:
+                time_is_up()
+                _stop_the_runner(done.pid, is_replaced="\nexec " in script)
+            log = done.communicate(timeout=240)[0]
 
     assert "Traceback" not in log, log
     if forge == "gitlab":
@@ -82,6 +86,12 @@ def evaluate(expression, github):
     python = re.sub(r"(at\('[\w.]+'\)) ==", r"\1.lower() ==", python)
     names = {"at": at, "fromJSON": json.loads, "startsWith": str.startswith, "contains": operator.contains}
     return eval(f"({python})", names)
+
+
+def _install(path, command):
+    path.parent.mkdir(parents=True)
+    path.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+    path.chmod(0o755)
 
 
 def _stop_the_runner(shell, is_replaced):

@@ -1,4 +1,4 @@
-"""Stands for `runner` in a page's shell, and has the test start the command. See following.py."""
+"""Stands for `runner` in a page's or a job's shell, and has the test start the command. See following.py."""
 
 import marshal
 import os

@@ -1,12 +1,13 @@
 """Runs the command on a pseudo-terminal."""
 
-import fcntl
 import os
 import pty
 import re
 import select
 import termios
 from contextlib import suppress
+
+from tests.support.warm import take_terminal
 
 PATIENCE_SECONDS = 120
 CTRL_C, CTRL_D = "\x03", "\x04"
@@ -25,7 +26,7 @@ class Terminal:
             env={"TERM": "xterm", "COLUMNS": "120", "PROMPT_TOOLKIT_NO_CPR": "1"} | (env or {}),
             **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
             start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            preexec_fn=take_terminal,
         )
         os.close(theirs)
 

@@ -5,6 +5,7 @@ The fork runs the real `main`, with its own arguments, folder, variables, pipes,
 """
 
 import atexit
+import fcntl
 import itertools
 import json
 import os
@@ -14,6 +15,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import termios
 import threading
 import weakref
 from functools import cached_property
@@ -23,22 +25,33 @@ from pathlib import Path
 # variables, so a test that looks for one there starts cold too.
 READ_LATE = re.compile(
     r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL)|GIT_(TRACE|SSH_COMMAND|SSL_CAINFO)|GITHUB_\w+|COLUMNS"
+    r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+"
+    r"|NUMBER|GIT_(LFS_SKIP_SMUDGE|STRATEGY)"
 )
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
-OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session"}
+OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session", "preexec_fn"}
+# These may ask a model or serve. Any other command is forked from a server of half the size.
+WORKING = {"reconcile", "try", "chat", "review", "submit", "demo", "doctor", "test", "replay", "serve", "mcp"}
 STARTING_SECONDS = 240
+
+
+def take_terminal():
+    """The one `preexec_fn` that a fork knows."""
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
 
 class Servers:
     def __init__(self, env):
         self._env = env
         # Forks share a hash seed. Two servers take turns, so that a reliance on the order of a set shows.
-        self._turns = itertools.cycle([Server(env), Server(env)])
+        self._turns = itertools.cycle([Server(env, "full"), Server(env, "full")])
+        self._light = Server(env, "light")
 
     def start(self, words, **options):
         """As `Popen`, which it is if the command needs a cold start."""
-        if options.keys() <= OPTIONS and self._suits(options["env"]):
-            return Fork(next(self._turns), words, **options)
+        is_plain = options.keys() <= OPTIONS and options.get("preexec_fn") in (None, take_terminal)
+        if is_plain and self._suits(options["env"]):
+            return Fork(next(self._turns) if WORKING & {*words} else self._light, words, **options)
         return subprocess.Popen(words, **options)
 
     def _suits(self, env):
@@ -53,9 +66,9 @@ class Servers:
 class Fork(subprocess.Popen):
     """The server's child. As one of our own would, it keeps its id until it has been waited for."""
 
-    def __init__(self, server, words, *, cwd, env, start_new_session=False, **options):
+    def __init__(self, server, words, *, cwd, env, start_new_session=False, preexec_fn=None, **options):
         self._server, self._reaping = server, threading.Lock()
-        self._request = [words, cwd, env, start_new_session]
+        self._request = [words, cwd, env, start_new_session, bool(preexec_fn)]
         super().__init__(words, **options)
 
     def _execute_child(self, *given):
@@ -86,8 +99,8 @@ class Fork(subprocess.Popen):
 
 
 class Server:
-    def __init__(self, env):
-        self._env, self._asking = env, threading.Lock()
+    def __init__(self, env, size):
+        self._env, self._size, self._asking = env, size, threading.Lock()
 
     def fork(self, request, streams):
         with tempfile.TemporaryFile("w+") as file:
@@ -108,7 +121,7 @@ class Server:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         ours.settimeout(STARTING_SECONDS)
         # With -P, as for the installed command, the script's folder is not searched for modules.
-        words = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
+        words = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), self._size]
         env = self._env | {"HOME": "/nonexistent", "RUNNER_CACHE": "/nonexistent"}
         with theirs:
             process = subprocess.Popen(words, env=env, stdin=theirs, stdout=subprocess.PIPE)
