@@ -38,6 +38,10 @@ class Visit:
     def is_read(self) -> bool:
         return self.scope["method"] in _READS
 
+    @property
+    def is_browsing(self) -> bool:
+        return self.area not in FOR_PROGRAMS and self.accepts(b"text/html")
+
     def accepts(self, kind: bytes) -> bool:
         return kind in self.headers.get(b"accept", b"")
 

@@ -92,6 +92,8 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
 async def _unrouted(request: Request, error: HTTPException) -> Response:
     if isinstance(error.__cause__, Refusal):  # which FastAPI met while it read the body
         return refused(error.__cause__)
+    if error.status_code == 404:  # the guard answers a browser with a page
+        raise Refusal("not_found", "There is nothing at this address.")
     code: Code = next(
         (code for code, status in STATUSES.items() if status == error.status_code), "invalid_request"
     )

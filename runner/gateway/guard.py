@@ -5,13 +5,14 @@ import time
 import traceback
 from urllib.parse import urlencode
 
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
-from runner.gateway.admission import FOR_PROGRAMS, PROBES, Visit
+from runner.gateway.admission import PROBES, Visit
+from runner.gateway.console.view import View
 from runner.gateway.metrics import Meters
 from runner.gateway.replies import SAFETY, refused
 from runner.gateway.streams import Streams
@@ -45,7 +46,7 @@ class Guard:
         except ClientDisconnect:
             pass
         except Exception as error:
-            response = self._answer(visit, error)
+            response = await self._answer(visit, error)
             if not reply.has_begun:
                 await response(scope, receive, reply.send)
             elif reply.is_stream:
@@ -55,7 +56,7 @@ class Guard:
                 self._streams.remove(reply.request)
         return None
 
-    def _answer(self, visit: Visit, error: Exception) -> Response:
+    async def _answer(self, visit: Visit, error: Exception) -> Response:
         while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
             error = error.exceptions[0]
         refusal, scope = Refusal.of(error), visit.scope
@@ -63,10 +64,12 @@ class Guard:
             said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else str(error)
             # Not the path, into which anybody can put anything.
             self._service.log(f"error: {_route(scope)}: {said}")
-        is_browsing = visit.area not in FOR_PROGRAMS and visit.accepts(b"text/html")
-        if refusal.code == "unauthenticated" and is_browsing:
+        if refusal.code == "unauthenticated" and visit.is_browsing:
             wanted = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
             return RedirectResponse(f"/signin?{urlencode({'next': wanted if visit.is_read else '/'})}", 303)
+        if visit.is_browsing and visit.caller:
+            scope.setdefault("state", {}).update(service=self._service, caller=visit.caller)
+            return await View(Request(scope)).refused(refusal)
         return refused(refusal)
 
 

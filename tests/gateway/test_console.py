@@ -402,6 +402,8 @@ def test_forms_act_once_and_callers_see_only_their_own(gateway):
     for tab in ("", "/transcript", "/transcript/1", "/diff", "/git"):
         assert bo.get(address + tab).status_code == 404
         assert ana.get(address + tab, follow_redirects=True).status_code == 200
+    lost = bo.get("/no/such/page", headers={"Accept": "text/html"})
+    assert (lost.status_code, "<h1>Not found</h1>" in lost.text) == (404, True)
     assert run not in bo.get("/runs").text + bo.get("/").text + bo.get("/costs").text
 
     asked = f"/approvals/{next_request(gateway, run, 'plan')['id']}"

@@ -73,7 +73,6 @@ def _endpoint(show: Handler, act: Handler | None) -> Callable[[Request], Awaitab
         except Unchanged:
             return Response(status_code=304)
         except _EXPECTED as error:
-            view.refuse(error)
-            return await view.page("refused")
+            return await view.refused(error)
 
     return endpoint

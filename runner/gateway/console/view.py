@@ -50,6 +50,10 @@ class View:
         if self.refusal is not error and self.refusal.code == "unavailable":
             self.service.log(f"error: console: {error}")
 
+    async def refused(self, error: Exception) -> Response:
+        self.refuse(error)
+        return await self.page("refused")
+
     def follow(self, *facts: object) -> None:
         """Makes the page live: it is drawn again whenever these change."""
         self.version = f'"{content_digest(to_json(facts))[-24:]}"'
