@@ -35,6 +35,7 @@ DB_TYPE = sqlite3
 PATH = {folder}/gitea.db
 SQLITE_JOURNAL_MODE = WAL
 SQLITE_TIMEOUT = 20000
+MAX_IDLE_CONNS = 20
 [repository]
 ROOT = {folder}/repositories
 [git.config]
