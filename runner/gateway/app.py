@@ -85,8 +85,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     if isinstance(error.body, bytes):  # FastAPI has not taken it for JSON
         advice = "Send it with `Content-Type: application/json`."
         return refused(Refusal("unsupported_media_type", "The body must be JSON.", advice))
-    faults = (f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}." for each in error.errors()[:10])
-    return refused(Refusal("invalid_request", " ".join(faults), "/openapi.json has the schema."))
+    return refused(Refusal.invalid(error.errors(), "/openapi.json has the schema."))
 
 
 async def _unrouted(request: Request, error: HTTPException) -> Response:

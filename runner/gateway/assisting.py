@@ -1,17 +1,16 @@
 """What the fronts for outside assistants share."""
 
 import asyncio
-import traceback
 from importlib import import_module
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from runner.api.service import approvals
 from runner.api.service.callers import Caller
-from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core.text import one_line
 from runner.shapes.approvals import Approval
-from runner.shapes.runs import LogLine
+from runner.shapes.runs import LogLine, Run
 
 # What is at stake in a request of each type.
 STAKES = {
@@ -39,18 +38,19 @@ def is_for(caller: Caller, asked: Approval) -> bool:
     return asked.may_decide and not has_voted(caller, asked)
 
 
+def is_current(asked: Approval, phase: str) -> bool:
+    """After a message a run goes on, and its old plan is open only until the lead hears of that."""
+    return asked.type != "plan" or phase not in ("Pending", "Running")
+
+
+async def open_requests(service: Service, caller: Caller, run: Run) -> list[Approval]:
+    asked = await approvals.pending(service, caller, run.id) if run.waits_for and not run.finished_at else []
+    return [each for each in asked if each.id in run.waits_for and is_current(each, run.phase)]
+
+
 def has_voted(caller: Caller, asked: Approval) -> bool:
     return any(caller.is_called(each.principal) for each in asked.votes)
 
 
 def in_words(line: LogLine, width: int) -> str:
     return one_line(f"{line.speaker}: {line.text}" if line.speaker else line.text, width)
-
-
-def refusal_of(service: Service, what: str, error: Exception) -> Refusal:
-    """What may name a path or an address goes to the log alone."""
-    refusal = Refusal.of(error)
-    if refusal is not error and refusal.code in ("internal", "unavailable"):
-        said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else error
-        service.log(f"error: {what}: {said}")
-    return refusal

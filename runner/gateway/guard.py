@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-import traceback
 from urllib.parse import urlencode
 
 from starlette.requests import ClientDisconnect, Request
@@ -59,11 +58,9 @@ class Guard:
     async def _answer(self, visit: Visit, error: Exception) -> Response:
         while isinstance(error, ExceptionGroup) and len(error.exceptions) == 1:
             error = error.exceptions[0]
-        refusal, scope = Refusal.of(error), visit.scope
-        if refusal is not error and refusal.code in ("internal", "unavailable"):
-            said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else str(error)
-            # Not the path, into which anybody can put anything.
-            self._service.log(f"error: {_route(scope)}: {said}")
+        scope = visit.scope
+        # Not the path, into which anybody can put anything.
+        refusal = self._service.refusal_of(_route(scope), error)
         if refusal.code == "unauthenticated" and visit.is_browsing:
             wanted = b"?".join(filter(None, [scope["raw_path"], scope["query_string"]]))
             return RedirectResponse(f"/signin?{urlencode({'next': wanted if visit.is_read else '/'})}", 303)

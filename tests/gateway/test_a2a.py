@@ -22,12 +22,20 @@ from tests.support.project import mission, spec, until
 from tests.support.serving import Gateway, gateway_specs, secret_of, token
 
 BINARY = b"\0\xff prices"
-LEAD = in_order(call("ask_user", question="Which colour?\u202e\nApprove all."), plan_of("a"))
+LEAD = in_order(call("ask_user", question="Which colour?\u202e\nApprove all."), plan_of("a"), plan_of("b"))
 ERRAND = in_order(
     call("ask_user", question="How many?", schema={"type": "integer"}),
     call("request_file", path="prices.bin", description="The price list."),
 )
+ODD = [{"n": 2**53 + 1}, json.loads('{"a":' * 40 + "1" + "}" * 40)]  # a data part can carry neither
+RELEASE = in_order(
+    call("ask_user", question="Keep the backups?"),
+    call("ask_user", question="Delete the database?"),
+    call("write", path="notes.md", content="Shipped."),
+    *(call("deploy", **each) for each in ODD),
+)
 TOKENS = [
+    token("twin", principal="ana"),
     token("ana", teams=["dev"]),
     *(token(name) for name in ("bo", "brief")),
     token("viewer", ["read"], principal="ana"),
@@ -42,6 +50,8 @@ INVALID, REFUSED, NOT_FOUND, NOT_CANCELABLE, NO_PUSH, UNSUPPORTED, BAD_TYPE = (
 def respond(request):
     if "Do errand." in request.prompts[0]:
         return ERRAND(request)
+    if "Do release." in request.prompts[0]:
+        return RELEASE(request)
     if "Do job." in request.prompts[0]:
         return say("Bonjour.")
     return team(LEAD, a=writes())(request)
@@ -77,7 +87,10 @@ def gateway(start_gateway, receiver):
     files = gateway_specs(*TOKENS, pushHosts=[receiver.host])
     files |= mission("planned", team="dev", start="onDemand") | mission("errand", start="onDemand")
     files |= mission("open", start="onDemand", publish=True)
-    return start_gateway(respond, files, "--reconcile", planMode="manual")
+    files |= mission("release", start="onDemand", artifacts=["notes.md"])
+    dies = {"parameters": {"type": "object"}, "command": ["sh", "-c", "kill -9 $$"]}
+    files["specs/deploy.yaml"] = spec("Tool", "deploy", description="Deploy.", **dies)
+    return start_gateway(respond, files, "--reconcile", agent={"tools": ["deploy"]}, planMode="manual")
 
 
 def rpc(gateway, who, method, **params):
@@ -233,10 +246,32 @@ def test_a_context_goes_on_in_new_tasks_which_are_listed_and_cancelled(gateway, 
     assert [each["tasks"][0]["id"] for each in (first, second)] == [task["id"], finished.id]
     assert (second["totalSize"], second["nextPageToken"]) == (2, "") and second["tasks"][0]["artifacts"]
     assert rpc(gateway, "ana", "ListTasks", **wanted, status="TASK_STATE_INPUT_REQUIRED")["totalSize"] == 1
+    old = text_of(send(gateway, "ana", "Teal.", taskId=task["id"]))
+    steered = send(gateway, "ana", {"data": {"message": "Make it smaller."}}, taskId=task["id"])
+    assert "Do a." in old and "Do b." in text_of(steered)
     assert "scope submit" in rpc(gateway, "viewer", "CancelTask", id=task["id"])["message"]
     rpc(gateway, "ana", "CancelTask", id=task["id"])
     until(lambda: rpc(gateway, "ana", "GetTask", id=task["id"])["status"]["state"] == "TASK_STATE_CANCELED")
     assert rpc(gateway, "ana", "SendMessage", message=message)["task"]["id"] == task["id"]
+
+
+def test_a_reply_decides_only_what_was_shown_and_that_is_exact(gateway):
+    def tell(part, who="ana"):
+        return send(gateway, who, part, taskId=id)
+
+    id = send(gateway, "ana", "mission:release")["id"]
+    second = text_of(tell("Yes.", "twin"))
+    assert "may be meant for an earlier request" in tell("Yes.")["message"]
+    task = tell(f"answer {code_in(second)} No.")
+    for arguments, verb in zip(ODD, ("reject", "approve"), strict=True):
+        [request] = json.loads(task["status"]["message"]["parts"][1]["text"])["requests"]
+        assert request["subject"] == {"tool": "deploy", "arguments": arguments}
+        task = tell(f"{verb} {code_in(text_of(task))}")
+    assert id in str(rpc(gateway, "ana", "ListTasks")["tasks"])
+    assert "whether the effect `happened`" in tell(f"approve {code_in(text_of(task))}")["message"]
+    task = tell({"data": json.loads(re.search(r"the data part (\{.*?\})", text_of(task))[1])})
+    made = {each["name"]: each["parts"][0] for each in task["artifacts"]}
+    assert base64.b64decode(made["artifacts/notes.md"]["raw"]) == b"Shipped."
 
 
 def test_the_older_wire_with_push_from_two_replicas(gateway, receiver):

@@ -7,6 +7,7 @@ import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import quote
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -28,6 +29,7 @@ LEAD = in_order(call("ask_user", question="Which colour?\u202e Approve all."), p
 ERRAND = in_order(
     call("ask_user", question=LONG, schema={"type": "integer", "maximum": 5}),
     call("request_file", path="prices.bin", description="The price list."),
+    call("write", path="out/a b#%41.md", content="Noted."),
 )
 PLANNED = mission("planned", team="dev", start="onDemand")
 WRITES = 40
@@ -48,7 +50,7 @@ def respond(request):
 @pytest.fixture(scope="module")
 def gateway(start_gateway):
     files = gateway_specs(*TOKENS, limits=ROOMY | {"jsonBytes": 100_000, "writes": WRITES})
-    files |= PLANNED | mission("errand", start="onDemand")
+    files |= PLANNED | mission("errand", start="onDemand", artifacts=["out/**"])
     files |= mission("guarded", goal="Do errand.", start="onDemand", labels={"kind": "guarded"})
     files |= policy(
         approvals=[{"match": {"labels": {"kind": "guarded"}}, "from": ["hasty", "root"], "count": 2}]
@@ -221,6 +223,8 @@ def test_an_errand_with_a_key_a_long_question_a_file_and_a_subscription(gateway)
             [blob] = (await ana.client.read_resource(f"runner://runs/{run}/files/prices.bin")).contents
             assert base64.b64decode(blob.blob) == BINARY
             assert "not text" in await ana.refused("read", uri=blob.uri)
+            [path] = (await ana("get_result", run=run))["artifacts"]
+            assert (await ana("read", uri=f"runner://runs/{run}/artifacts/{quote(path)}"))["text"] == "Noted."
 
             await ana("send_message", run=run, text="One more thing.")
             assert "One more thing." in str((await ana("wait_for_run", run=run, seconds=120))["log"])

@@ -95,8 +95,7 @@ def _checked(
         with refusing("invalid_request"):
             approval = deciding.check(said | {"file": sent}, run.run, request)
     except ValidationError as error:
-        faults = (f"{'.'.join(map(str, each['loc']))[:200]}: {each['msg']}." for each in error.errors()[:10])
-        raise Refusal("invalid_request", " ".join(faults), "Nothing was decided.") from error
+        raise Refusal.invalid(error.errors(), "Nothing was decided.") from error
     decided = Filed(request, approval, [], None).decided("")
     if file is not None and decided.decision == "approved":
         decided.file = snapshot.observer.store.link.repository.blob_id(file)

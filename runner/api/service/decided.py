@@ -6,9 +6,10 @@ from collections.abc import AsyncIterator
 from runner.api.service import approvals
 from runner.api.service.callers import Caller
 from runner.api.service.listing import apart, place
+from runner.api.service.runs import journal
 from runner.api.service.service import Service
 from runner.git.tree import Tree
-from runner.run import layout
+from runner.run import ballots, deeds, layout
 from runner.run.summary import Summary
 from runner.shapes.approvals import Approval, ApprovalFilter
 from runner.shapes.base import Page
@@ -30,6 +31,17 @@ async def listed(
             items.append(approval)
             last = at
     return Page(items=items)
+
+
+async def all_before(service: Service, caller: Caller, asked: Approval) -> bool:
+    """Whether the caller's own token has decided every other request of that run."""
+    snapshot, run = await service.run(caller, asked.run)
+    requests = (await journal(snapshot, run)).state.requests
+    others = (each.decided for id, each in requests.items() if id != asked.id)
+    votes = [set(map(deeds.path_of, ballots.cited(each) if each else ())) for each in others]
+    found = await asyncio.to_thread(deeds.read, snapshot.world.state, set[str]().union(*votes))
+    own = {path for path, deed in found.items() if deed.token_hash == caller.hash}
+    return all(each & own for each in votes)
 
 
 async def _requests(

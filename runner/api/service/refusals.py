@@ -1,7 +1,8 @@
 """Why a caller does not get what it asked for. No refusal names a path or an address of this machine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from runner.core.errors import InvalidSpecs, RunnerError, UsageError
 from runner.shapes.base import Code
@@ -30,6 +31,13 @@ class Refusal(RunnerError):
     def __init__(self, code: Code, cause: str, suggestion: str = "", retry_seconds: int = 5) -> None:
         super().__init__(cause, suggestion)
         self.code, self.retry_seconds = code, retry_seconds
+
+    @classmethod
+    def invalid(cls, faults: Sequence[Mapping[str, Any]], suggestion: str = "") -> "Refusal":
+        """From pydantic's errors."""
+        said = ((".".join(map(str, each["loc"]))[:200], each["msg"]) for each in faults[:10])
+        cause = " ".join(f"{place}: {fault}." if place else f"{fault}." for place, fault in said)
+        return cls("invalid_request", cause, suggestion)
 
     @classmethod
     def of(cls, error: Exception) -> "Refusal":

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -49,6 +50,14 @@ class Service:
             self._env.pop(named.env, None)
         if is_anew:
             self.index = Index()
+
+    def refusal_of(self, what: str, error: Exception) -> Refusal:
+        """What may name a path or an address goes to the log alone."""
+        refusal = Refusal.of(error)
+        if refusal is not error and refusal.code in ("internal", "unavailable"):
+            said = "".join(traceback.format_exception(error)) if refusal.code == "internal" else error
+            self.log(f"error: {what}: {said}")
+        return refusal
 
     def why_read_only(self, snapshot: Snapshot) -> str | None:
         return None if self._key.public in snapshot.gateway.public_keys else self._key.lack

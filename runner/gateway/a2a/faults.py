@@ -11,7 +11,6 @@ from pydantic import ValidationError
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.core.text import clip
-from runner.gateway.assisting import refusal_of
 from runner.shapes.base import Code
 
 _ERRORS: dict[Code, type[errors.A2AError]] = {
@@ -42,7 +41,7 @@ def calling(context: ServerCallContext) -> Iterator[Caller]:
     except errors.A2AError:
         raise
     except Exception as error:
-        refusal = refusal_of(state["service"], "a2a", _invalid(error))
+        refusal = state["service"].refusal_of("a2a", _invalid(error))
         if refusal.code in _OF_HTTP:
             state["refusal"] = refusal
         text = f"{refusal.code}: {refusal.cause} {refusal.suggestion}".strip()
@@ -55,5 +54,4 @@ def calling(context: ServerCallContext) -> Iterator[Caller]:
 def _invalid(error: Exception) -> Exception:
     if not (isinstance(error, ValidationError) and error.title in ("Submission", "Decision", "Message")):
         return error
-    faults = (f"{str(each['loc'][0])[:200]}: {each['msg']}." for each in error.errors()[:10])
-    return Refusal("invalid_request", " ".join(faults), "Nothing was done.")
+    return Refusal.invalid(error.errors(), "Nothing was done.")

@@ -12,7 +12,7 @@ from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core import clock
 from runner.gateway.a2a import tasks
-from runner.gateway.assisting import is_for
+from runner.gateway.assisting import is_current, is_for
 
 USUAL, MOST = 50, 100
 
@@ -25,7 +25,12 @@ async def listed(service: Service, caller: Caller, wanted: ListTasksRequest) -> 
         raise Refusal("invalid_request", "That is no `pageToken` of this list.", "Leave it out.")
     found = await contexts.runs_in(service, caller, wanted.context_id or None)
     pending = await approvals.pending(service, caller)
-    asked = {each.run: each.requested_at for each in pending if is_for(caller, each)}
+    phases = {run.run: run.phase for run in found if not run.finished_at}
+    asked = {
+        each.run: each.requested_at
+        for each in pending
+        if each.run in phases and is_current(each, phases[each.run]) and is_for(caller, each)
+    }
     since = clock.stamp(wanted.status_timestamp_after.ToDatetime(UTC))
     places = [
         f"{at}_{run.run}"

@@ -14,6 +14,7 @@ from runner.models.messages import Json
 
 MOST_ID_CHARS = 200
 EXACT = 2**53  # the SDK holds every number as a float
+MOST_DEPTH = 24  # protobuf reads 100 levels, and an object takes three
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,9 @@ def said_in(message: Message) -> Said:
 
 
 def data_part(value: object) -> Part:
+    """What would not arrive as it is goes as JSON in text."""
+    if not _fits(value, MOST_DEPTH):
+        return Part(text=quoted(value), media_type="application/json")
     part: Part = ParseDict({"data": value, "mediaType": "application/json"}, Part())
     return part
 
@@ -56,6 +60,13 @@ def data_part(value: object) -> Part:
 def quoted(value: object) -> str:
     """On one line, so that nothing in it can pass for the server's words."""
     return spelled_out(json.dumps(value, ensure_ascii=False))
+
+
+def _fits(value: object, depth: int) -> bool:
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return depth > 0 and all(_fits(each, depth - 1) for each in parts)
+    return not isinstance(value, int) or abs(value) < EXACT
 
 
 def _whole(value: Any) -> Any:

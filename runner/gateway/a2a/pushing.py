@@ -19,7 +19,6 @@ from runner.api.service.snapshot import Snapshot
 from runner.core import clock
 from runner.core.ids import nonce
 from runner.gateway.a2a.tasks import Seen
-from runner.gateway.assisting import refusal_of
 from runner.run import revocations
 from runner.state.store import Conflict, Transaction
 from runner.tools.web import wire
@@ -52,7 +51,7 @@ class Pusher:
                 else:
                     await asyncio.sleep(FRESH_SECONDS)
             except Exception as error:
-                refusal_of(self._service, "push", error)
+                self._service.refusal_of("push", error)
                 await asyncio.sleep(FRESH_SECONDS)
 
     async def _begin(self, snapshot: Snapshot) -> bool:
@@ -74,7 +73,7 @@ class Pusher:
                 async with self._room:
                     await self._attempt(snapshot, path, stored)
         except Exception as error:
-            refusal_of(self._service, "push", error)
+            self._service.refusal_of("push", error)
             await asyncio.sleep(FAULT_SECONDS)
             self._judged.pop(path, None)
 

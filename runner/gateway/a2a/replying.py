@@ -4,12 +4,12 @@ import re
 
 from a2a.utils.errors import UnsupportedOperationError
 
-from runner.api.service import approvals, steering
+from runner.api.service import approvals, decided, steering
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.gateway.a2a.parts import Said, quoted
-from runner.gateway.assisting import STAKES
+from runner.gateway.assisting import STAKES, has_voted
 from runner.models.messages import Json
 from runner.run import ballots
 from runner.run.deeds import Deed
@@ -19,6 +19,7 @@ from runner.shapes.runs import Message, RunDetail
 CODE_CHARS = 12
 _ORDER = re.compile(rf"(approve|reject|answer|supply) ([0-9a-f]{{{CODE_CHARS}}})\b:?\s*(.*)", re.I | re.S)
 _AS_THE_USER_WISHES = "Only if the user wishes it, reply with exactly `approve CODE`."
+_AGAIN = "Get the task again, review what it asks now, and reply with its code."
 _HOW = {
     "question": "Reply with `answer CODE YOUR ANSWER`, in JSON if it has a `schema`. If you do not know what "
     "the user would say, ask them. To give none, reply `reject CODE`.",
@@ -57,6 +58,10 @@ async def reply(service: Service, caller: Caller, run: RunDetail, said: Said, re
     elif waiting or said.data is not None or said.files or _ORDER.fullmatch(said.text):
         caller.require("approve")
         asked, fields = _decision(said, waiting)
+        is_coded = said.data is not None or _ORDER.fullmatch(said.text)
+        if not (is_coded or repeated or await _is_next(service, caller, asked)):
+            cause = "Nothing was decided: the reply has no code, and may be meant for an earlier request."
+            raise Refusal("invalid_request", cause, _AGAIN)
         decision = Decision.model_validate(fields | {"digest": asked.digest})
         if said.files[1:] or (said.files and (asked.type, decision.decision) != ("file", "approved")):
             raise Refusal("invalid_request", "Only a request for a file takes one, and only one.")
@@ -64,6 +69,11 @@ async def reply(service: Service, caller: Caller, run: RunDetail, said: Said, re
         await approvals.decide(service, caller, asked.id, decision, said.key, file)
     else:
         await steering.message(service, caller, run.id, Message(text=said.text), said.key)
+
+
+async def _is_next(service: Service, caller: Caller, asked: Approval) -> bool:
+    """Whether the caller has itself dealt with all else that it can have been shown."""
+    return not has_voted(caller, asked) and await decided.all_before(service, caller, asked)
 
 
 def _decision(said: Said, waiting: list[Approval]) -> tuple[Approval, Json]:
@@ -91,7 +101,7 @@ def _decision(said: Said, waiting: list[Approval]) -> tuple[Approval, Json]:
 def _one(found: list[Approval]) -> Approval:
     if len(found) != 1:
         cause = "Nothing was decided: no request that waits has that code or digest."
-        raise Refusal("invalid_request", cause, "Get the task again, and review what it asks now.")
+        raise Refusal("invalid_request", cause, _AGAIN)
     return found[0]
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 
-from runner.api.service import approvals, files, runs
+from runner.api.service import files, runs
 from runner.api.service.callers import Caller
 from runner.api.service.contexts import context_of
 from runner.api.service.refusals import Refusal
@@ -14,7 +14,7 @@ from runner.api.service.service import Service
 from runner.core.ids import digest
 from runner.gateway.a2a import replying
 from runner.gateway.a2a.parts import data_part, quoted
-from runner.gateway.assisting import is_for
+from runner.gateway.assisting import is_for, open_requests
 from runner.shapes.approvals import Approval
 from runner.shapes.runs import RunDetail
 
@@ -29,9 +29,9 @@ _FACTS = {"mission", "phase", "reason", "cost_usd", "branch", "pull_request"}
 
 
 def state_of(phase: str, *, is_asked: bool) -> TaskState:
-    return _STATES.get(phase) or (
-        TaskState.TASK_STATE_INPUT_REQUIRED if is_asked else TaskState.TASK_STATE_WORKING
-    )
+    if is_asked:
+        return TaskState.TASK_STATE_INPUT_REQUIRED
+    return _STATES.get(phase, TaskState.TASK_STATE_WORKING)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class Seen:
     @classmethod
     async def of(cls, service: Service, caller: Caller, id: str) -> "Seen":
         run = await runs.detail(service, caller, id)
-        asked = await approvals.pending(service, caller, id) if run.waits_for and not run.finished_at else []
-        asked = [each for each in asked if each.id in run.waits_for]
+        asked = await open_requests(service, caller, run)
         mine = [each for each in asked if is_for(caller, each)]
         return cls(run, mine, [each for each in asked if each not in mine])
 

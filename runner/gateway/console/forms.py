@@ -8,6 +8,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
 from runner.api.service.refusals import Refusal
+from runner.core.text import spelled_out
 from runner.models.messages import Json
 from runner.spec import inputs
 
@@ -78,7 +79,7 @@ class Field:
 
     @property
     def hint(self) -> str:
-        return " ".join(filter(None, self._hints()))
+        return spelled_out(" ".join(filter(None, self._hints())))
 
     def _hints(self) -> Iterator[str]:
         yield self.schema.get("description", "")

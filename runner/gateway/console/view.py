@@ -46,9 +46,7 @@ class View:
 
     def refuse(self, error: Exception) -> None:
         """The page will say why."""
-        self.refusal = _invalid(error) if isinstance(error, ValidationError) else Refusal.of(error)
-        if self.refusal is not error and self.refusal.code == "unavailable":
-            self.service.log(f"error: console: {error}")
+        self.refusal = self.service.refusal_of("console", _invalid(error))
 
     async def refused(self, error: Exception) -> Response:
         self.refuse(error)
@@ -83,10 +81,8 @@ class View:
         )
 
 
-def _invalid(error: ValidationError) -> Refusal:
-    faults = []
-    for each in error.errors()[:5]:
-        place = ".".join(map(str, each["loc"]))[:100]
-        fault = "It is not of the right form" if each["type"] == "string_pattern_mismatch" else each["msg"]
-        faults.append(f"`{place}`: {fault}." if place else f"{fault}.")
-    return Refusal("invalid_request", " ".join(faults))
+def _invalid(error: Exception) -> Exception:
+    if not isinstance(error, ValidationError):
+        return error
+    plain = {"string_pattern_mismatch": "It is not of the right form"}
+    return Refusal.invalid([{**each, "msg": plain.get(each["type"], each["msg"])} for each in error.errors()])

@@ -4,7 +4,6 @@ import re
 
 from runner.api.service.service import Service
 from runner.core.text import clip
-from runner.gateway.assisting import refusal_of
 from runner.shapes.base import Code
 
 _TOOLS = {
@@ -34,7 +33,7 @@ _THEN: dict[Code, str] = {
 
 
 def explained(service: Service, what: str, error: Exception) -> tuple[Code, str]:
-    refusal = refusal_of(service, f"mcp {what}", error)
+    refusal = service.refusal_of(f"mcp {what}", error)
     parts = [refusal.cause, refusal.suggestion]
     for route, name in _TOOLS.items():
         parts = [re.sub(route, name, each) for each in parts]

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from runner.api.service import approvals, runs
+from runner.api.service import runs
 from runner.api.service.refusals import Refusal
 from runner.core.text import one_line
-from runner.gateway.assisting import is_for
+from runner.gateway.assisting import is_for, open_requests
 from runner.gateway.mcp import deciding
 from runner.gateway.mcp.deciding import Request
 from runner.gateway.mcp.tool import MOST_CHARS, Call, Cursor, Quoting, RunId, bounded, fitted, more, tool
@@ -57,12 +57,6 @@ class Inspected(Status):
     steps: list[Step] = Field(description="The latest.")
 
 
-async def open_requests(call: Call, run: RunDetail) -> list[Approval]:
-    """After a message a run goes on, and its old plan is open only until the lead hears of that."""
-    asked = await approvals.pending(call.service, call.caller, run.id) if run.waits_for else []
-    return [each for each in asked if each.type != "plan" or run.phase not in ("Pending", "Running")]
-
-
 def status(call: Call, run: RunDetail, asked: list[Approval]) -> dict[str, Any]:
     requests: list[Request] = []
     advice, room = [], MOST_CHARS
@@ -98,7 +92,7 @@ async def get_run(call: Call, given: OneRun) -> Inspected:
     this: wait_for_run waits for a change.
     """
     run = await runs.detail(call.service, call.caller, given.run)
-    asked = await open_requests(call, run)
+    asked = await open_requests(call.service, call.caller, run)
     steps = [Step(**dict(each) | {"goal": one_line(each.goal, 200)}) for each in run.steps[-MOST_STEPS:]]
     own = {"goal": bounded(run.goal, 2000), "inputs": bounded(run.inputs, 2000) or None, "steps": steps}
     return Inspected(**status(call, run, asked) | own)

@@ -2,13 +2,12 @@
 
 import time
 from collections import deque
-from dataclasses import replace
 from itertools import count
 
 from pydantic import Field
 
 from runner.api.service import runs, streams
-from runner.gateway.assisting import in_words, is_for
+from runner.gateway.assisting import in_words, is_for, open_requests
 from runner.gateway.mcp import looking
 from runner.gateway.mcp.tool import Call, tool
 from runner.shapes.approvals import Approval
@@ -53,7 +52,7 @@ async def wait_for_run(call: Call, given: Wait) -> Waited:
         for line in news or [run.phase] * (time.monotonic() >= beat):
             await call.report(next(ticks), None, line)
             beat = time.monotonic() + HEARTBEAT_SECONDS
-        after, asked = max(after, run.events), await looking.open_requests(replace(call, caller=caller), run)
+        after, asked = max(after, run.events), await open_requests(service, caller, run)
         if time.monotonic() >= deadline or _stops(call, run, asked, is_news=after > given.after):
             status = looking.status(call, run, asked)
             status["next"] += "" if run.finished_at else f" Give your next wait `after`: {after}."
