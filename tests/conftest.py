@@ -1,6 +1,5 @@
 import gc
 import os
-import signal
 from contextlib import ExitStack
 
 import pytest
@@ -45,12 +44,6 @@ def ready(project, serve):
         return server
 
     return set_up
-
-
-def pytest_configure():
-    """A shell starts a background job deaf to Ctrl-C, and every command of the tests would inherit that."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -76,7 +76,8 @@ def test_a_conversation_at_a_terminal(project, serve, outside):
         chat.reply("Approve?", "n")
         chat.reply("Why not", "One is enough.")
         shown = chat.ready()
-        assert "signature of ana" in shown and "Approve?" not in shown and "1 file to /diff" in shown
+        assert "A Policy asks" in shown and "Approve?" not in shown and "1 file to /diff" in shown
+        assert "vote of ana" in server.requests[-1].results[-1]
         assert outside.versions == ["2"]
         done, refused, barred = server.requests[4].results[-3:]
         assert done == "deployed" and "One is enough." in refused and "ana" in barred

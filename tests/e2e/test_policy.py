@@ -104,7 +104,7 @@ def test_the_approvers_of_a_write_are_those_of_an_edit(project, ready):
     guarded = policy(rules=[rule("requireApproval", **match)], approvals=[{"match": match, "from": ["ana"]}])
     ready(in_order(call("edit", path="./infra/a", old="1", new="2")), mission() | guarded | {"infra/a": "1"})
     project.runner("reconcile")
-    assert "signature of ana" in project.runner("approve", only_request(project)["id"], exits=2).stderr
+    assert "vote of ana" in project.runner("approve", only_request(project)["id"], exits=2).stderr
 
 
 def test_an_approver_never_backs_an_addition_unseen(project, ready):
@@ -272,7 +272,7 @@ def test_a_change_of_policy_cannot_approve_itself(project, ready, outside, is_ol
 
     land_by_hand(project, request, own, "--gpg-sign")
 
-    assert "signature of ana, and has none" in project.runner("reconcile").stdout
+    assert "vote of ana, and has none" in project.runner("reconcile").stdout
     assert outside.keys == []
 
 

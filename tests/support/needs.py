@@ -2,12 +2,17 @@
 
 import os
 import shutil
+import signal
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 from runner.sandbox.choice import survey
+
+# A shell starts a background job deaf to Ctrl-C. Every child would inherit that, from the survey's on.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 WORKING_SANDBOXES = [name for name, fault in survey() if fault is None]
 PROGRAMS = Path(__file__).parents[2] / ".programs/bin"  # made by .ci/programs

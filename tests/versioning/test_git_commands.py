@@ -127,7 +127,7 @@ def test_a_confirmation_is_no_way_around_a_policy(project, ready):
     refs = project.refs()
     assert "forbids" in on(project, "run", "worktree_create", "name=w", "--confirm", exits=2)["message"]
     shown, [request] = on(project, "preview", "stash_create", "message=Mine"), project.json("approvals")
-    assert "signature of ana" in shown["not_allowed"] and shown["voids"] == [request["id"]]
+    assert "vote of ana" in shown["not_allowed"] and shown["voids"] == [request["id"]]
     assert on(project, "preview", request["id"]) == request["subject"]["preview"]
     assert error_of(project, "stash_create", "message=Mine", "--confirm") == "not_allowed"
     assert project.refs() == refs
