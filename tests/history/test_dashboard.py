@@ -34,7 +34,7 @@ def test_it_shows_who_is_waited_for_and_what_came_of_it(project, ready, outside)
 
     shown = readme(project)
     assert "0 running · 1 waiting for a person" in shown and "[x]" not in shown
-    assert re.search(f"{only_request(project)['id']} action .* signature of 1 of ana, bo", shown)
+    assert re.search(f"{only_request(project)['id']} action .* vote of 1 of ana, bo", shown)
     [bad] = project.sql("SELECT cost_usd FROM runs WHERE run = 'bad-1'")
     assert re.search(rf"bad-1 🟥 Failed \(ChecksFailed\) .* \${bad['cost_usd']:.4f}\n", shown)
     # Each commit is one that a run or a status needed anyway.
