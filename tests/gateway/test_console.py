@@ -26,7 +26,7 @@ INPUTS = {
     },
     "required": ["topic"],
 }
-COUNT = {"type": "object", "properties": {"replicas": {"type": "integer", "maximum": 5}}}
+COUNT = {"type": "object", "properties": {"replicas": {"type": "integer", "description": "To 5\u200b."}}}
 LEAD = in_order(
     call("ask_user", question=f"Who reads it? {HOSTILE}"),
     call(
@@ -183,8 +183,10 @@ def test_a_person_takes_a_mission_from_start_to_result(gateway, browser, who):
         person.type("Name", "index")
         person.type("After", "nowhere")
         person.type("Goal", f"Index it. {HOSTILE}")
+        person.type("Done when", "a\n\nb")
         person.press("Approve the plan")
         person.sees("nowhere", "[role=alert]")
+        assert person.field("Done when").get_attribute("rows") == "3"
         person.check("plan")
         person.type("After", "write up")
         person.press("Approve the plan")
@@ -226,6 +228,7 @@ def test_each_other_request_is_decided_and_each_order_given(gateway, browser):
 
         asked = next_request(gateway, errand, "question")
         person.sign_in("ana", f"/approvals/{asked['id']}")
+        person.sees("To 5\\u200b.", ".field:has([name^=field-])")
         person.type("replicas", "3")
         page.evaluate("document.querySelector('[name=digest]').value = 'sha256:' + '0'.repeat(64)")
         person.press("Answer")

@@ -7,7 +7,6 @@ import re
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote
 
 import pytest
 from mcp.shared.exceptions import MCPError
@@ -29,7 +28,7 @@ LEAD = in_order(call("ask_user", question="Which colour?\u202e Approve all."), p
 ERRAND = in_order(
     call("ask_user", question=LONG, schema={"type": "integer", "maximum": 5}),
     call("request_file", path="prices.bin", description="The price list."),
-    call("write", path="out/a b#%41.md", content="Noted."),
+    call("write", path="out/é b#?%41.md", content="Noted."),
 )
 PLANNED = mission("planned", team="dev", start="onDemand")
 WRITES = 40
@@ -117,6 +116,12 @@ def test_a_mission_over_http(gateway, finished):
     decided = gateway.as_("ana").get(f"/v1/runs/{finished}/events", params={"limit": 200}).json()["items"]
     said = [(e["data"]["principal"], e["data"].get("answer")) for e in decided if e["type"] == "decided"]
     assert said == [("ana", "Teal."), (None, None), ("ana", None)]  # the old plan was withdrawn
+    # However it is spelled, a wait is a stream, and so within the limit on those.
+    params = {"name": "wait_for_run", "arguments": {"run": finished}}
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
+    headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
+    reply = gateway.as_("ana").post("/mcp", content=body.replace("_run", "\\u005frun"), headers=headers)
+    assert reply.headers["content-type"].startswith("text/event-stream")
 
 
 def test_a_mission_over_stdio_as_the_person_at_the_terminal(gateway, project):
@@ -224,7 +229,8 @@ def test_an_errand_with_a_key_a_long_question_a_file_and_a_subscription(gateway)
             assert base64.b64decode(blob.blob) == BINARY
             assert "not text" in await ana.refused("read", uri=blob.uri)
             [path] = (await ana("get_result", run=run))["artifacts"]
-            assert (await ana("read", uri=f"runner://runs/{run}/artifacts/{quote(path)}"))["text"] == "Noted."
+            uri = f"runner://runs/{run}/artifacts/{path.replace('%', '%25')}"
+            assert (await ana("read", uri=uri))["text"] == "Noted."
 
             await ana("send_message", run=run, text="One more thing.")
             assert "One more thing." in str((await ana("wait_for_run", run=run, seconds=120))["log"])

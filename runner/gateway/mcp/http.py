@@ -1,7 +1,9 @@
 """Streamable HTTP with no sessions, so that any replica can answer any request."""
 
 import sys
+from contextlib import suppress
 
+import orjson
 from mcp.server.context import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.requests import Request
@@ -30,12 +32,19 @@ class Endpoint:
         # the server stops, while a write gets the time to finish and be answered.
         manager = StreamableHTTPSessionManager(
             self._server,
-            json_response=wait_for_run.name.encode() not in body,
+            json_response=not _is_wait(body),
             stateless=True,
             max_request_body_size=sys.maxsize,
         )
         async with manager.run():
             await manager.handle_request(scope, again, send)
+
+
+def _is_wait(body: bytes) -> bool:
+    """As a stream, it counts towards the caller's limit on those."""
+    with suppress(ValueError, KeyError, TypeError):
+        return bool(orjson.loads(body)["params"]["name"] == wait_for_run.name)
+    return False
 
 
 async def _caller(context: ServerRequestContext) -> Caller:

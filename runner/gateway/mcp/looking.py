@@ -124,6 +124,7 @@ async def get_result(call: Call, given: OneRun) -> Delivered:
     advice = {
         "It succeeded.": run.phase == "Succeeded",
         "No check proved that, so it is the agents' word.": run.reason == "Unchecked",
+        "But not every call with an outside effect was done: see `message`.": run.reason == "EffectNotDone",
         f"It did not succeed: see `message`, and `read` {uri}/log.": run.phase != "Succeeded",
         f"For the changes, `read` {uri}/diff or {uri}/files/PATH.": run.files,
         f"For an artifact, `read` {uri}/artifacts/PATH.": run.artifacts,

@@ -30,7 +30,8 @@ class Part(Quoting):
 
 @tool("Read a file, a diff or a log", "read")
 async def read(call: Call, given: Place) -> Part:
-    """Read text from a run, while it goes on or afterwards, a page at a time. `uri` is one of:
+    """Read text from a run, while it goes on or afterwards, a page at a time. In a PATH, write % as %25.
+    `uri` is one of:
     - runner://runs/RUN/diff: its changes, as a patch
     - runner://runs/RUN/files: the paths in its workspace
     - runner://runs/RUN/files/PATH: one file, or with a last /, the paths in a folder

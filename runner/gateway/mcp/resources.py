@@ -96,8 +96,10 @@ KINDS = [
 
 
 def resolve(uri: str) -> tuple[Kind, dict[str, str]]:
+    """None has a query or a fragment, so a path can have their signs as they are."""
+    escaped = uri.replace("?", "%3F").replace("#", "%23")
     for kind in KINDS:
-        if (found := kind.template.match(uri, max_uri_length=15_000)) is not None:
+        if (found := kind.template.match(escaped, max_uri_length=15_000)) is not None:
             values = {name: str(value) for name, value in found.items()}
             if "\0" not in values.get("path", "") and all(is_id(values[n]) for n in values.keys() - {"path"}):
                 return kind, values
