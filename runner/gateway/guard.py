@@ -106,7 +106,8 @@ class _Reply:
         headers = message.get("headers", ())
         own = dict(headers)
         if own.get(b"content-type", b"").startswith(_STREAM):
-            if self._visit.is_read:
+            # A command has begun by now, and has a limit of its own.
+            if self._visit.is_read or self._visit.area != "v1":
                 self.require_room()
             self.is_stream = True
             self._streams.add(self.request, self._visit.who)

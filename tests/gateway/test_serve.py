@@ -150,6 +150,10 @@ def test_writes_and_streams_are_limited_and_a_stream_ends_with_its_session_or_th
         with browser.stream("GET", "/v1/events/stream") as ending:
             assert (lasting.status_code, ending.status_code) == (200, 200)
             assert "open streams" in bo.get("/v1/events/stream").json()["error"]["message"]
+            follow = {"jsonrpc": "2.0", "id": 1, "method": "tasks/resubscribe"}
+            follow["params"] = {"id": replies[0].json()["run"]}
+            with bo.stream("POST", "/a2a", json=follow) as unannounced:  # its Accept names no stream
+                assert unannounced.status_code == 429
             assert "runner_open_streams 2.0" in root.get("/metrics").text
             browser.post("/signout")
             run = gateway.project.runner("submit", "job").stdout.split()[0].rstrip(":")
