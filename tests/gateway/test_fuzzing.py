@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -13,6 +14,7 @@ def test_no_request_gives_5xx_or_a_reply_outside_the_schema():
     need_sandbox()
     short = ["--phases", "fuzzing", "--max-examples", "2", "--seed", "1", "--no-shrink"]
     command = [sys.executable, "-m", "tests.gateway.fuzzing", *short]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    env = os.environ | {"COLD": "1"}  # its few commands cost less than fork servers of its own
+    done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert int(re.search(r"Tested: (\d+)", done.stdout)[1]) >= len(routes())
