@@ -199,7 +199,7 @@ class Copy:
                 checkout = await self.base.checkout()
                 root = self._root = self._root or self._scratch.take()
                 await asyncio.to_thread(disk.remove, root)
-                await asyncio.to_thread(disk.copy_checkout, checkout, root)
+                await asyncio.to_thread(disk.copy_checkout, checkout, root, is_large=self.base.is_large)
                 made = await self._setup.install(root) if self._setup else set()
                 folder = Folder(root, self.base, checkout, made, self._kept)
                 await asyncio.to_thread(folder.place, self.base.difference(self._changes), self._worktrees)

@@ -13,6 +13,9 @@ from runner.workspace.changes import parents
 
 Skip = Callable[[str, bool], bool]
 
+MAX_COPIERS = 4
+MAX_PIECES = 1000  # fit on a command line
+
 
 def copy(source: Path, target: Path) -> None:
     """By the system's own tool, which is several times faster than shutil and can use another core."""
@@ -21,12 +24,32 @@ def copy(source: Path, target: Path) -> None:
         raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
 
 
-def copy_checkout(source: Path, target: Path) -> None:
+def copy_checkout(source: Path, target: Path, *, is_large: bool) -> None:
     """Git's modes survive the umask, and GNU's cp is a sixth faster if it need not copy access lists."""
-    target.mkdir(exist_ok=True)
-    if _start("cp", "-RP", "--preserve=timestamps", f"{source}/.", target).wait():
+    pieces = _pieces(source) if is_large else ["."]
+    for folder in {(target / piece).parent for piece in pieces} | {target}:
+        folder.mkdir(parents=True, exist_ok=True)
+    hands = min(len(pieces), os.cpu_count() or 1, MAX_COPIERS)
+    words = ("cp", "-RP", "--preserve=timestamps", "--parents", "--")
+    copiers = [_start(*words, *pieces[hand::hands], target, cwd=source) for hand in range(hands)]
+    if sum(copier.wait() != 0 for copier in copiers):
         remove(target)
         copy(source, target)
+
+
+def _pieces(root: Path) -> list[str]:
+    """Paths that together hold all of a folder, and are small enough to share out evenly."""
+
+    def within(path: str) -> list[str]:
+        inside = (root / path).iterdir() if is_folder(root / path) else ()
+        return [f"{path}/{each.name}" for each in inside] or [path]
+
+    pieces = ["."]
+    while (finer := [each for piece in pieces for each in within(piece)]) != pieces and len(
+        finer
+    ) <= MAX_PIECES:
+        pieces = finer
+    return pieces
 
 
 def remove(path: Path) -> None:
@@ -149,7 +172,9 @@ def names_below(root: Path, folder: str) -> list[str]:
     return names
 
 
-def _start(*words: str | Path) -> subprocess.Popen[bytes]:
+def _start(*words: str | Path, cwd: Path | None = None) -> subprocess.Popen[bytes]:
     # In a session of its own, so that Ctrl-C reaches the runner alone.
     nothing = subprocess.DEVNULL
-    return subprocess.Popen(words, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True)
+    return subprocess.Popen(
+        words, cwd=cwd, stdin=nothing, stdout=nothing, stderr=nothing, start_new_session=True
+    )

@@ -34,7 +34,7 @@ class Placer:
     def add_worktree(self, prefix: str, changes: Changes) -> None:
         """From the checkout: that is faster than file by file, and keeps the checkout's index valid."""
         disk.make_folders(self.root, prefix)
-        disk.copy_checkout(self.checkout, self.root / prefix)
+        disk.copy_checkout(self.checkout, self.root / prefix, is_large=self.base.is_large)
         (self.root / prefix / ".git").unlink()
         had = {prefix + path: entry for path, entry in self.base.entries.items()}
         surplus: Changes = {path: None for path in had if not changes.get(path)}
