@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from runner.git.objects import Objects
 from runner.git.process import GitError, complaint
-from runner.git.repository import Entry, mode_of
+from runner.git.repository import Entry, is_file, mode_of
 
 SIDES = ("base", "ours", "theirs")
 _USAGE = (128, 129)  # before 2.38, `merge-tree` took three trees and no option
@@ -63,18 +63,14 @@ def has_markers(objects: Objects, entry: Entry | None, sides: Mapping[str, Entry
 
 
 def _markers(objects: Objects, entry: Entry | None) -> Counter[bytes]:
-    return Counter(_MARKER.findall(objects.content(entry)) if _is_file(entry) else ())
+    return Counter(_MARKER.findall(objects.content(entry)) if is_file(entry) else ())
 
 
 def _labelled(objects: Objects, entry: Entry | None, labels: Mapping[str, str]) -> Entry | None:
     """Git's markers name the commits."""
-    if not (entry and _is_file(entry)):
+    if not (entry and is_file(entry)):
         return entry
     content = given = objects.content(entry)
     for commit, side in labels.items():
         content = content.replace(commit.encode(), side.encode())
     return entry if content == given else f"{mode_of(entry)} {objects.repository.write_blob(content)}"
-
-
-def _is_file(entry: Entry | None) -> bool:
-    return bool(entry and entry.startswith("100"))

@@ -30,6 +30,11 @@ def mode_of(entry: Entry) -> str:
     return entry.partition(" ")[0]
 
 
+def is_file(entry: Entry | None) -> bool:
+    """And no link, folder or submodule."""
+    return bool(entry and entry.startswith("100"))
+
+
 def oid_of(entry: Entry) -> str:
     return entry.partition(" ")[2]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from runner.git.link import Link
-from runner.git.repository import FOLDER, Entry, mode_of, oid_of
+from runner.git.repository import FOLDER, Entry, is_file, mode_of, oid_of
 
 
 class Tree:
@@ -49,6 +49,6 @@ class Tree:
         """The contents of those that are files, with at most one fetch."""
         self.prepare(wanted := list(paths))
         entries = {path: self.entry(path) for path in wanted}
-        oids = {path: oid_of(entry) for path, entry in entries.items() if entry and entry.startswith("100")}
+        oids = {path: oid_of(entry) for path, entry in entries.items() if entry and is_file(entry)}
         blobs = self._link.blobs(set(oids.values()))
         return {path: blobs[oid] for path, oid in oids.items()}

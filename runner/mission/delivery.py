@@ -10,7 +10,7 @@ from runner.core.ids import content_digest
 from runner.core.text import one_line
 from runner.git import history, lfs
 from runner.git.link import Update
-from runner.git.repository import Commit, mode_of
+from runner.git.repository import Commit, is_file, mode_of
 from runner.mission import answering, branches, proposing
 from runner.mission.branches import Heads
 from runner.mission.declining import was_declined
@@ -169,7 +169,7 @@ async def _with_lfs_pointers(job: Job, changes: Changes) -> Changes:
     source, checkout = base.source, await base.checkout()
 
     def upload() -> Changes:
-        files = {path: entry for path, entry in changes.items() if entry and entry.startswith("100")}
+        files = {path: entry for path, entry in changes.items() if entry and is_file(entry)}
         contents = ((path, source.read(files[path])) for path in lfs.tracked(checkout, files))
         return {
             path: source.store(mode_of(files[path]), lfs.upload(source.link, checkout, content))

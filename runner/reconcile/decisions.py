@@ -7,6 +7,7 @@ import orjson
 
 from runner.core import schemas
 from runner.core.ids import digest
+from runner.git.repository import is_file
 from runner.git.tree import Tree
 from runner.models.messages import Json
 from runner.run import requests
@@ -104,7 +105,7 @@ def read_filed(specs: Tree, root: str, run: str, request: Requested) -> Filed | 
     if request.type == "file" and approval.decision == "approved":
         folder = supplies_folder(root, request.id)
         paths += [approval.file.removeprefix("./")] if approval.file else specs.walk(folder)
-        if len(paths) != 2 or not (specs.entry(paths[1]) or "").startswith("100"):
+        if len(paths) != 2 or not is_file(specs.entry(paths[1])):
             faults.append(("file", f"it supplies no file; add one to {folder}/, or name one in `file`"))
     if faults:
         return [Problem(path, document.line_of(faults[0][0]), faults[0][1], again)]

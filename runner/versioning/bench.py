@@ -7,7 +7,7 @@ from typing import Any
 from runner.core.text import plural
 from runner.git import graph, merging
 from runner.git.objects import Objects, Revision
-from runner.git.repository import Entry
+from runner.git.repository import Entry, is_file
 from runner.versioning.faults import Fault, listed
 from runner.versioning.upstream import Upstream
 from runner.workspace.changes import Changes
@@ -213,4 +213,4 @@ class Bench:
 
     def _ignore_file(self, path: str) -> bytes | None:
         entry = self.objects.entry(self.files, path)
-        return self.objects.content(entry) if entry and entry.startswith("100") else None
+        return self.objects.content(entry) if is_file(entry) else None

@@ -10,6 +10,7 @@ from runner.api.knowing import Wanted
 from runner.api.service import pasts
 from runner.api.service.acting import Act, accepted
 from runner.api.service.callers import Caller
+from runner.api.service.paging import counted
 from runner.api.service.refusals import Refusal, refusing
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
@@ -28,10 +29,8 @@ async def listed(
     """Newest first."""
     if cursor and not (cursor.isdecimal() and len(cursor) < 10):
         raise Refusal("invalid_request", "That is no cursor of this list.", "Give a page's `next`.")
-    start = int(cursor or 0)
-    end = start + limit
-    found = await _found(service, caller, wanted, partial(knowing.listed, most=end + 1))
-    return Page(items=found[start:end], next=str(end) if found[end:] else None)
+    newest = partial(knowing.listed, most=int(cursor or 0) + limit + 1)
+    return counted(await _found(service, caller, wanted, newest), limit, cursor)
 
 
 async def searched(

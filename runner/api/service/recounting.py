@@ -1,13 +1,13 @@
 """The parts of one run's story, each from its folded journal."""
 
 import asyncio
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Callable
 from typing import TypeVar
 
 from runner.api import browsing
 from runner.api.service import runs
 from runner.api.service.callers import Caller
+from runner.api.service.paging import counted, cut
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
 from runner.api.service.veil import Veil
@@ -49,7 +49,7 @@ async def conversations(
             )
             for task in stored.state.tasks.values()
         )
-        return _page(found, limit, cursor)
+        return counted(found, limit, cursor)
 
     return await _told(service, caller, run, tell)
 
@@ -68,7 +68,7 @@ async def turns(
         return Turn.model_validate(vars(step) | about | texts)
 
     def tell() -> Page[Turn]:
-        found, following = _cut((each for each in steps if task in (None, each.event.task)), limit, cursor)
+        found, following = cut((each for each in steps if task in (None, each.event.task)), limit, cursor)
         return Page(items=list(map(shape, found)), next=following)
 
     return await asyncio.to_thread(tell)
@@ -84,7 +84,7 @@ async def messages(
             SentMessage(text=each.text, principal=each.principal, cause=each.cause, is_heard=at < mail.heard)
             for at, each in enumerate([*mail.messages, *waiting])
         )
-        return _page(found, limit, cursor)
+        return counted(found, limit, cursor)
 
     return await _told(service, caller, run, tell)
 
@@ -141,18 +141,6 @@ def _unread(snapshot: Snapshot, stored: Stored) -> list[events.Note]:
     return [
         each for each in snapshot.world.notes.get(stored.state.id, ()) if each.note not in stored.state.notes
     ]
-
-
-def _page(items: Iterable[ItemT], limit: int, cursor: str | None) -> Page[ItemT]:
-    found, following = _cut(items, limit, cursor)
-    return Page(items=found, next=following)
-
-
-def _cut(items: Iterable[ItemT], limit: int, cursor: str | None) -> tuple[list[ItemT], str | None]:
-    """Of what only grows at its end, so that a count is a cursor."""
-    start = int(cursor or 0)
-    found = list(islice(items, start, start + limit + 1))
-    return found[:limit], str(start + limit) if found[limit:] else None
 
 
 def _branch(branch: trees.Branch) -> Branch:

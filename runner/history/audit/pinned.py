@@ -11,7 +11,7 @@ from runner.core.secrets import REDACTED
 from runner.git.link import Link
 from runner.git.pool import NotHere, Pool
 from runner.git.process import GitError
-from runner.git.repository import FOLDER, Repository, mode_of, oid_of
+from runner.git.repository import FOLDER, Repository, is_file, mode_of, oid_of
 from runner.history import gates, operations
 from runner.history.audit import gated
 from runner.history.audit.effects import fault_at
@@ -181,7 +181,7 @@ class _Rules:
         if mode_of(entry) == FOLDER and not is_apart:
             below = self._repository.entries(oid).items()
             return [file for name, each in below for file in self._files(root, f"{path}/{name}", each)]
-        content = self._repository.read(oid) if entry.startswith("100") and layout.is_spec_file(path) else b""
+        content = self._repository.read(oid) if is_file(entry) and layout.is_spec_file(path) else b""
         content = content.replace(b"\0", b"")  # it may be in UTF-16
         return [(path, oid)] if any(kind in content for kind in _KINDS) else []
 
