@@ -8,6 +8,7 @@ from runner.spec.documents import Document, Ref
 from runner.spec.files import LastDefined, SpecFile, read_file
 from runner.spec.kinds import (
     Agent,
+    Channel,
     McpServer,
     Mission,
     Policy,
@@ -57,6 +58,7 @@ class Catalog(Registry):
         self.teams = self._named(Team)
         self.schedules = self._named(Schedule)
         self.triggers = self._named(Trigger)
+        self.channels = self._named(Channel)
         self.missions: dict[str, Mission] = {}
         self.origins: dict[str, Origin] = {}
         self._items: defaultdict[str, list[str]] = defaultdict(list)

@@ -12,7 +12,7 @@ Use = tuple[Ref, Secret]
 def written(catalog: Catalog) -> Iterator[Use]:
     """Every reference in the specs. It runs in each pass, so it looks only where one can be."""
     for ref, document in catalog.documents.items():
-        if ref.kind in ("Provider", "Tool", "McpServer", "Workspace", "Settings"):
+        if ref.kind in ("Provider", "Tool", "McpServer", "Workspace", "Channel", "Settings"):
             yield from _uses(ref, document.spec)
     for name, agent in catalog.agents.items():
         if agent.a2a:

@@ -3,6 +3,7 @@
 from runner.spec.kinds.agent import Agent
 from runner.spec.kinds.approval import Approval
 from runner.spec.kinds.base import Fields
+from runner.spec.kinds.channel import Channel
 from runner.spec.kinds.mcp import McpServer
 from runner.spec.kinds.mission import Budget, Mission
 from runner.spec.kinds.policy import Approvers, Policy, SharedBudget
@@ -32,6 +33,7 @@ KINDS: dict[str, type[Fields]] = {
         Mission,
         Schedule,
         Trigger,
+        Channel,
         Policy,
         Query,
         Test,
@@ -53,6 +55,7 @@ __all__ = [
     "Approval",
     "Approvers",
     "Budget",
+    "Channel",
     "Fields",
     "McpServer",
     "Member",

@@ -1,0 +1,1 @@
+"""Channels: one outbox, one inbox, and an adapter for each service."""
