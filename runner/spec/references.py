@@ -75,6 +75,7 @@ def _places(kind: str, root: Node) -> Iterator[tuple[str, Path]]:
         yield from _of_mission(root, ("mission",))
     elif kind in ("Team", "TeamTemplate"):
         yield "Agent", ("lead",)
+        yield from _each("Channel", root, "channels")
         for index in _indexes(root, "members"):
             yield "Agent", ("members", index, "agent")
             yield "Provider", ("members", index, "model")

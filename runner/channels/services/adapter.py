@@ -11,10 +11,20 @@ from runner.spec.kinds import Channel, Secret
 class NotSent(Exception):
     """It certainly did not arrive. After any other exception, it may have."""
 
-    def __init__(self, why: str, *, is_final: bool = False, retry_after: float | None = None) -> None:
-        """`is_final`: the service objects to this very message, so trying again will not help."""
+    def __init__(
+        self, why: str, *, is_final: bool = False, is_gone: bool = False, retry_after: float | None = None
+    ) -> None:
+        """`is_final`: the service objects to this very message. `is_gone`: it will take none any more."""
         super().__init__(why)
-        self.is_final, self.retry_after = is_final, retry_after
+        self.is_final, self.is_gone, self.retry_after = is_final, is_gone, retry_after
+
+
+class MaybeSent(Exception):
+    """Nothing shows whether it arrived. Unlike that of other exceptions, its text is safe to store."""
+
+    def __init__(self, why: str, *, retry_after: float | None = None) -> None:
+        super().__init__(why)
+        self.retry_after = retry_after
 
 
 class Forged(Exception):
@@ -37,6 +47,7 @@ class Polled:
 class Adapter:
     is_idempotent = False  # whether a receiver can tell a repeat by its id
     at_once = 1  # how many sends may be under way
+    patience: float = 30  # the seconds after which a send is cut off
     accepted = 202  # the status that acknowledges a request
 
     def __init__(self, name: str, channel: Channel) -> None:
@@ -53,6 +64,10 @@ class Adapter:
     @property
     def is_polled(self) -> bool:
         return False
+
+    def id_of(self, message: Outgoing) -> str:
+        """What `Sent.id` will be, if that is known. A reply to an uncertain message then finds its run."""
+        return ""
 
     async def send(self, message: Outgoing) -> Sent:
         raise NotImplementedError

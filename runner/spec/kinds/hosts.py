@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator
 
@@ -27,5 +28,25 @@ def _service_url(text: str) -> str:
     return text.rstrip("/")
 
 
+def is_loopback(hostname: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(\.[0-9]{1,3}){3}|::1", hostname))
+
+
+def is_private_enough(url: str) -> bool:
+    """Whether nobody on the way can read what is sent there."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" or (parts.scheme == "http" and is_loopback(parts.hostname or ""))
+
+
+def _endpoint(text: str) -> str:
+    """A final slash stays, since no redirect is followed."""
+    if "?" in text or "@" in text.partition("//")[2].partition("/")[0]:
+        raise ValueError("a login or a query may be a secret; give the address as one, as in {env: HOOK_URL}")
+    if not is_private_enough(_service_url(text)):
+        raise ValueError("http is only for this machine; use https")
+    return text
+
+
+Endpoint = Annotated[str, AfterValidator(_endpoint)]
 Host = Annotated[str, AfterValidator(host)]
 ServiceUrl = Annotated[str, AfterValidator(_service_url)]

@@ -89,6 +89,10 @@ class Team(Conduct, _Cast):
         json_schema_extra={"if": {"required": ["template"]}, "else": {"required": ["lead", "members"]}}
     )
 
+    channels: list[Text] | None = Field(
+        default=None, description="The only Channels that announce its runs, whatever their `match.team`."
+    )
+
     @field_validator("members")
     @classmethod
     def _can_work_together(cls, members: list[Member], info: ValidationInfo) -> list[Member]:
