@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from aiosmtpd.smtp import AuthResult
 
-from runner.api import mailing
+from runner.channels.services.mail import smtp as mailing
 from runner.core.errors import RunnerError
 from runner.spec.kinds.mail import Smtp
 from tests.support.clocks import Clock

@@ -8,13 +8,13 @@ from textwrap import wrap
 
 import orjson
 
-from runner.api import mailing
 from runner.api.service.acting import MAX_RACES
 from runner.api.service.callers import Caller
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.api.service.sessions import seal
 from runner.api.service.snapshot import Snapshot
+from runner.channels.services.mail import smtp as mailing
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.ids import nonce

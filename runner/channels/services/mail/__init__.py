@@ -1,0 +1,1 @@
+"""Mail: out over SMTP, and in over IMAP or by a signed request."""

@@ -1,0 +1,107 @@
+"""Reads the mail that came after a cursor, and changes nothing in the mailbox."""
+
+import re
+import ssl
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime, timedelta
+from hashlib import sha256
+
+import orjson
+from imapclient import IMAPClient
+
+from runner.core import clock
+from runner.core.errors import RunnerError
+from runner.core.secrets import without
+from runner.core.text import one_line
+from runner.spec.kinds.mailbox import Imap
+
+PATIENCE_SECONDS = 20
+MAX_MAIL_BYTES = 40 << 20  # Gmail's 25 MB of attachments, encoded
+MAX_HEAD_BYTES = 64 << 10
+MAX_BATCH = 50
+
+
+@dataclass(frozen=True)
+class Cursor:
+    numbering: str  # the account, the folder and its UIDVALIDITY
+    uid: int  # the last that was read
+    since: int  # when the newest mail that was read arrived
+    renumbered: int = 0  # up to this UID, only its date tells whether a mail is new
+
+    def __str__(self) -> str:
+        return orjson.dumps(asdict(self)).decode()
+
+
+@dataclass(frozen=True)
+class Fetched:
+    raw: bytes
+    at: datetime
+    is_whole: bool  # or only its headers
+    new_since: int | None  # if its number does not show that it is new
+
+
+def fetch(imap: Imap, cursor: str | None) -> tuple[list[Fetched], str, bool]:
+    """The next batch, the cursor after it, and whether there is more. It blocks."""
+    if lack := imap.password.open():
+        raise lack
+    password, tls = imap.password.value.strip(), ssl.create_default_context()
+    try:
+        client = IMAPClient(
+            imap.host, imap.port, ssl=imap.security == "tls", ssl_context=tls, timeout=PATIENCE_SECONDS
+        )
+        try:
+            client.normalise_times = False
+            if imap.security == "starttls":
+                client.starttls(tls)
+            # LOGIN takes one round trip less, but only ASCII, and imaplib does not quote the name.
+            is_plain = re.fullmatch(r"[\w.@+'=/-]+\0[ -~]+", f"{imap.username}\0{password}", re.ASCII)
+            (client.login if is_plain else client.plain_login)(imap.username, password)
+            return _after(client, imap, Cursor(**orjson.loads(cursor)) if cursor else None)
+        finally:
+            with suppress(OSError):  # nothing was changed, so LOGOUT is not worth its round trip
+                client.shutdown()
+    except (OSError, UnicodeError, IMAPClient.Error) as error:
+        cause = without([password], f"{imap.folder} on {imap.host} cannot be read: {error}")
+        raise RunnerError(one_line(cause, 500), "Check `mail.imap` in the Channel.") from None
+
+
+def _after(client: IMAPClient, imap: Imap, cursor: Cursor | None) -> tuple[list[Fetched], str, bool]:
+    folder, now = client.select_folder(imap.folder, readonly=True), int(clock.now().timestamp())
+    place = sha256(f"{imap.host}\0{imap.username}\0{imap.folder}".encode()).hexdigest()[:8]
+    numbering = f"{place}-{folder[b'UIDVALIDITY']}"
+    last = folder[b"UIDNEXT"] - 1 if b"UIDNEXT" in folder else max(client.search("UID *"), default=0)
+    cursor = cursor or Cursor(numbering, last, now)
+    if cursor.numbering != numbering:
+        cursor = Cursor(numbering, 0, cursor.since, renumbered=last)
+    if cursor.uid >= last:
+        return [], str(cursor), False
+
+    # Never `n:*`, which gives the newest mail even if that is below n.
+    by_date = cursor.uid < cursor.renumbered
+    end = cursor.renumbered if by_date else last
+    day = datetime.fromtimestamp(cursor.since, UTC).date() - timedelta(1)  # in whatever zone the server is
+    uids = sorted(client.search(["UID", f"{cursor.uid + 1}:{end}", *(["SINCE", day] if by_date else [])]))
+    facts = client.fetch(uids[:MAX_BATCH], ["RFC822.SIZE", "INTERNALDATE"])
+    whole, large, room = [], [], MAX_MAIL_BYTES
+    reached = end if len(uids) <= MAX_BATCH else uids[MAX_BATCH - 1]
+    for uid, fact in sorted(facts.items()):
+        if by_date and fact[b"INTERNALDATE"].timestamp() < cursor.since:
+            continue
+        if (size := fact[b"RFC822.SIZE"]) > MAX_MAIL_BYTES:
+            large.append(uid)
+        elif (room := room - size) >= 0:
+            whole.append(uid)
+        else:
+            reached = uid - 1
+            break
+
+    bodies = client.fetch(whole, ["BODY.PEEK[]"])
+    bodies |= client.fetch(large, [f"BODY.PEEK[HEADER]<0.{MAX_HEAD_BYTES}>"])
+    mails = [
+        Fetched(raw, facts[uid][b"INTERNALDATE"], uid in whole, cursor.since if by_date else None)
+        for uid, parts in sorted(bodies.items())
+        if (raw := parts.get(b"BODY[]") or parts.get(b"BODY[HEADER]<0>"))  # or it was deleted meanwhile
+    ]
+    newest = max([cursor.since, *(min(int(mail.at.timestamp()), now) for mail in mails if not by_date)])
+    return mails, str(replace(cursor, uid=reached, since=newest)), reached < last
