@@ -7,10 +7,12 @@ from typing import Literal
 
 import orjson
 
-from runner.channels.messages import Outgoing
+from runner.channels.messages import Address, Outgoing
+from runner.channels.payloads import MAX_TEXT_CHARS, REPLY, Said
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.ids import digest, nonce
+from runner.core.text import clip
 from runner.state import records
 from runner.state.store import View
 
@@ -79,6 +81,13 @@ def put(channel: str, message: Outgoing, seq: int = 0, *, is_unfiltered: bool = 
     return Delivery(
         channel=channel, message=message, seq=seq, queued_at=now, is_unfiltered=is_unfiltered
     ).files()
+
+
+def reply(channel: str, key: str, text: str, to: Address | None, run: str | None = None) -> dict[str, bytes]:
+    """The files that queue a plain answer to the message `key`. An answer to that finds the `run`."""
+    data = records.plain(Said(text=clip(text, MAX_TEXT_CHARS)))
+    id = message_id(channel, REPLY, key.encode(errors="backslashreplace").decode())
+    return put(channel, Outgoing(id=id, type=REPLY, at=clock.later(0), data=data, run=run, reply_to=to))
 
 
 def path_of(channel: str, id: str, folder: str) -> str:
