@@ -108,6 +108,7 @@ class Needs:
         return [
             trigger
             for name, trigger in catalog.triggers.items()
+            if not trigger.channel
             if any(
                 self._is_here(catalog.missions[each].workspace) for each in catalog.started_by(name, trigger)
             )

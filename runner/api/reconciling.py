@@ -16,6 +16,7 @@ from runner.run.holder import Shift
 from runner.run.summary import read_summaries
 from runner.spec.layout import top_folders
 
+FORGE_NEWS = b"f"  # from a server to its reconciler
 OPEN_FILES = 10_000
 STOPPING = "Stopping: calls in flight get a moment, and then the work is pushed."
 

@@ -130,9 +130,10 @@ def _outlook(world: World, status: Status, due: Action | None, slots: list[str])
         is_forbidden = first and world.catalog.schedules[status.name].concurrency_policy == "Forbid"
         unless = f", if {first.run} has ended" if first and is_forbidden else ""
         return f"Next at {slots[0]}{unless}." if slots else ""
-    if not any(lane.listens for lane in status.lanes.values()):
+    trigger = world.catalog.triggers[status.name]
+    if not (trigger.channel or any(lane.listens for lane in status.lanes.values())):
         return "It is not listening yet."
-    limit, now = world.catalog.triggers[status.name].rate_limit, clock.later(0)
+    limit, now = trigger.rate_limit, clock.later(0)
     for lane in status.lanes.values():
         if len(starts := cursor.counted(lane, limit, now)) >= limit.runs:
             return f"At its rate limit: events wait until {clock.later(limit.per, starts[-limit.runs])}."

@@ -12,9 +12,9 @@ from runner.gateway import bodies, origins
 
 COOKIE = "runner_session"
 # By the first part of the path. All else takes a caller.
-PUBLIC = {"openapi.json", "signin", ".well-known", "public", "static"}
+PUBLIC = {"openapi.json", "signin", ".well-known", "public", "static", "hooks"}
 PROBES = {"health", "ready"}
-FOR_PROGRAMS = {"v1", "mcp", "a2a", "metrics"}
+FOR_PROGRAMS = {"v1", "mcp", "a2a", "metrics", "hooks"}
 _ONLY_JSON = {"mcp", "a2a"}  # whose libraries read any body as that
 _SINGLE = (b"host", b"origin", b"authorization", b"content-type", b"idempotency-key")
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -52,7 +52,8 @@ class Visit:
             self._require_single()
         host, origin = headers.get(b"host", b"").decode("latin-1").lower(), headers.get(b"origin")
         # A scraper knows each replica by its address alone. It has a token, which a rebound page has not.
-        if origin is not None or not (origins.is_loopback(host) or self.area == "metrics"):
+        # Nor has such a page the secret of a hook, whose answer must not wait for a look at the remote.
+        if origin is not None or not (origins.is_loopback(host) or self.area in ("metrics", "hooks")):
             urls = (await service.mirror.recent()).gateway.urls
             origins.check(host, origin if origin is None else origin.decode("latin-1"), urls)
         if self.area not in PUBLIC:
@@ -61,6 +62,8 @@ class Visit:
         service.requests.count(self.who, limits.requests)
         if "\0" in scope["path"] or scope["query_string"]:
             bodies.require_no_nul(scope["path"].encode() + scope["query_string"])
+        if self.area == "hooks":  # nothing is parsed before its signature is checked
+            return bodies.counted(receive, headers, limits.hook_bytes, "hookBytes")
         if b"content-length" in headers or b"transfer-encoding" in headers:
             return await bodies.checked(
                 receive, headers, limits if self.caller else None, only_json=self.area in _ONLY_JSON

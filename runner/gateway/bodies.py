@@ -25,7 +25,33 @@ async def checked(
     is_json = only_json or kind == b"application/json" or kind.endswith(b"+json")
     is_upload = not is_json and kind != _FORM
     most = STRANGER_BYTES if not limits else limits.upload_bytes if is_upload else limits.json_bytes
-    advice = f"`gateway.limits.{'uploadBytes' if is_upload else 'jsonBytes'}` sets that." if limits else ""
+    setting = None if not limits else "uploadBytes" if is_upload else "jsonBytes"
+    counting = counted(receive, headers, most, setting)
+    if is_upload:
+        return counting
+    body, has_more = bytearray(), True
+    while has_more:
+        if (message := await counting())["type"] == "http.disconnect":
+            raise Refusal("invalid_request", "The body was cut off.")
+        body += message.get("body", b"")
+        has_more = message.get("more_body", False)
+    whole = bytes(body)
+    if not is_json:
+        require_no_nul(whole)
+    elif len(whole) > _QUICK_BYTES:
+        await asyncio.to_thread(check_json, whole)
+    elif whole:
+        check_json(whole)
+    unread: list[Message] = [{"type": "http.request", "body": whole}]
+
+    async def again() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return again
+
+
+def counted(receive: Receive, headers: Mapping[bytes, bytes], most: int, setting: str | None) -> Receive:
+    advice = f"`gateway.limits.{setting}` sets that." if setting else ""
     size, has_more = 0, True
 
     def require_room(needed: int) -> None:
@@ -44,26 +70,7 @@ async def checked(
         return message
 
     require_room(int(headers.get(b"content-length", 0)))
-    if is_upload:
-        return counting
-    body = bytearray()
-    while has_more:
-        if (message := await counting())["type"] == "http.disconnect":
-            raise Refusal("invalid_request", "The body was cut off.")
-        body += message.get("body", b"")
-    whole = bytes(body)
-    if not is_json:
-        require_no_nul(whole)
-    elif len(whole) > _QUICK_BYTES:
-        await asyncio.to_thread(check_json, whole)
-    elif whole:
-        check_json(whole)
-    unread: list[Message] = [{"type": "http.request", "body": whole}]
-
-    async def again() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return again
+    return counting
 
 
 def require_no_nul(encoded: bytes) -> None:

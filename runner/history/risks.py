@@ -96,7 +96,8 @@ def _of_standing_work(catalog: Catalog, ref: Ref, starter: Schedule | Trigger) -
             yield Risk("high" if is_open else "low", _named(ref), text, _ADD_BUDGET)
         if is_open and (_builds(catalog, mission) or any(unasked(catalog, name))):
             text = "Anyone can instruct agents that change files, run commands or act outside unasked."
-            advice = "Write `from: writers`, or give its agents `mode: review` and only tools that ask."
+            narrow = "List the senders" if getattr(starter, "channel", None) else "Write `from: writers`"
+            advice = f"{narrow}, or give its agents `mode: review` and only tools that ask."
             yield Risk("high", _named(ref), text, advice)
         elif is_open:
             text = "Anyone can instruct agents that read the workspace."

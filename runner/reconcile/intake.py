@@ -41,6 +41,9 @@ class Intake:
             world.catalog.schedules or world.catalog.triggers or world.follows
         )
 
+    def poll_soon(self) -> None:
+        self._polled_at = ""
+
     async def take(self, world: World) -> bool:
         """Says whether the state has changed, by this or by a rival."""
         now = clock.now()

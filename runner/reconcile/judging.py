@@ -62,7 +62,7 @@ def objection(world: World, state: RunState, request: Request) -> str | None:
     """Why an approval that was journalled, and is about to be used, no longer stands."""
     filed = read_filed(world.specs, world.blueprint.root, state.id, request.asked)
     is_filed = isinstance(filed, Filed) and filed.approval.decision == "approved"
-    if not (request.decided and (is_filed or request.decided.source == ballots.SOURCE)):
+    if not (request.decided and (is_filed or request.decided.source in ballots.SOURCES)):
         return "Its file was taken back."
     lacks = unmet(quorums(world.catalog, state.started, request.asked), request.decided.approvers)
     return next((f"A Policy now asks for {each}." for each in lacks), votes.lapse(world, request.decided))

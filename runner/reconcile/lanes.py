@@ -29,12 +29,13 @@ class Move:
 
 
 def lanes_of(world: World, kind: str) -> Iterator[tuple[Ref, str, Lane | None]]:
+    """Without those that only a message moves."""
     catalog = world.catalog
     starters: dict[str, Schedule] | dict[str, Trigger] = (
         catalog.schedules if kind == "Schedule" else catalog.triggers
     )
     for name in () if catalog.halted else starters:
-        if (owner := Ref(kind, name)) not in catalog.stalled:
+        if (owner := Ref(kind, name)) not in catalog.stalled and not getattr(starters[name], "channel", None):
             lanes = world.lanes(owner)
             yield from ((owner, each, lanes.get(each)) for each in catalog.started_by(name, starters[name]))
 

@@ -228,6 +228,8 @@ def _starts(world: World) -> Iterator[Action]:
 
 def _blocker(world: World, run: Summary, verb: Verb, reopening: dict[object, str]) -> Blocker | None:
     """`reopening` has the runs that this plan reopens, by Schedule and mission."""
+    if run.run in world.damaged and verb in ("resume", "reopen"):
+        return Blocker(f"{world.damaged[run.run]} on runner/state cannot be read")
     if verb == "reopen" and world.is_one_at_a_time(run):
         first = world.rival(run) or reopening.setdefault((run.schedule, run.mission), run.run)
         return Blocker(f"{first} must end first", first) if first != run.run else None

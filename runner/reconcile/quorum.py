@@ -97,10 +97,10 @@ def backing(
 
 def _too_new(votes: Sequence[Deed], voters: set[str]) -> str:
     """Whoever can merge could otherwise add a key or a Token, and vote in any name."""
-    names = [each.principal for each in votes if each.token and each.principal not in voters]
-    return f". The gateway key or the Token of {', '.join(names)} is newer than that Policy{INSTEAD}" * bool(
-        names
-    )
+    late = [each for each in votes if each.is_named and each.principal not in voters]
+    what = "identity" if all(each.via for each in late) else "gateway key or the Token"
+    names = ", ".join(each.principal for each in late)
+    return f". The {what} of {names} is newer than that Policy{INSTEAD}" if late else ""
 
 
 def _people(names: set[str]) -> int:

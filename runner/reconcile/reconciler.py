@@ -27,6 +27,7 @@ from runner.run.holder import Shift
 from runner.run.journal import NewerJournal
 from runner.run.state import RunState
 from runner.run.summary import Summary
+from runner.state.records import unreadable
 
 # GitHub advises at most six pushes a minute.
 PUSH_INTERVAL_SECONDS, FOLLOWED_PUSH_SECONDS = 30, 10
@@ -88,7 +89,7 @@ class Reconciler:
         self._gatekeeper = gating.Gatekeeper(observer)
         self._intake = Intake(observer, self._gatekeeper, self.notice, poll_seconds)
         self._taking_in: asyncio.Task[None] | None = None
-        self._has_news = False  # the intake has changed the state since the last look
+        self._has_news = False  # something has changed since the last look
 
     async def converge(self) -> Outcome:
         store, first_tip = self._observer.store, self._observer.store.tip
@@ -110,6 +111,8 @@ class Reconciler:
                 store.link.remember("state", store.tip)
         self._outcome.errors |= self._intake.errors | self._intake.gate_faults
         self._outcome.errors |= gating.faults(self._outcome.world.closed.items())
+        for run, path in self._outcome.world.damaged.items():
+            self._outcome.errors[path] = unreadable(path, f"{run} does not go on")
         return self._outcome
 
     def stop(self) -> None:
@@ -122,7 +125,12 @@ class Reconciler:
 
     def look_soon(self) -> None:
         """For whoever knows that the specs, the state or the forge may have changed."""
+        self._has_news = True
         self._next_look.within(0)
+
+    def ask_forge_soon(self) -> None:
+        self._intake.poll_soon()
+        self.look_soon()
 
     def event(self, state: RunState, event: events.Event) -> None:
         self._progress.event(state, event)
@@ -194,6 +202,8 @@ class Reconciler:
             elif ending := endings.get(turn.action.run):
                 turn.stop(ending)
                 self._next_look.within(SOON_SECONDS)
+            elif turn.action.run in world.damaged:
+                turn.stop(INTERRUPTED)
             turn.follow()
         if self._is_watching:
             self._set_aside = {key: until for key, until in self._set_aside.items() if until > clock.later(0)}

@@ -1,4 +1,4 @@
-"""What the votes that callers gave through a gateway come to."""
+"""What the votes that people gave through a gateway or a channel come to."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -38,7 +38,8 @@ def counted(
             evidence = " ".join(each.id for each in alike)
             return replace(decided, principal=names, approvers=approvers, evidence=evidence)
         added = "".join(f" with `{field}`" for field in OWN_FIELDS if getattr(decided, field) is not None)
-        holdups.append(f"{names} approved it{added} through the gateway, but {lacks}.")
+        how = "by a reply" if all(each.via for each in alike) else "through the gateway"
+        holdups.append(f"{names} approved it{added} {how}, but {lacks}.")
     return " ".join(holdups)
 
 

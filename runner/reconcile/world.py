@@ -18,7 +18,7 @@ from runner.reconcile.status import Lane, Latest, Status, read_statuses, status_
 from runner.run import ballots
 from runner.run.deeds import Deed
 from runner.run.events import Note, Requested
-from runner.run.inbox import read_notes
+from runner.run.inbox import damaged, read_notes
 from runner.run.layout import FOLLOWING, failed, summary
 from runner.run.summary import Summary, read_active, read_at_hand, read_summaries
 from runner.spec.catalog import Catalog, Ref
@@ -49,6 +49,7 @@ class World:
     filed: dict[str, Filed]
     refusals: dict[str, list[Problem]]  # of a file that does not answer it
     votes: dict[str, list[Deed]] = field(default_factory=dict)
+    damaged: dict[str, str] = field(default_factory=dict)  # by run, the path of a note that cannot be read
     # What `judged` adds:
     decisions: dict[str, Decision] = field(default_factory=dict)
     holdups: dict[str, str] = field(default_factory=dict)  # of a file or votes that lack authority
@@ -245,7 +246,9 @@ def assemble(branch: str, tips: Mapping[str, str], specs: Tree, blueprint: Bluep
     refusals = {id: each for id, each in read.items() if each and isinstance(each, list)}
     statuses, notes = read_statuses(state, refs), read_notes(state)
     votes = ballots.read(state, (request for _, request in requests.values()))
-    return World(branch, tips, specs, blueprint, state, statuses, active, notes, filed, refusals, votes)
+    return World(
+        branch, tips, specs, blueprint, state, statuses, active, notes, filed, refusals, votes, damaged(state)
+    )
 
 
 def spec_digest(catalog: Catalog, schedule: str, mission: str) -> str:

@@ -13,8 +13,10 @@ from runner.run.deeds import Deed
 from runner.run.events import Decided, Requested
 from runner.spec.catalog import Catalog
 from runner.state.records import adapter
+from runner.state.store import Transaction
 
-ACT, SOURCE = "decide", "gateway"
+ACT = deeds.VOTE
+GATEWAY, CHANNEL = SOURCES = "gateway", "channel"
 SAID = ("decision", "reason", "answer", "plan", "file", "happened", "output", "receipt")
 
 
@@ -51,7 +53,18 @@ def read(state: Tree, requests: Iterable[Requested]) -> dict[str, list[Deed]]:
     return votes
 
 
-def facts_of(request: Requested, decided: Decided, earlier: Deed | None) -> Json:
+def casting(state: Tree, earlier: Iterable[Deed], vote: Deed) -> Transaction:
+    """Without the deed itself. Another vote changes the ballot, and a journalled decision the request."""
+    request = vote.facts["request"]
+    ballot = encode({each.principal.lower(): each for each in (*earlier, vote)}.values())
+    files = {path_of(request): ballot, **state.read([layout.request(request)])}
+    return Transaction(
+        f"{vote.principal} decides {request}", {path: state.oid(path) for path in files}, files
+    )
+
+
+def facts_of(request: Requested, decided: Decided, principal: str, votes: Iterable[Deed]) -> Json:
+    earlier = next((each for each in votes if each.principal.lower() == principal.lower()), None)
     said = {field: value for field in SAID if (value := getattr(decided, field)) is not None}
     return {"request": request.id, "digest": request.digest, "said": said, "replaces": earlier and earlier.id}
 
@@ -64,15 +77,15 @@ def is_on(deed: Deed, request: Requested) -> bool:
 
 def decided_by(vote: Deed) -> Decided:
     said = Decided(vote.facts["request"], **vote.facts["said"])
-    return replace(said, principal=vote.principal, source=SOURCE, evidence=vote.id)
+    return replace(said, principal=vote.principal, source=CHANNEL if vote.via else GATEWAY, evidence=vote.id)
 
 
 def voters(votes: Iterable[Deed], catalog: Catalog) -> set[str]:
     """Those whom the specs prove. Whoever started a server has only a name."""
-    return {vote.principal for vote in votes if vote.token and not vote.flaw_under(catalog, "approve")}
+    return {vote.principal for vote in votes if vote.is_named and not vote.flaw_under(catalog, "approve")}
 
 
 def cited(decided: Decided) -> list[str]:
     """The ids of the votes behind a decision. A file's evidence has them after its commit."""
     words = (decided.evidence or "").split()
-    return {SOURCE: words, "file": words[1:]}.get(decided.source or "", [])
+    return words if decided.source in SOURCES else words[1:] if decided.source == "file" else []

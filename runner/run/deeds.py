@@ -12,13 +12,14 @@ from runner.core.ids import digest
 from runner.git import ed25519
 from runner.git.tree import Tree
 from runner.models.messages import Json
-from runner.run import layout
+from runner.run import layout, senders
 from runner.spec.catalog import Catalog
 from runner.spec.kinds.token import Scope
 from runner.state.records import adapter
 
 FOLDER = "gateway"
 DEEDS = f"{FOLDER}/deeds"
+VOTE = "decide"
 PURGED = "purged"  # in place of a salt
 _PURPOSE = b"runner deed\n"  # which no commit starts with, so neither signature can pass for the other
 
@@ -61,6 +62,20 @@ class Deed:
         return list(map(str, runs)) if isinstance(runs, list) else []
 
     @property
+    def via(self) -> tuple[str, str] | None:
+        """The channel and the sender of a vote by reply. A pass wrote it, so no gateway key signs it."""
+        channel, sender = self.facts.get("channel"), self.facts.get("sender")
+        is_reply = self.act == VOTE and not (self.signature or self.token)
+        return (
+            (channel, sender) if is_reply and isinstance(channel, str) and isinstance(sender, str) else None
+        )
+
+    @property
+    def is_named(self) -> bool:
+        """Whether a Token or a Policy is to prove its principal."""
+        return self.principal != senders.spelled(*self.via) if self.via else bool(self.token)
+
+    @property
     def paths(self) -> list[str]:
         """Where its key finds it, and its copies, which go to the archive with their runs."""
         return [path_of(self.id), *(path_in(run, self.id) for run in self.runs)]
@@ -69,8 +84,11 @@ class Deed:
     def is_whole(self) -> bool:
         return self.seal == digest([self.salt, self.facts])
 
+    def sealed(self) -> Self:
+        return replace(self, seal=digest([self.salt, self.facts]))
+
     def signed(self, key: ed25519.PrivateKey) -> Self:
-        sealed = replace(self, seal=digest([self.salt, self.facts]))
+        sealed = self.sealed()
         armoured = key.sign(sealed.covered).removeprefix(ed25519.BEGIN).removesuffix(ed25519.END)
         return replace(sealed, signature=armoured.replace(b"\n", b"").decode())
 
@@ -87,6 +105,8 @@ class Deed:
 
     def flaw_under(self, catalog: Catalog, scope: Scope | None) -> str | None:
         """Why those specs do not vouch for it."""
+        if self.via:
+            return self._flaw_of_reply(catalog, *self.via)
         if not self.is_signed_by(catalog.settings.gateway.public_keys):
             return "no key of `gateway.publicKeys` signed it"
         if self.token is None:
@@ -99,6 +119,16 @@ class Deed:
         if scope and not {scope, "admin"} & set(token.scopes):
             return f"the Token {self.token} lacks the scope {scope}"
         return None
+
+    def _flaw_of_reply(self, catalog: Catalog, channel: str, sender: str) -> str | None:
+        if self.is_named:
+            is_mapped = (senders.name_of(catalog, channel, sender) or "").lower() == self.principal.lower()
+            return None if is_mapped else f"no Policy gives {sender} on {channel} that name"
+        said = self.facts.get("said")
+        is_answer = isinstance(said, dict) and said.keys() == {"decision", "answer"}
+        if not (is_answer and str(self.facts.get("request")).split("-")[-2:-1] == ["question"]):
+            return f"no Policy names {sender} on {channel}, who may therefore only answer questions"
+        return None if senders.is_known(catalog, channel, sender) else f"no Trigger admits {sender}"
 
     @property
     def covered(self) -> bytes:

@@ -114,7 +114,7 @@ class Messaged:
     note: str
     text: str
     principal: str
-    cause: Literal["person", "review", "ci", "runner"] = "person"
+    cause: Literal["person", "review", "ci", "runner", "channel"] = "person"
 
 
 @dataclass(slots=True)

@@ -1,9 +1,11 @@
 """Only its holder writes a run's journal. Others leave notes, which the holder takes in."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from runner.core import clock
+from runner.core.errors import RunnerError
 from runner.core.ids import nonce
 from runner.git.tree import Tree
 from runner.run import events, layout, requests, segments, settling
@@ -28,10 +30,25 @@ def read_notes(state: Tree) -> dict[str, list[Note]]:
     return notes
 
 
+def damaged(state: Tree) -> dict[str, str]:
+    """By run, a path that holds no note for it. It might be an order to stop, so it is not passed over."""
+    return {path.split("/")[1]: path for path, letter in _decoded(state, layout.INBOX).items() if not letter}
+
+
 def _letters(state: Tree, folder: str) -> list[tuple[str, Letter]]:
-    files = state.read(state.walk(folder))
-    letters = ((path.split("/")[1], records.decode(Letter, path, data)) for path, data in files.items())
+    letters = ((path.split("/")[1], letter) for path, letter in _decoded(state, folder).items() if letter)
     return sorted(letters, key=lambda each: each[1].at)
+
+
+def _decoded(state: Tree, folder: str) -> dict[str, Letter | None]:
+    letters: dict[str, Letter | None] = dict.fromkeys(state.walk(folder))
+    for path, content in state.read(letters).items():
+        with suppress(RunnerError, ValueError):
+            letter, run = records.decode(Letter, path, content), path.split("/")[1]
+            clock.later(0, letter.at)  # the next note's time follows from it
+            if path == layout.note(run, letter.note.note or "") and state.entry(layout.summary(run)):
+                letters[path] = letter
+    return letters
 
 
 async def post(store: Store, run: str, *notes: Note) -> None:

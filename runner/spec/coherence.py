@@ -17,7 +17,7 @@ def faults(catalog: Catalog) -> Iterator[Fault]:
     with_subject = {
         name
         for owner, trigger in catalog.triggers.items()
-        if set(trigger.events) != {"push"}
+        if set(trigger.events) - {"push", "message"}
         for name in catalog.started_by(owner, trigger)
     }
     for name, mission in catalog.missions.items():

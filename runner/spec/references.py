@@ -72,6 +72,7 @@ def _places(kind: str, root: Node) -> Iterator[tuple[str, Path]]:
             yield from (("Query", ("gates", purpose, at, "query")) for at in _indexes(root, "gates", purpose))
     elif kind in STARTERS:
         yield "Mission", ("mission",)
+        yield "Channel", ("channel",)
         yield from _of_mission(root, ("mission",))
     elif kind in ("Team", "TeamTemplate"):
         yield "Agent", ("lead",)

@@ -37,6 +37,12 @@ def decode(kind: type[RecordT], path: str, content: bytes, is_typed: bool = Fals
     return record
 
 
+def unreadable(path: str, outcome: str) -> RunnerError:
+    """Of a file that the rest can do without."""
+    advice = "Upgrade the runner, or remove the file from that branch."
+    return RunnerError(f"{path} on runner/state cannot be read, so {outcome}.", advice)
+
+
 def _texts(content: bytes) -> object:
     levels: list[list[object]] = [[]]
     event: Any

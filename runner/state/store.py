@@ -59,6 +59,15 @@ class Transaction:
         """With more files, which must not be there yet. One with no content stays away."""
         return replace(self, expected={**self.expected, **dict.fromkeys(new)}, files={**self.files, **new})
 
+    def plus(self, other: "Transaction") -> "Transaction":
+        """Both or neither, under this one's message and condition."""
+        return replace(
+            self,
+            expected={**self.expected, **other.expected},
+            files={**self.files, **other.files},
+            attachments={**self.attachments, **other.attachments},
+        )
+
 
 class Store:
     def __init__(self, link: Link, refs: Refs | None = None) -> None:

@@ -1,6 +1,7 @@
 """The requests that wait for a person, and a caller's vote on one."""
 
 import asyncio
+from dataclasses import replace
 
 from pydantic import ValidationError
 
@@ -52,7 +53,7 @@ async def decide(
     """`file` answers a request for one."""
     caller.require("approve")
     snapshot, run, found = await _find(service, caller, id)
-    request, path = found.asked, ballots.path_of(id)
+    request = found.asked
     if obstacle := snapshot.obstacle_to_deciding(caller, run, request):
         raise Refusal("forbidden", obstacle)
     if given.digest not in (None, request.digest):
@@ -60,22 +61,15 @@ async def decide(
     said = given.model_dump(exclude_none=True, exclude={"digest"})
     decided, sent = await asyncio.to_thread(_checked, snapshot, run, request, said, file)
 
-    def votes(snapshot: Snapshot) -> dict[str, Deed]:
-        return {each.principal.lower(): each for each in snapshot.world.votes.get(id, ())}
-
     def facts(snapshot: Snapshot) -> Json:
-        return ballots.facts_of(request, decided, votes(snapshot).get(caller.principal.lower()))
+        return ballots.facts_of(request, decided, caller.principal, snapshot.world.votes.get(id, ()))
 
     def make(snapshot: Snapshot, deed: Deed) -> Transaction:
-        state = snapshot.world.state
         if id not in snapshot.world.requests or _outcome(snapshot, run, request):
             raise Refusal("conflict", f"{id} waits no longer.", f"`GET /v1/approvals/{id}` says why.")
-        ballot = ballots.encode((votes(snapshot) | {caller.principal.lower(): deed}).values())
-        # Another vote changes the ballot, and a journalled decision the request.
-        files = {path: ballot, **state.read([layout.request(id)])}
         upload = checkpoint.upload(run.run, decided.file, file or b"") if decided.file else {}
-        expected = {each: state.oid(each) for each in files}
-        return Transaction(f"{caller.principal} decides {id}", expected, files, upload)
+        casting = ballots.casting(snapshot.world.state, snapshot.world.votes.get(id, ()), deed)
+        return replace(casting, attachments=upload)
 
     act = Act(service, caller, key, ballots.ACT, [id, said, sent], run.run)
     return accepted(await act.in_transaction(make, facts))

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from runner.api.reconciling import FORGE_NEWS
+
 LONGEST_PAUSE_SECONDS = 30
 STOPPING_SECONDS = 60
 
@@ -25,10 +27,10 @@ class Supervisor:
     def is_running(self) -> bool:
         return bool(self._child and self._child.returncode is None)
 
-    def wake(self) -> None:
+    def wake(self, *, by_forge: bool = False) -> None:
         if self._leash is not None:
             with suppress(BlockingIOError, BrokenPipeError):  # it has been woken enough, or starts anew
-                os.write(self._leash, b"\n")
+                os.write(self._leash, FORGE_NEWS if by_forge else b"\n")
 
     async def run(self) -> None:
         """Until it is cancelled."""

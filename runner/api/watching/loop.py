@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from runner.api.reconciling import STOPPING, prepare, shift_of, stop_on_signals
+from runner.api.reconciling import FORGE_NEWS, STOPPING, prepare, shift_of, stop_on_signals
 from runner.api.watching.files import Files, Kind
 from runner.api.watching.front import Front
 from runner.api.watching.resting import Rest, Timer, rest_after
@@ -81,7 +81,9 @@ class Watch:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
         def read() -> None:
-            if os.read(leash, 2**16):
+            if news := os.read(leash, 2**16):
+                if FORGE_NEWS in news and self._reconciler:
+                    self._reconciler.ask_forge_soon()
                 self._is_due = True
                 self._next_poll.within(0)
             else:

@@ -34,7 +34,7 @@ def _faults(state: Tree, stored: Stored, sound: Mapping[str, Deed], revisions: R
         data, problem = event.data, None
         if isinstance(data, events.RunStarted):
             problem = _of_start(stored, sound, revisions)
-        elif isinstance(data, events.Decided) and (data.source == ballots.SOURCE or ballots.cited(data)):
+        elif isinstance(data, events.Decided) and (data.source in ballots.SOURCES or ballots.cited(data)):
             problem = _of_decision(stored, data, sound, revisions)
         elif isinstance(data, events.Note) and data.note in notes:
             deed, note = notes.pop(data.note)
@@ -63,7 +63,7 @@ def _sender(data: events.Payload) -> str | None:
 
 def _operators(sound: Mapping[str, Deed]) -> set[str]:
     """They have the name that their commands have too."""
-    return {each.principal for each in sound.values() if not each.token}
+    return {each.principal for each in sound.values() if not (each.token or each.via)}
 
 
 def _of_start(stored: Stored, sound: Mapping[str, Deed], revisions: Revisions) -> str | None:
@@ -101,7 +101,7 @@ def _of_decision(
         return f"{decided.id} counted on a vote that is missing, not on this request, or was taken back."
     votes = [sound[each] for each in cited]
     # A supplied file has another name on the spec branch, and a reason is passed on only from an approver.
-    fields = {*ballots.SAID} - {"reason"} - ({"file"} if decided.source != ballots.SOURCE else set())
+    fields = {*ballots.SAID} - {"reason"} - ({"file"} if decided.source not in ballots.SOURCES else set())
     for vote in votes:
         if not all(_agrees(vote.facts["said"].get(field), getattr(decided, field)) for field in fields):
             return f"{decided.id} is not decided as {vote.principal} voted."
@@ -109,9 +109,13 @@ def _of_decision(
             return f"The vote of {vote.principal} rests on specs from before the run, whose key may be gone."
         if request.expires_at and request.expires_at <= vote.at:
             return f"The vote of {vote.principal} came after {decided.id} had expired."
-    if decided.source != ballots.SOURCE:
+        if vote.via and not vote.facts["written"] >= request.at[:19]:
+            return f"The reply of {vote.principal} was written before {decided.id} was asked."
+    if decided.source not in ballots.SOURCES:
         return None
-    voters = {each.principal for each in votes if each.token}
+    if decided.source != ballots.decided_by(votes[0]).source:
+        return f"{decided.id} names another source than the vote of {votes[0].principal} has."
+    voters = {each.principal for each in votes if each.is_named}
     if decided.principal != ", ".join(each.principal for each in votes) or not voters >= {*decided.approvers}:
         return f"{decided.id} names somebody who did not vote."
     if decided.reason and not _agrees(votes[0].facts["said"].get("reason"), decided.reason):

@@ -32,7 +32,7 @@ from runner.tools.mcp import terms
 # The approvers that a request needs and does not have.
 Lacking = Callable[[Catalog, Owner, events.Requested, list[str]], Iterable[str]]
 _File = tuple[str, str]  # a path and an object id
-_KINDS = (b"Tool", b"McpServer", b"Agent", b"Team", b"Policy", b"Query", b"Token", b"Settings")
+_KINDS = (b"Tool", b"McpServer", b"Agent", b"Team", b"Policy", b"Query", b"Token", b"Settings", b"Trigger")
 
 
 class Revisions:

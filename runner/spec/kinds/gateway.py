@@ -26,6 +26,7 @@ class Limits(Fields):
 
     json_bytes: int = Field(default=5 * 10**6, ge=1000, description="The largest JSON body or form.")
     upload_bytes: int = Field(default=100 * 10**6, ge=1000, description="The largest upload.")
+    hook_bytes: int = Field(default=10**7, ge=1000, description="The largest body at /hooks.")
     requests: int = Field(default=600, ge=1, description="Requests a minute.")
     writes: int = Field(default=120, ge=1, description="Writes a minute.")
     streams: int = Field(default=500, ge=1, description="Streams that are open at once.")
@@ -34,7 +35,7 @@ class Limits(Fields):
 
 
 class Gateway(Fields):
-    """What `runner serve` may do. Without `key`, it only reads."""
+    """What `runner serve` may do. Without `key`, callers only read."""
 
     key: Secret | None = Field(
         default=None, description="An Ed25519 private key in OpenSSH's format, which signs what callers do."
@@ -46,6 +47,9 @@ class Gateway(Fields):
     session: Seconds = Field(default=12 * 3600, description="How long a browser stays signed in.")
     addresses: dict[MailAddress, Name] = Field(
         default={}, description="Who may sign in by a mailed code, each with the Token that it then acts as."
+    )
+    forge_secret: Secret | None = Field(
+        default=None, description="The secret of the forge's webhook at /hooks/forge."
     )
     push_every: Seconds | None = Field(
         default=None,

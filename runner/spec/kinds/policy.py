@@ -12,10 +12,12 @@ from runner.spec.kinds.base import (
     PublicKey,
     RequestType,
     Seconds,
+    Verbatim,
     one_or_more,
 )
 from runner.spec.kinds.research import WebHosts
 from runner.spec.kinds.secret import Scope
+from runner.spec.problems import quoted
 
 
 class RunMatch(Filled):
@@ -71,7 +73,10 @@ class Approvers(Filled):
 
     match: RequestMatch = Field(default=RequestMatch.unset(), description="Every request, if unset.")
     from_: Annotated[list[Login], one_or_more(str)] | None = Field(
-        default=None, alias="from", min_length=1, description="Forge logins, or names under `signers`."
+        default=None,
+        alias="from",
+        min_length=1,
+        description="Forge logins, or names under `signers` or `identities`.",
     )
     count: int | None = Field(default=None, ge=1, description="How many of them; 1 if only `from` is given.")
     expires: Seconds | None = Field(default=None, description="How long the request stays open.")
@@ -154,6 +159,10 @@ class Policy(Fields):
     signers: dict[Login, Annotated[list[PublicKey], one_or_more(str)]] = Field(
         default={}, description="The SSH public keys of approvers, by name."
     )
+    identities: dict[Login, dict[Name, Annotated[list[Verbatim], one_or_more(str)]]] = Field(
+        default={},
+        description="Who may decide by a reply: by name, their address or id on each Channel.",
+    )
     budgets: list[SharedBudget] = Field(default=[], description="Each that matches a run applies to it.")
     gates: Gates = Field(default=Gates.unset(), description="Conditions on the history.")
     web: list[Web] = Field(default=[], description="What `web_fetch` may reach; by default, nothing.")
@@ -170,6 +179,18 @@ class Policy(Fields):
         for at, entries in lists.items():
             for index, entry in enumerate(entries):
                 yield (*at, index, "match"), entry.match
+
+    @field_validator("identities")
+    @classmethod
+    def _are_one_person_each(cls, people: dict[str, dict[str, list[str]]]) -> dict[str, dict[str, list[str]]]:
+        owners: dict[tuple[str, str], str] = {}
+        for name, channels in people.items():
+            for channel, sender in ((on, each) for on, senders in channels.items() for each in senders):
+                if "*" in sender:
+                    raise ValueError(f"{quoted(sender)} is a pattern; give each person's own address or id")
+                if (owner := owners.setdefault((channel, sender.lower()), name)) != name:
+                    raise ValueError(f"{quoted(sender)} is both {owner} and {name}; keep it under one name")
+        return people
 
     @field_validator("rules")
     @classmethod

@@ -1,8 +1,9 @@
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from runner.spec.kinds.base import Filled, Login, Patterns, Seconds, Verbatim, one_or_more
+from runner.spec.kinds.base import Filled, Login, Name, Patterns, Seconds, Verbatim, one_or_more
 from runner.spec.kinds.mission import AnyMission
 from runner.spec.problems import closest, quoted
 
@@ -14,6 +15,7 @@ EventType = Literal[
     "pull_request.updated",
     "ci.failed",
     "push",
+    "message",
 ]
 WRITERS, ANYONE = "writers", "anyone"
 
@@ -39,20 +41,26 @@ class RateLimit(Filled):
 
 
 class Trigger(Filled):
-    """Starts a mission for each event in the repository of its workspace."""
+    """Starts a mission for each event in the repository of its workspace, or each message on a channel."""
 
     events: Annotated[list[EventType], Field(min_length=1), one_or_more(EventType)] = Field(
         description="What to react to."
     )
     labels: Patterns | None = Field(default=None, description="For `issue.labeled`: the label that is added.")
-    command: Verbatim | None = Field(default=None, description="For `comment`: its first word, such as /fix.")
+    channel: Name | None = Field(default=None, description="For `message`: the Channel that it comes on.")
+    command: Verbatim | None = Field(
+        default=None, description="For `comment` and `message`: its first word, such as /fix."
+    )
+    subject: Patterns | None = Field(default=None, description="For `message`: its subject, in any case.")
     branches: Patterns | None = Field(
         default=None,
         description="Of a push or failed CI, or a pull request's base; if unset, the workspace's.",
     )
     paths: Patterns | None = Field(default=None, description="For `push`: gitignore-style patterns of files.")
     from_: Annotated[list[Login], Field(min_length=1), one_or_more(str)] = Field(
-        default=[WRITERS], alias="from", description="Who may start it: `writers`, `anyone`, or logins."
+        default=[WRITERS],
+        alias="from",
+        description="Who may start it: `writers`, `anyone`, or logins. For `message`: senders or patterns.",
     )
     rate_limit: RateLimit = Field(
         default=RateLimit.unset(), description="For each repository that it watches."
@@ -85,6 +93,26 @@ class Trigger(Filled):
         return branches
 
     @model_validator(mode="after")
+    def _fits_messages(self) -> Self:
+        if "message" not in self.events:
+            if self.channel or self.subject:
+                raise ValueError("`channel` and `subject` are for the event message; remove them")
+            return self
+        if set(self.events) != {"message"}:
+            raise ValueError("senders are not a forge's logins; give `message` a Trigger of its own")
+        if not self.channel:
+            raise ValueError("message needs `channel`; add it, as in `channel: mail`")
+        if WRITERS in self.from_:
+            raise ValueError('message needs its senders; list them, as in `from: ["*@example.com"]`')
+        for pattern in self.from_:
+            if "@" in pattern[:-1] and not re.fullmatch(r"(\*\.)?[^*]+", pattern.rpartition("@")[2]):
+                cause = f"{quoted(pattern)} also matches the domains of strangers"
+                raise ValueError(f"{cause}; write *@example.com or *@*.example.com")
+            if "*" in pattern and "@" not in pattern[:-1]:
+                raise ValueError(f"{quoted(pattern)} has no domain; write *@example.com, an id, or `anyone`")
+        return self
+
+    @model_validator(mode="after")
     def _filters_fit_events(self) -> Self:
         for field, value, event, example in (
             ("labels", self.labels, "issue.labeled", "[agent]"),
@@ -92,7 +120,7 @@ class Trigger(Filled):
         ):
             if event in self.events and not value:
                 raise ValueError(f"{event} needs `{field}`; add it, as in `{field}: {example}`")
-            if value and event not in self.events:
+            if value and event not in self.events and (field, self.events[0]) != ("command", "message"):
                 raise ValueError(f"`{field}` is for the event {event}; remove it, or add that event")
         if self.paths and "push" not in self.events:
             raise ValueError("`paths` is for the event push; remove it, or add that event")
