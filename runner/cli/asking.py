@@ -9,9 +9,9 @@ import typer
 from runner.api.deciding import Pending
 from runner.cli import output
 from runner.core import schemas
-from runner.history import narration
 from runner.models.messages import Json
 from runner.reconcile.progress import Progress
+from runner.run.asking import in_words
 from runner.run.events import Decided, Requested
 from runner.run.previews import LEFT_OUT
 from runner.spec.inputs import typed
@@ -19,7 +19,7 @@ from runner.spec.inputs import typed
 
 def decide(request: Requested | Pending, progress: Progress) -> Decided | None:
     """With nobody there, plans go ahead and questions are skipped, but nothing else is allowed."""
-    shown = f"{narration.request(request.type, request.subject)}\n{request.why}".strip()
+    shown = f"{in_words(request.type, request.subject)}\n{request.why}".strip()
     if request.type == "file":
         progress.notice(f"{shown}\nHere a file cannot be supplied. Put it in the work tree, and try again.")
         return Decided(request.id, "rejected", source="try")

@@ -7,7 +7,7 @@ import typer
 
 from runner.cli import output
 from runner.cli.options import AsJson, Offline, here, look
-from runner.core.text import dollars
+from runner.core.text import dollars, indented
 from runner.run.waits import WAITS
 
 commands = typer.Typer()
@@ -22,7 +22,7 @@ _FILE: dict[str, Any] = {"exists": True, "dir_okay": False, "metavar": "PATH"}
 def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
     """List the requests that wait for a person."""
     from runner.api import deciding
-    from runner.history import narration
+    from runner.run import asking
 
     with here() as site:
         world = deciding.with_gates(site, look(site, offline))
@@ -35,14 +35,14 @@ def approvals(offline: Offline = False, as_json: AsJson = False) -> None:
         )
         expiry = each.expires_at and f"It expires at {each.expires_at}."
         parts = [
-            narration.request(each.type, each.subject),
+            asking.in_words(each.type, each.subject),
             each.why,
             *(f"It needs {quorum}." for quorum in each.quorums),
             each.holdup,
-            narration.exactly("That file adds:", each.added) if each.added else None,
+            asking.exactly("That file adds:", each.added) if each.added else None,
             expiry,
         ]
-        output.result(narration.indented("\n".join(filter(None, parts))))
+        output.result(indented("\n".join(filter(None, parts))))
         lines = [*filter(None, [each.url]), *WAITS[each.type].commands(each.id)] if each.type in WAITS else []
         output.result("".join(f"\n  {line}" for line in lines) + "\n")
     if world.forge_fault:

@@ -168,13 +168,13 @@ def _way_on(shown: dict[str, Any]) -> str:
 
 def _look(name: str, request: "Request", task: str | None, offline: bool, as_json: bool) -> None:
     from runner.api.versioning import reading
-    from runner.history import previews
+    from runner.run import preview_text
 
     with here() as site:
         result = reading.look(site, name, request, task, look(site, True) if offline else None)
     if as_json:
         return output.json(result)
-    output.result(previews.found(request.operation, result))
+    output.result(preview_text.found(request.operation, result))
     if result.get("hunks"):
         worktree = request.arguments.get("worktree")
         words = ["--run", name, *(["--task", task] if task else ()), result["for"], "hunks=ID,ID"]
@@ -184,7 +184,7 @@ def _look(name: str, request: "Request", task: str | None, offline: bool, as_jso
 
 
 def _show(result: dict[str, Any], as_json: bool) -> None:
-    from runner.history import previews
+    from runner.run import preview_text
 
     if as_json:
         output.json(result)
@@ -192,7 +192,7 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
         kind = RunnerError if code in ("git_failed", "interrupted") else UsageError
         raise kind(f"{code}: {result['message']}")
     if not as_json:
-        output.result(previews.text(result))
+        output.result(preview_text.text(result))
 
 
 @contextmanager

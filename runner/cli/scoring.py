@@ -8,7 +8,7 @@ from runner.api.testing.junit import Case, junit
 from runner.api.testing.verdicts import Attempt, Verdict
 from runner.cli import output, progress
 from runner.core.clock import format_duration
-from runner.core.text import dollars, plural, printable
+from runner.core.text import dollars, indented, plural, printable
 from runner.history import narration
 from runner.run.events import Event
 from runner.run.state import RunState
@@ -45,7 +45,7 @@ class Reporter:
             f"{verdict.status.upper():7} {verdict.name} ({verdict.sort}, {format_duration(verdict.seconds)})"
         )
         if report:
-            output.result(narration.indented(report))
+            output.result(indented(report))
         if verdict.exit_code and output.in_github_actions():
             print(
                 Problem(verdict.file, verdict.line, f"{verdict.name}: {printable(report)}", "").annotation(),
@@ -84,9 +84,7 @@ def _report(verdict: Verdict, files: list[Path]) -> Iterator[str]:
     for number, (attempt, file) in enumerate(zip(verdict.attempts, files, strict=True), 1):
         if attempt.failures:
             lines = [*(each.replace("\n", "\n  ") for each in attempt.failures), f"The transcript: {file}"]
-            yield (
-                f"Run {number}:\n{narration.indented(chr(10).join(lines))}" if runs > 1 else "\n".join(lines)
-            )
+            yield (f"Run {number}:\n{indented(chr(10).join(lines))}" if runs > 1 else "\n".join(lines))
     if verdict.recorded:
         yield f"Wrote {verdict.recorded}. Read it before you commit it."
 

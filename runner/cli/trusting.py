@@ -7,13 +7,13 @@ import typer
 from runner.api.reach import Reach
 from runner.cli import output
 from runner.core.text import one_line
-from runner.history import narration
+from runner.run.asking import exactly
 
 
 def show(found: list[Reach]) -> None:
     output.note("These would run commands or send data from this machine, and are not merged as they are:")
     for each in found:
-        output.note(narration.exactly(str(each.ref).strip(), each.fields))
+        output.note(exactly(str(each.ref).strip(), each.fields))
     if scripts := sorted({path for each in found for path in each.scripts}):
         output.note(f"The commands may load: {one_line(', '.join(scripts), 1000)}")
     if branch := next(filter(None, (each.branch for each in found)), None):

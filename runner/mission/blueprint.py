@@ -2,11 +2,12 @@
 
 import posixpath
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from runner.agent.prompts import Prompts, is_prompt
+from runner.channels.wording import Wording, is_wording
 from runner.mission.personas import PERSONA_FILES, Personas
 from runner.mission.vetting import outside, scopes, servers, skills
 from runner.models.options import option_problems
@@ -49,6 +50,7 @@ class Blueprint:
     scripts: dict[str, bytes]  # by provider
     doubtful: set[str]  # files that do not show what they define
     files: Files
+    wording: Wording = field(default_factory=Wording)
 
     @cached_property
     def skills(self) -> "Library":
@@ -84,7 +86,9 @@ def read_blueprint(
         f"{path}: skipped, since it is a link" for path in sorted(paths) if path not in contents
     ]
     scripts = _read_scripts(files, catalog)
-    blueprint = Blueprint(root, catalog, Prompts(root, contents), scripts, doubtful, files)
+    wording = Wording(root, contents)
+    catalog.notices += wording.notices()
+    blueprint = Blueprint(root, catalog, Prompts(root, contents), scripts, doubtful, files, wording)
     _check_options(catalog)
     faults = [*coherence.faults(catalog), *_budget_faults(catalog), *_file_faults(files, catalog)]
     if (
@@ -112,11 +116,12 @@ def read_blueprint(
 
 
 def is_read(root: str, path: str) -> bool:
-    """Whether a file in the spec folders is a spec, a prompt, a persona's or a skill's main one."""
+    """Whether a file in the spec folders is a spec, a template, a persona's or a skill's main one."""
     if layout.is_fixture(root, path):
         return False
     is_spec = layout.is_spec_file(path) and not layout.is_among_skills(root, path)
-    return is_spec or is_prompt(root, path) or posixpath.basename(path) in PERSONA_FILES
+    is_template = is_prompt(root, path) or is_wording(root, path)
+    return is_spec or is_template or posixpath.basename(path) in PERSONA_FILES
 
 
 def _read_scripts(files: Files, catalog: Catalog) -> dict[str, bytes]:

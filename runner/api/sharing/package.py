@@ -23,6 +23,7 @@ _BARRED_FOLDERS = {
     layout.approvals_folder(""): "it lies among the approvals",
     f"{SECRETS}/": "it lies among the secrets",
     "templates/prompts/": "it would replace a prompt of every agent",
+    "templates/messages/": "it would reword the messages of every channel",
 }
 _OF_SECRETS = re.compile(r"\.netrc|\.npmrc|.*\.env|\.env(?!.*\.(example|sample|template)$).*")
 _SETTINGS_OF_TOOLS = (".gitattributes", ".gitignore", ".gitmodules", ".lfsconfig", ".sops.yaml")

@@ -8,12 +8,13 @@ from rich.text import Text
 
 from runner.cli import output
 from runner.cli.drawing import runs, sheet
+from runner.core.text import indented
 from runner.history import narration, sums
 from runner.history.span import Span
 from runner.history.timeline import step
 from runner.history.timeline.step import Context, Step
 from runner.models.messages import Attachment, Message, Prompt, Reply
-from runner.run import events
+from runner.run import asking, events
 from runner.run.events import Event
 from runner.run.segments import Stored
 
@@ -61,17 +62,17 @@ def _sections(found: Step) -> Iterator[Section]:
     elif found.span and found.span.kind == "model":
         yield OUTSIDE, ""
     if found.call:
-        yield f"Arguments of {found.call.tool}", narration.indented(found.call.text)
+        yield f"Arguments of {found.call.tool}", indented(found.call.text)
     for event in found.events:
         yield from _happened(event)
 
 
 def _sent(context: Context) -> Iterator[Section]:
-    yield "System", narration.indented(context.prefix.system)
+    yield "System", indented(context.prefix.system)
     for tool in context.prefix.tools:
         yield (
             f"Tool {tool.name}",
-            narration.indented(f"{tool.description}\n{orjson.dumps(tool.parameters).decode()}"),
+            indented(f"{tool.description}\n{orjson.dumps(tool.parameters).decode()}"),
         )
     if context.is_shortened:
         yield "The conversation had been shortened. This is what was left of it.", ""
@@ -82,12 +83,12 @@ def _sent(context: Context) -> Iterator[Section]:
             yield "Assistant", _reply(message)
             continue
         if isinstance(message, Prompt):
-            yield "User", narration.indented(message.text)
+            yield "User", indented(message.text)
         else:
             for tool_name, result in zip(tools, message.results, strict=False):
                 yield (
                     f"{'Error' if result.is_error else 'Result'} of {tool_name}",
-                    narration.indented(result.text),
+                    indented(result.text),
                 )
         yield from map(_attached, message.attachments)
 
@@ -102,24 +103,24 @@ def _happened(event: Event) -> Iterator[Section]:
             yield f"Result ({data.outcome.replace('_', ' ')})", narration.full_text(event)
             yield from map(_attached, data.attachments)
             if data.files:
-                yield "Changed files", narration.indented("\n".join(data.files))
+                yield "Changed files", indented("\n".join(data.files))
         case events.GitChanged():
             yield f"Step {event.seq}: git {data.operation}", ""
             if data.files:
-                yield "Changed files", narration.indented("\n".join(data.files))
+                yield "Changed files", indented("\n".join(data.files))
         case events.Requested():
-            yield data.id, narration.indented(narration.request(data.type, data.subject))
+            yield data.id, indented(asking.in_words(data.type, data.subject))
         case _:
             title = narration.describe(event, why=True) or event.type.replace("_", " ")
             given = {name: value for name, value in asdict(data).items() if value not in (None, "", [], {})}
             fields = orjson.dumps(given, option=orjson.OPT_INDENT_2).decode() if given else ""
-            yield f"Step {event.seq}: {title}", narration.full_text(event) or narration.indented(fields)
+            yield f"Step {event.seq}: {title}", narration.full_text(event) or indented(fields)
 
 
 def _reply(reply: Reply) -> str:
     hidden = "[a block that only its vendor reads, such as reasoning; --json has it]"
     parts = (hidden if part.type == "native" else f"{part.tool} {part.text}".strip() for part in reply.parts)
-    return narration.indented("\n".join(parts))
+    return indented("\n".join(parts))
 
 
 def _attached(attachment: Attachment) -> Section:
