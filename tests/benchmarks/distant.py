@@ -1,4 +1,4 @@
-"""A remote that is far away: a real git server over HTTPS, behind a proxy on loopback that delays and counts."""
+"""A distant remote: a real git server over HTTPS, behind a proxy on loopback that delays and counts."""
 
 import asyncio
 import threading
@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from runner.core.ids import digest
 from tests.support.git_servers import BASIC, LOGIN, https_server
 
 
@@ -19,10 +20,13 @@ class Distant:
     port: int = 0
     counts: Counter = field(default_factory=Counter)
 
-    def connect(self, machine, *, header=True):
+    def connect(self, machine, *, header=True, keeping_cache=False):
         """The login is in a header, as a CI checkout leaves it, or else in the address."""
         login = "" if header else f"{LOGIN}@"
-        machine.git("remote", "set-url", "origin", f"https://{login}127.0.0.1:{self.port}/remote.git")
+        url = f"https://127.0.0.1:{self.port}/remote.git"
+        if keeping_cache:
+            next(machine.cache.iterdir()).rename(machine.cache / digest([url, "sha1"])[-16:])
+        machine.git("remote", "set-url", "origin", url.replace("//", f"//{login}"))
         machine.git("config", "http.sslCAInfo", self.certificate)
         if header:
             machine.git("config", "http.extraHeader", f"Authorization: Basic {BASIC}")

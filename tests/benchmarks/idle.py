@@ -18,13 +18,13 @@ REPEATS = 9
 GOAL = "Keep the changelog in step with what was merged, and say what you could not find out."
 
 
-def specs(count):
-    yield spec("Provider", "local", type="scripted", script="replies.yaml")
+def specs(count, provider="local"):
+    yield spec("Provider", provider, type="scripted", script="replies.yaml")
     yield spec("Settings", "default", maxRuns=200)
     for number in range(2, count):
         work = {"agent": "agent-2", "goal": f"{GOAL} ({number})", "budget": {"tokens": 100_000}}
         if number % 10 in (2, 3, 4):
-            yield spec("Agent", f"agent-{number}", model="local/m", instructions=GOAL, mode="review")
+            yield spec("Agent", f"agent-{number}", model=f"{provider}/m", instructions=GOAL, mode="review")
         elif number % 10 in (5, 6):
             yield spec("Schedule", f"yearly-{number}", cron=f"{number % 60} 2 1 7 *", mission=work)
         else:

@@ -7,7 +7,6 @@ import argparse
 import ctypes
 import json
 import os
-import random
 import resource
 import subprocess
 import tempfile
@@ -21,26 +20,13 @@ import yaml
 from ours import GIT_CONFIG, RUNNER
 from report import table
 from trial import Failed, Trial
+from workspaces import path_of, sources
 
 SUBTASKS = "abcd"
 COMMANDS = 3
 PR_SET_CHILD_SUBREAPER = 36
 # For some seconds, ext4 without a journal steps over each inode that was freed, whoever freed it.
 QUIET_SECONDS = 6
-
-
-def path_of(number):
-    return f"src/{number // 1000}/{number // 10 % 100}/file{number}.py"
-
-
-def sources(count):
-    """Ten files in a folder, of 3 KB on average, that compress about as well as code."""
-    dice = random.Random(1)
-    words = ["".join(dice.choices("etaoinshrdlucm_", k=dice.randint(2, 10))) for _ in range(300)]
-    lines = ["    " * dice.randrange(3) + " ".join(dice.choices(words, k=4)) + "\n" for _ in range(20_000)]
-    for number in range(count):
-        body = "".join(dice.choices(lines, k=int(dice.lognormvariate(4, 1))))
-        yield path_of(number), f"VALUE = 0\n{body}"
 
 
 def make_remote(folder, count, script, **mission):

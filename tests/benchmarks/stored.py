@@ -1,4 +1,4 @@
-"""Projects whose remote has a long history. The history takes a minute to make, so it is kept between calls."""
+"""Projects whose remote has a long history. That takes a minute to make, so it is kept between calls."""
 
 import shutil
 import subprocess
@@ -28,9 +28,12 @@ def kept(name, make):
     return path
 
 
+def edition(file):
+    return sha256(Path(file).read_bytes()).hexdigest()[:8]
+
+
 def history(runs):
-    edition = sha256(Path(synthetic.__file__).read_bytes()).hexdigest()[:8]
-    return kept(f"{runs}-runs-{edition}", lambda project: synthetic.fill(project, runs))
+    return kept(f"{runs}-runs-{edition(synthetic.__file__)}", lambda project: synthetic.fill(project, runs))
 
 
 def project_from(repository, folder):

@@ -1,0 +1,1 @@
+"""What the survey does, and on which repositories."""
