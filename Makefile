@@ -25,7 +25,7 @@ bench: $(READY)
 
 pins: $(READY)
 	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-header --no-annotate \
-		--extra dev --extra bedrock --extra embeddings --extra otel --extra serve --output-file pins.txt pyproject.toml
+		--extra dev --extra bedrock --extra embeddings --extra otel --extra serve --extra temporal --output-file pins.txt pyproject.toml
 
 $(READY): pyproject.toml pins.txt
 	$(PYTHON) -m venv .venv

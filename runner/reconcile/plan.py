@@ -77,19 +77,16 @@ def plan(
 
 def next_wake(world: World, now: datetime) -> datetime | None:
     """When time alone next gives a pass something to do."""
-    times = (
-        time
-        for run in world.active.values()
-        for time in (
-            run.retry_at,
-            run.wake_at,
-            run.lease and run.lease.until,
-            *(r.expires_at for r in run.requests),
-        )
-    )
+    times = (next_time(run, now) for run in world.active.values())
     moments = [datetime.fromisoformat(time) for time in times if time]
     moments += [slot for slots in schedules.coming(world, now).values() for slot in slots]
     return min((moment for moment in moments if moment > now), default=None)
+
+
+def next_time(run: Summary, now: datetime) -> str | None:
+    """When time alone may next change what becomes of the run."""
+    times = (run.retry_at, run.wake_at, run.lease and run.lease.until, *(r.expires_at for r in run.requests))
+    return min((time for time in times if time and time > stamp(now)), default=None)
 
 
 def is_held(run: Summary, now: datetime, dead_holders: Collection[str]) -> bool:

@@ -69,7 +69,7 @@ class Reconciler:
         self._outcome = Outcome(world)
         self._executor = Executor(observer, world, self, self._look_now, shift)
         self._queue: deque[Action] = deque()
-        self._turns: dict[Turn, asyncio.Task[None]] = {}
+        self._turns: dict[Turn, asyncio.Task[Summary | None]] = {}
         self._working = 0
         # What only a watched pass tries again, and from when. A run that cannot go on may still be ended.
         self._set_aside: dict[tuple[str, bool], str] = {}
@@ -98,9 +98,9 @@ class Reconciler:
                 # Apart from the rest, so that a slow forge costs no lease.
                 renewing = self._tasks.create_task(self._keep_leases())
                 self._act_on(await self._gated(self._outcome.world))
-                while self._turns or self._taking_in or self._has_news:
+                while self._is_busy or self._taking_in or self._has_news:
                     await self._next_look.rung()
-                    if self._turns or self._has_news:
+                    if self._is_busy or self._has_news:
                         await self._look()
                 renewing.cancel()
         except* (OSError, RunnerError) as faults:
@@ -145,15 +145,24 @@ class Reconciler:
             self._notices.add(text)
             self._progress.notice(text)
 
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self._turns)
+
     async def _keep_leases(self) -> None:
         while True:
-            self._next_renewal.within(min(PUSH_INTERVAL_SECONDS, self._executor.holder.lease_seconds / 3))
+            self._next_renewal.within(renewal_seconds(self._executor.holder.lease_seconds))
             await self._next_renewal.rung()
             await asyncio.gather(*(turn.renew() for turn in self._turns))
             self._next_look.within(0)
 
     async def _look_now(self) -> None:
-        if await self._peeks.submit(None) and not self._stopping:
+        if await self._peeks.submit(None):
+            await self._next_world()
+
+    async def _next_world(self) -> None:
+        """Returns once a look that began after this call has been acted on."""
+        if not self._stopping:
             self._lookers.append(looker := asyncio.get_running_loop().create_future())
             self._next_look.within(0)
             await looker
@@ -193,8 +202,7 @@ class Reconciler:
         kept = (each.model_dump(include=KEPT_FOR_A_PASS) for each in (self._settings, world.catalog.settings))
         if self._is_watching and not world.catalog.halted and operator.ne(*kept):
             self.stop()  # and the next pass goes on at once
-        dead, books = self._observer.site.live.dead(), self._executor.holder.books
-        actions = plan(world, clock.now(), dead, books, retry_now=self._retry_now)
+        actions = self._plan(world)
         endings = {action.run: action.ending for action in actions}
         for turn in self._turns:
             if world.catalog.halted or world.catalog.problem_of(turn.action.mission):
@@ -214,11 +222,22 @@ class Reconciler:
         if self._only is not None:
             before = {action.after for action in actions if action.run in self._only}
             due = [a for a in due if a.run in self._only or (a.run in before and a.ending)]
-        self._queue = deque(() if self._stopping else due)
+        self._take_on(actions, [] if self._stopping else due)
+        self._tend(world, {action.mission for action in [*due, *(turn.action for turn in self._turns)]})
+
+    def _plan(self, world: World) -> list[Action]:
+        dead, books = self._observer.site.live.dead(), self._executor.holder.books
+        return plan(world, clock.now(), dead, books, retry_now=self._retry_now)
+
+    def _take_on(self, actions: list[Action], due: list[Action]) -> None:
+        """`due` are those of the plan's actions that can be carried out now."""
+        self._queue = deque(due)
         self._launch()
+
+    def _tend(self, world: World, but: set[str]) -> None:
+        """All that a pass does besides advancing runs. A fleet's workers leave it to their dispatcher."""
         if not (self._taking_in or self._stopping or self._only) and Intake.is_needed(world):
             self._taking_in = self._tasks.create_task(self._take_in(world))
-        but = {action.mission for action in [*due, *(turn.action for turn in self._turns)]}
         self._tasks.create_task(self._publish(world, but))
 
     async def _publish(self, world: World, but: set[str]) -> None:
@@ -251,11 +270,15 @@ class Reconciler:
     def _launch(self) -> None:
         """A turn that has ended stays listed until the next look, whose world is newer than its last push."""
         while self._queue and self._working < self._outcome.world.catalog.settings.max_runs:
-            turn = Turn(self._executor, self._queue.popleft())
-            self._turns[turn] = self._tasks.create_task(self._carry_out(turn))
-            self._working += 1
+            self._begin(self._queue.popleft())
 
-    async def _carry_out(self, turn: Turn) -> None:
+    def _begin(self, action: Action) -> asyncio.Task[Summary | None]:
+        turn = Turn(self._executor, action)
+        self._turns[turn] = self._tasks.create_task(self._carry_out(turn))
+        self._working += 1
+        return self._turns[turn]
+
+    async def _carry_out(self, turn: Turn) -> Summary | None:
         run, summary = turn.action.run, None
         try:
             summary = await turn.carry_out()
@@ -275,11 +298,16 @@ class Reconciler:
             self._next_look.within(0)
         elif turn.action.verb in ("supersede", "update", "reopen") or run in self._awaited:
             self._next_look.within(SOON_SECONDS)
+        return summary
 
     def _goes_in_circles(self, summary: Summary) -> bool:
         ending = (summary.run, summary.reason, summary.input_tokens, *(each.id for each in summary.requests))
         self._endings[ending] += 1
         return self._endings[ending] >= MAX_IDLE_TURNS
+
+
+def renewal_seconds(lease_seconds: float) -> float:
+    return min(PUSH_INTERVAL_SECONDS, lease_seconds / 3)
 
 
 def _release(lookers: Iterable[asyncio.Future[None]], error: RunnerError | None = None) -> None:
