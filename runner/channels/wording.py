@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runner.channels.messages import Outgoing
+from runner.channels.payloads import REQUESTED, SHAPES
 from runner.core.text import one_line, printable, spelled_out
 
 if TYPE_CHECKING:
@@ -60,9 +61,7 @@ class Wording:
             return
         from jinja2 import TemplateSyntaxError
 
-        from runner.spec.kinds.channel import EVENTS
-
-        known = {name for type in (*EVENTS, "notice") for name in _names(type)}
+        known = {name for type in SHAPES for name in _names(type)}
         for name, source in self._overrides.items():
             if name not in known and not any(name in other for other in self._overrides.values()):
                 advice = f"name it after an event or its first word, as in run.failed{SUFFIX} or run{SUFFIX}"
@@ -83,15 +82,16 @@ class Wording:
     def _fitted(self, message: Outgoing, takes_replies: bool, fits: Fits, footer: str = "") -> Worded:
         template, whole = self._templates.select_template(_names(message.type)), _detail(message)
         facts = {"type": message.type, "at": message.at, "data": message.data, "takes_replies": takes_replies}
-        is_request = message.type == "approval.requested"
+        is_request = message.type == REQUESTED
+        came_cut = is_request and message.data["request"]["is_cut"]
 
         def showing(count: int) -> Worded:
-            is_cut = count < len(whole)
-            detail = whole[:count] + f"\n[… {len(whole) - count:,} characters left out]" * is_cut
+            is_cut = came_cut or count < len(whole)
+            detail = whole[:count] + "\n[… the rest is left out]" * (count < len(whole))
             subject, _, text = template.render(facts, detail=detail, is_cut=is_cut).strip().partition("\n")
             text = printable(text.strip() + footer).strip()
             # Of a repository's template, nothing is taken on trust.
-            is_whole = bool(whole) and whole in text
+            is_whole = not is_cut and whole in text
             return Worded(one_line(subject, SUBJECT_WIDTH), text, is_request and not is_whole)
 
         if fits(worded := showing(len(whole))):
@@ -113,8 +113,8 @@ def _names(type: str) -> list[str]:
 def _detail(message: Outgoing) -> str:
     """The one part of a message that may be of any length."""
     data = message.data
-    if message.type == "approval.requested":
-        shown = spelled_out((data["request"].get("text") or "").replace("\r\n", "\n")).rstrip("\n")
-        return shown and re.sub("(?m)^", _MARGIN, shown)
+    if message.type == REQUESTED:
+        shown = spelled_out(data["request"]["text"].replace("\r\n", "\n")).rstrip("\n")
+        return re.sub("(?m)^", _MARGIN, shown)
     parts = (data.get(name) for name in ("message", "answer", "text"))
-    return printable("\n\n".join(part.strip() for part in parts if isinstance(part, str) and part))
+    return printable("\n\n".join(dict.fromkeys(part.strip() for part in parts if part)))

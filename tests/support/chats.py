@@ -33,7 +33,7 @@ class _Chat(Loopback):
         left = list(answers)
 
         def fault(request):
-            if not left or "/auth/" in request.path:
+            if not left or not _is_post(request):
                 return None
             if after_doing:
                 self.answer(request)
@@ -47,7 +47,7 @@ class _Chat(Loopback):
         self._go_on.clear()
 
         def fault(request):
-            if self.is_hanging.is_set() or "/auth/" in request.path:
+            if self.is_hanging.is_set() or not _is_post(request):
                 return None
             if after_doing:
                 self.answer(request)
@@ -152,6 +152,8 @@ class Feishu(_Chat):
                 return Answer(200, {"code": 19021, "msg": "sign match fail"})
             self._keep("webhook", None, _text_of(fields["content"]["post"]))
             return Answer(200, {"code": 0, "msg": "success", "data": {}})
+        if request.path == "/open-apis/bot/v3/info" and request.method == "GET":
+            return Answer(200, {"code": 0, "msg": "ok", "bot": {"open_id": "ou_bot"}})
         if not (found := re.fullmatch(r"/open-apis/im/v1/messages(?:/(\w+)/reply)?", request.path)):
             return Answer(404, b"404 page not found")
         if request.headers["Authorization"] != f"Bearer {self.ACCESS}":
@@ -206,6 +208,10 @@ class Feishu(_Chat):
 
     def _new_id(self):
         return f"om_{next(self._counter)}"
+
+
+def _is_post(request):
+    return request.method == "POST" and "/auth/" not in request.path
 
 
 def _text_of(post):

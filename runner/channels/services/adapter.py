@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from runner.channels.messages import Incoming, Outgoing, Sent
+from runner.channels.wording import Wording
 from runner.core.errors import RunnerError
 from runner.spec.kinds import Channel, Secret
 
@@ -50,8 +51,8 @@ class Adapter:
     patience: float = 30  # the seconds after which a send is cut off
     accepted = 202  # the status that acknowledges a request
 
-    def __init__(self, name: str, channel: Channel) -> None:
-        self.name, self.channel = name, channel
+    def __init__(self, name: str, channel: Channel, wording: Wording | None = None) -> None:
+        self.name, self.channel, self.wording = name, channel, wording or Wording()
 
     @property
     def secrets_to_send(self) -> list[Secret]:
@@ -68,6 +69,10 @@ class Adapter:
     def id_of(self, message: Outgoing) -> str:
         """What `Sent.id` will be, if that is known. A reply to an uncertain message then finds its run."""
         return ""
+
+    def cuts(self, message: Outgoing) -> bool:
+        """Whether it is a request that would not be shown whole, so that no reply may approve it."""
+        return False
 
     async def send(self, message: Outgoing) -> Sent:
         raise NotImplementedError

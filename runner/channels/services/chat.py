@@ -87,5 +87,5 @@ def unread(what: str) -> str:
 
 
 def _link_of(message: Outgoing) -> str:
-    link: str = message.data.get("request", {}).get("url") or message.data.get("pullRequest") or ""
+    link: str = message.data.get("request", {}).get("url") or message.data.get("pull_request") or ""
     return link if link.startswith(("https://", "http://")) else ""

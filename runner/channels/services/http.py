@@ -26,6 +26,9 @@ class Http:
         self._clients: dict[bool, AsyncClient] = {}
 
     async def post(self, url: str, **request: Any) -> "Response":
+        return await self.request("POST", url, **request)
+
+    async def request(self, method: str, url: str, **request: Any) -> "Response":
         """Takes httpx's `headers`, `json` and `content`. Gives any answer, or raises NotSent or MaybeSent."""
         import httpx2
 
@@ -33,7 +36,7 @@ class Http:
             if not is_private_enough(url):
                 raise NotSent("its address must start with https://, unless it is on this machine")
             client = self._client(url)
-            built = client.build_request("POST", url, **request)
+            built = client.build_request(method, url, **request)
         except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
             why = (
                 f"its address, a header, the proxy or the certificates are unusable ({type(error).__name__})"

@@ -59,8 +59,7 @@ class Feishu(Chat):
             return Sent()
         content["uuid"], root = message.id, (message.reply_to or {}).get("message")
         posted = await (self._reply(root, content) if root else self._announce(content))
-        id = posted["data"]["message_id"]
-        return Sent(id, {"message": root or id})
+        return Sent(posted["data"]["message_id"])
 
     async def receive(self, headers: Mapping[str, str], body: bytes) -> Received:
         key, token = value_of(self.spec.encrypt_key), self.spec.verification_token

@@ -1,4 +1,4 @@
-"""What Feishu's codes mean for a message. Its own `msg` is never quoted, since that may repeat the request."""
+"""What Feishu's codes mean for a message. Its own `msg` is never quoted, as it may repeat the request."""
 
 from typing import TYPE_CHECKING
 
@@ -56,10 +56,9 @@ def checked(answer: "Response", *, is_reply: bool = False) -> Json:
         return fields
     why = f"Feishu answered {code}"
     if code in _RATE_LIMITS or answer.status_code == 429:
-        wait = answer.headers.get("x-ogw-ratelimit-reset", "")
-        raise NotSent(
-            "Feishu limits the rate", retry_after=int(wait) if wait.isdecimal() else RATE_LIMIT_SECONDS
-        )
+        reset = answer.headers.get("x-ogw-ratelimit-reset", "")
+        wait = int(reset) if reset.isdecimal() else RATE_LIMIT_SECONDS
+        raise NotSent("Feishu limits the rate", retry_after=wait)
     if code in _STALE_TOKEN:
         raise StaleToken(f"{why}: the token is no longer valid")
     if code in _NO_THREADS:

@@ -27,9 +27,7 @@ def opened(key: str, token: str | None, headers: Mapping[str, str], body: bytes)
     payload = _decrypted(key, body) if is_signed or len(body) <= _CHALLENGE_BYTES else None
     # One answer for every fault: to tell bad padding from the rest would let a stranger decrypt events.
     if payload is None or not (_is_challenge(payload) or (is_signed and "header" in payload)):
-        raise Forged(
-            "It is not encrypted and signed with the channel's encrypt key, as an event of version 2.0."
-        )
+        raise Forged("It is no event of version 2.0 that the channel's key has encrypted and signed.")
     header = payload.get("header", payload)
     if token and not (isinstance(header, dict) and is_same(token, str(header.get("token")))):
         raise Forged("The verification token does not match.")

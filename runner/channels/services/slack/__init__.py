@@ -45,21 +45,19 @@ class Slack(Chat):
     async def send(self, message: Outgoing) -> Sent:
         content = self.content_of(message)
         if self.spec.webhook:
-            address = value_of(self.spec.webhook)
-            errors.check_webhook(
-                await self.http.post(address, headers=JSON_TYPE, content=orjson.dumps(content))
-            )
+            address, body = value_of(self.spec.webhook), orjson.dumps(content)
+            errors.check_webhook(await self.http.post(address, headers=JSON_TYPE, content=body))
             return Sent()
         if not (to := message.reply_to or (self.spec.to and {"channel": self.spec.to})):
             raise NotSent("the channel has no `to`", is_final=True)
         answer = await self.http.post(
             f"{self.spec.api}/chat.postMessage",
             headers=JSON_TYPE | {"authorization": f"Bearer {value_of(self.spec.token)}"},
-            content=orjson.dumps(content | {key: to[key] for key in ("channel", "thread_ts") if key in to}),
+            content=orjson.dumps(content | to),
         )
         errors.check(answer, is_reply=bool(message.reply_to))
-        room, ts = (fields_of(answer)[key] for key in ("channel", "ts"))
-        return Sent(events.id_of(room, ts), {"channel": room, "thread_ts": to.get("thread_ts", ts)})
+        posted = fields_of(answer)
+        return Sent(events.id_of(posted["channel"], posted["ts"]))
 
     async def receive(self, headers: Mapping[str, str], body: bytes) -> Received:
         events.verify(value_of(self.spec.signing_secret), headers, body)

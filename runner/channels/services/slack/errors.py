@@ -26,16 +26,10 @@ _OF_THE_CONVERSATION = {
 }
 _OF_THE_APP = {
     *("not_authed", "invalid_auth", "token_expired", "token_revoked", "account_inactive", "missing_scope"),
-    *(
-        "not_allowed_token_type",
-        "access_denied",
-        "accesslimited",
-        "team_access_not_granted",
-        "team_not_found",
-    ),
+    *("not_allowed_token_type", "access_denied", "accesslimited", "team_access_not_granted"),
     *("enterprise_is_restricted", "two_factor_setup_required", "org_login_required", "team_added_to_org"),
     *("service_unavailable", "request_timeout", "deprecated_endpoint", "method_deprecated"),
-    *("invalid_charset", "invalid_form_data", "invalid_post_type", "missing_post_type"),
+    *("invalid_charset", "invalid_form_data", "invalid_post_type", "missing_post_type", "team_not_found"),
 }
 _OF_A_DEAD_WEBHOOK = {
     *("no_service", "no_service_id", "no_active_hooks", "no_team", "team_disabled", "invalid_token"),

@@ -1,0 +1,1 @@
+from tests.support.chat_sites import site  # noqa: F401
