@@ -1,7 +1,7 @@
-"""Stand-ins for Slack and Feishu on loopback. tests/channels/test_chat_sdks.py holds them to the official SDKs.
+"""Stand-ins for Slack and Feishu on loopback. tests/channels/test_chat_sdks.py holds them to the SDKs.
 
-`spec` is a Channel's, and `env` holds its secrets. `messages` are what the runner posted, each with `id`, `to`,
-`thread` and `text`. `says` gives the request that the service would make for a person's message.
+`spec` is a Channel's, and `env` holds its secrets. `messages` are what the runner posted, each with `id`,
+`to`, `thread` and `text`. `says` gives the request that the service would make for a person's message.
 """
 
 import base64
