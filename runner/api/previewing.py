@@ -55,7 +55,7 @@ def with_state(
         () if merged else changed_texts(site.checkout, in_force.specs, in_force.blueprint, world.blueprint)
     )
     preview = _preview(actions, world.problems, in_force.catalog, world.catalog, texts, notice)
-    preview = replace(preview, coming=standing.coming(world), held_back=[*standing.stalls(world)])
+    preview = replace(preview, coming=standing.coming(world), held_back=[*standing.stuck(world)])
     is_wanted = world.catalog.settings.forecasts if forecast is None else forecast
     return _with_foresight(site, preview, in_force, world, note) if is_wanted else preview
 

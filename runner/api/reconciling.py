@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 
 from runner.core import clock
+from runner.reconcile import outbound
 from runner.reconcile.observer import Observer
 from runner.reconcile.progress import Progress
 from runner.reconcile.reconciler import Outcome, Reconciler
@@ -15,6 +16,7 @@ from runner.run import inbox
 from runner.run.holder import Shift
 from runner.run.summary import read_summaries
 from runner.spec.layout import top_folders
+from runner.state.store import View
 
 FORGE_NEWS = b"f"  # from a server to its reconciler
 OPEN_FILES = 10_000
@@ -56,7 +58,8 @@ async def prepare(observer: Observer, progress: Progress) -> World:
     # In a cache that is to be emptied, they may hold what was purged.
     if not site.origin.repository.when_unused:
         await _send_late_receipts(observer, world, gone)
-    site.live.forget(gone - {run.lease.holder for run in world.active.values() if run.lease})
+    holders = {run.lease.holder for run in world.active.values() if run.lease}
+    site.live.forget(gone and gone - holders - outbound.senders(View(world.state)))
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
     allow_many_files()

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from runner.api.looking import latest_runs, preview
 from runner.core import clock
 from runner.mission.brief import messages_of
-from runner.reconcile import cursor, ordering, schedules
+from runner.reconcile import cursor, ordering, outbound, schedules
 from runner.reconcile.gating import Gatekeeper
 from runner.reconcile.observer import Observer
 from runner.reconcile.plan import Action
@@ -19,6 +19,7 @@ from runner.run.state import QUEUED
 from runner.run.summary import Summary, read_at_hand
 from runner.spec.catalog import Ref
 from runner.spec.missions import STARTERS
+from runner.state.store import View
 
 SLOTS_SHOWN = 3
 _FIRST = ("Mission", *STARTERS)
@@ -49,7 +50,7 @@ def statuses(site: Site, world: World) -> list[StatusRow]:
     by_run = {action.run: action for action in actions}
     now = clock.now()
     due = {move.owner: by_run.get(run) for move in schedules.moves(world, now, now) for run in move.runs}
-    rows = []
+    rows, troubles = [], {each.channel: each for each in reversed(outbound.troubles(View(world.state)))}
     for status in current:
         row = StatusRow(status.kind, status.name, status.phase, status.reason, None, status.message)
         if status.kind == "Mission" and status.name in world.catalog.missions and status.reason != "OnDemand":
@@ -67,6 +68,8 @@ def statuses(site: Site, world: World) -> list[StatusRow]:
             message = stored or _outlook(world, status, action, times)
             row = replace(row, message=message, next=times)
             row = replace(row, run=last.run, cost_usd=last.cost_usd) if last else row
+        elif status.kind == "Channel" and status.phase == "Ready" and (trouble := troubles.get(row.name)):
+            row = replace(row, reason=trouble.reason, message=trouble.message)
         rows.append(row)
     first = sum(row.kind in _FIRST for row in rows)
     instances = (
@@ -92,6 +95,12 @@ def stalls(world: World, *other_reasons: str) -> Iterator[str]:
     for status in (world.status(Ref("Schedule", name)) for name in world.catalog.schedules):
         if status.reason in ("KeepsFailing", *other_reasons):
             yield f"Schedule {status.name}: {status.message}"
+
+
+def stuck(world: World) -> Iterator[str]:
+    """The Schedules and the channels that need a person."""
+    yield from stalls(world)
+    yield from (str(each) for each in outbound.troubles(View(world.state)) if each.is_stuck)
 
 
 def held_back(world: World) -> Iterator[str]:

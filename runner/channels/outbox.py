@@ -1,12 +1,16 @@
 """The outbox on the state branch: what is still to send, and how each channel stands."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import get_args
 
 import orjson
 
+from runner.channels import layout
+from runner.channels.layout import Waiting
 from runner.channels.messages import Address, Outgoing
 from runner.channels.payloads import MAX_TEXT_CHARS, REPLY, Said
 from runner.core import clock
@@ -14,12 +18,17 @@ from runner.core.errors import RunnerError
 from runner.core.ids import digest, nonce
 from runner.core.text import clip
 from runner.state import records
-from runner.state.store import View
+from runner.state.store import MAX_RACES, Conflict, Store, Transaction, View
 
-OUTBOX = "outbox"
-QUEUE, ASIDE = "queue", "aside"  # what failed or is uncertain lies aside, where no pass reads it
+Files = dict[str, bytes | None]
 
-Status = Literal["pending", "sending", "sent", "failed", "uncertain", "cancelled"]
+
+@dataclass(frozen=True)
+class Owner:
+    """What a Channel's `match` knows of a run."""
+
+    team: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +36,14 @@ class Delivery:
     channel: str
     message: Outgoing
     seq: int = 0  # its place among those of its run
-    status: Status = "pending"
+    status: Waiting = "pending"
     attempts: int = 0
     queued_at: str
     failing_since: str | None = None
-    settled_at: str | None = None
-    reason: str = ""  # of the last failure, or of its end
-    principal: str | None = None  # who resolved it
-    is_unfiltered: bool = False  # the Channel was broken, so nobody knew whether it wants this
+    reason: str = ""  # of the last failure
+    is_fixed: bool = False  # the message no longer changes, so each attempt has the same body
+    # If the Channel was broken, nobody knew whether it wants this. These tell, once it is mended.
+    unmatched: list[Owner] = field(default_factory=list)
 
     @property
     def id(self) -> str:
@@ -42,7 +51,12 @@ class Delivery:
 
     @property
     def path(self) -> str:
-        return path_of(self.channel, self.id, ASIDE if self.status in ("failed", "uncertain") else QUEUE)
+        return layout.delivery(self.channel, self.id, self.status)
+
+    @property
+    def request(self) -> str | None:
+        """The one that it asks."""
+        return self.message.data["request"]["id"] if self.message.type == "approval.requested" else None
 
     def files(self) -> dict[str, bytes]:
         return {self.path: orjson.dumps(self, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE)}
@@ -50,15 +64,18 @@ class Delivery:
 
 @dataclass(frozen=True)
 class Claim:
+    """Its holder alone sends for the channel."""
+
     holder: str
+    at: str
     until: str
-    id: str = field(default_factory=nonce)
     only_once: list[str] = field(default_factory=list)  # the deliveries that it covers and nobody may repeat
+    id: str = field(default_factory=nonce)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Standing:
-    """Of one channel. Whoever takes anything out of its outbox swaps this file."""
+    """Of one channel. While all is well and nobody sends, there is no file."""
 
     claim: Claim | None = None
     failures: int = 0  # in a row
@@ -67,7 +84,9 @@ class Standing:
     is_paused: bool = False
     reason: str = ""
     spec: str = ""  # the digest of the Channel that failed; another is tried at once
-    swap: str = ""  # a nonce, so that no two writers write the same
+
+    def files(self, channel: str) -> Files:
+        return {layout.standing(channel): None if self == Standing() else records.encode(self)}
 
 
 def message_id(*parts: object) -> str:
@@ -75,12 +94,10 @@ def message_id(*parts: object) -> str:
     return f"msg_{digest(parts)[-24:]}"
 
 
-def put(channel: str, message: Outgoing, seq: int = 0, *, is_unfiltered: bool = False) -> dict[str, bytes]:
+def put(channel: str, message: Outgoing, seq: int = 0, unmatched: Sequence[Owner] = ()) -> dict[str, bytes]:
     """The files that queue it. They go in a transaction that can land only once."""
     now = clock.later(0)
-    return Delivery(
-        channel=channel, message=message, seq=seq, queued_at=now, is_unfiltered=is_unfiltered
-    ).files()
+    return Delivery(channel=channel, message=message, seq=seq, queued_at=now, unmatched=[*unmatched]).files()
 
 
 def reply(channel: str, key: str, text: str, to: Address | None, run: str | None = None) -> dict[str, bytes]:
@@ -90,53 +107,63 @@ def reply(channel: str, key: str, text: str, to: Address | None, run: str | None
     return put(channel, Outgoing(id=id, type=REPLY, at=clock.later(0), data=data, run=run, reply_to=to))
 
 
-def path_of(channel: str, id: str, folder: str) -> str:
-    return f"{OUTBOX}/{channel}/{folder}/{digest(id)[-2:]}/{id}.json"
+def standings(view: View) -> dict[str, Standing]:
+    return {channel: standing_of(view, channel) for channel in layout.channels(view)}
 
 
-def standing_path(channel: str) -> str:
-    return f"{OUTBOX}/{channel}/standing.yaml"
+def standing_of(view: View, channel: str) -> Standing:
+    content = _read(view, [path := layout.standing(channel)]).get(path)
+    return records.decode(Standing, path, content) if content else Standing()
 
 
-def channels(view: View) -> set[str]:
-    """Those that have, or lately had, anything here."""
-    written = (path.split("/")[1] for path in view.written if path.startswith(f"{OUTBOX}/"))
-    return {*view.tree.entries(OUTBOX), *written}
+def paths(view: View, channel: str, status: Waiting) -> set[str]:
+    """It reads no file."""
+    folder = layout.folder(channel, status)
+    written = {path: content for path, content in view.written.items() if path.startswith(f"{folder}/")}
+    return {path for path in (*view.tree.walk(folder), *written) if written.get(path, b"") is not None}
 
 
-def has_queue(view: View, channel: str) -> bool:
-    """Unless this process has written there, it reads no folder of the queue."""
-    folder = f"{OUTBOX}/{channel}/{QUEUE}"
-    if any(path.startswith(folder) for path in view.written):
-        return bool(_below(view, folder))
-    return bool(view.tree.entry(folder))
+def deliveries(view: View, channel: str, *statuses: Waiting) -> list[Delivery]:
+    """With no status, all that are not finished."""
+    return at(view, (path for each in statuses or get_args(Waiting) for path in paths(view, channel, each)))
 
 
-def standing_of(view: View, channel: str) -> tuple[Standing, bytes | None]:
-    """With the file, which a transaction must expect."""
-    content = read(view, [path := standing_path(channel)]).get(path)
-    return records.decode(Standing, path, content) if content else Standing(), content
+def find(view: View, channel: str, ids: Iterable[str]) -> list[Delivery]:
+    return at(view, (layout.delivery(channel, id, status) for id in ids for status in get_args(Waiting)))
 
 
-def deliveries(view: View, channel: str, folder: str = QUEUE) -> list[Delivery]:
-    found = read(view, _below(view, f"{OUTBOX}/{channel}/{folder}"))
-    return [decoded(path, content) for path, content in found.items()]
+def at(view: View, wanted: Iterable[str]) -> list[Delivery]:
+    """Those that are still there."""
+    return [_decoded(path, content) for path, content in sorted(_read(view, wanted).items())]
 
 
-def read(view: View, paths: Iterable[str]) -> dict[str, bytes]:
-    wanted = set(paths)
+async def change(store: Store, message: str, decide: Callable[[View], Files]) -> bool:
+    """Lands what `decide` gives, if anything. It is asked again if another has changed one of those files."""
+
+    def transaction(view: View) -> Transaction:
+        files, oid = decide(view), store.link.repository.blob_id
+        written = {path: content for path in files if (content := view.written.get(path))}
+        expected = {path: None if path in view.written else view.tree.oid(path) for path in files}
+        return Transaction(message, expected | {path: oid(each) for path, each in written.items()}, files)
+
+    for _ in range(MAX_RACES):
+        if not (decided := await asyncio.to_thread(transaction, store.view)).files:
+            return False
+        with suppress(Conflict):
+            await store.commit(decided)
+            return True
+    raise RunnerError(f"Other runners keep changing the outbox ({message}).", "Try again.")
+
+
+def _read(view: View, wanted: Iterable[str]) -> dict[str, bytes]:
+    wanted = set(wanted)
     written = {path: view.written[path] for path in wanted if path in view.written}
     stored = view.tree.read(wanted - written.keys())
     return stored | {path: content for path, content in written.items() if content is not None}
 
 
-def _below(view: View, folder: str) -> set[str]:
-    written = {path: content for path, content in view.written.items() if path.startswith(f"{folder}/")}
-    return {path for path in (*view.tree.walk(folder), *written) if written.get(path, b"") is not None}
-
-
 @lru_cache(maxsize=8192)
-def decoded(path: str, content: bytes) -> Delivery:
+def _decoded(path: str, content: bytes) -> Delivery:
     try:
         delivery: Delivery = records.adapter(Delivery).validate_json(content)
     except ValueError as error:

@@ -43,7 +43,7 @@ def status(offline: Offline = False, as_json: AsJson = False) -> None:
         for row in rows
     )
     output.table(("KIND", "NAME", "PHASE", "REASON", "RUN", "COST", "DETAIL"), cells)
-    for stall in standing.stalls(world):
+    for stall in standing.stuck(world):
         output.note(stall)  # in full, with its remedy
     return None
 

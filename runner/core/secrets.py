@@ -70,16 +70,16 @@ class Redactor:
         """The same object if it holds no secret."""
         if not any(escaped in encoded for escaped in self._secrets.values()):
             return encoded
-        return orjson.dumps(self._value(orjson.loads(encoded)))
+        return orjson.dumps(self.value(orjson.loads(encoded)))
 
-    def _value(self, value: Any) -> Any:
+    def value(self, value: Any) -> Any:
         match value:
             case str():
                 return self.text(value)
             case list():
-                return [self._value(item) for item in value]
+                return [self.value(item) for item in value]
             case dict():
-                return {key: self._value(item) for key, item in value.items()}
+                return {key: self.value(item) for key, item in value.items()}
         return value
 
 

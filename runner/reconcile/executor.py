@@ -18,6 +18,7 @@ from runner.reconcile.progress import Progress
 from runner.reconcile.status import Latest, path_of, status_of
 from runner.reconcile.world import World
 from runner.run import layout
+from runner.run.events import Event
 from runner.run.holder import Holder, Shift
 from runner.run.spending import Books
 from runner.run.state import RunState
@@ -59,7 +60,9 @@ class Executor:
             shift,
             Glance(look),
             tracing.witness(site.redactor, progress.notice),
+            announce=self._announce,
         )
+        self.on_queued: Callable[[], None] = lambda: None  # messages for channels are about to be pushed
         self._observer = observer
         self._dashboard = Dashboard(lambda: self.world.catalog)
         observer.store.front_page = self._dashboard.files
@@ -93,6 +96,15 @@ class Executor:
             lambda: (self.world.branch_name, self.world.specs.commit),
             self.progress.notice,
         )
+
+    def _announce(self, state: RunState, new: list[Event]) -> Mapping[str, bytes]:
+        if not self.world.channels:
+            return {}
+        from runner.reconcile import announcing
+
+        if files := announcing.files_of(self.world, state, new):
+            self.on_queued()
+        return files
 
     def _derive(self, state: RunState, summary: Summary, is_past: bool) -> Mapping[str, bytes | None]:
         """A past run may be corrected, but another may have taken its place in the status."""

@@ -17,6 +17,7 @@ from runner.reconcile.executor import Executor
 from runner.reconcile.intake import Intake
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import offer
+from runner.reconcile.outbound import Outbound, announce_alerts
 from runner.reconcile.plan import Action, plan
 from runner.reconcile.progress import Progress
 from runner.reconcile.publishing import drop_expired, publish_statuses
@@ -89,6 +90,9 @@ class Reconciler:
         self._gatekeeper = gating.Gatekeeper(observer)
         self._intake = Intake(observer, self._gatekeeper, self.notice, poll_seconds)
         self._taking_in: asyncio.Task[None] | None = None
+        self._outbound = Outbound(self._executor.holder, self.notice, retry_now=retry_now)
+        self._executor.on_queued = lambda: self._next_look.within(self._pace)
+        self._tending = 0  # worlds that are being published, or whose messages are being sent
         self._has_news = False  # something has changed since the last look
 
     async def converge(self) -> Outcome:
@@ -98,7 +102,7 @@ class Reconciler:
                 # Apart from the rest, so that a slow forge costs no lease.
                 renewing = self._tasks.create_task(self._keep_leases())
                 self._act_on(await self._gated(self._outcome.world))
-                while self._is_busy or self._taking_in or self._has_news:
+                while self._is_busy or self._taking_in or self._has_news or self._tending:
                     await self._next_look.rung()
                     if self._is_busy or self._has_news:
                         await self._look()
@@ -109,7 +113,7 @@ class Reconciler:
             await self._executor.close()
             if store.tip != first_tip:
                 store.link.remember("state", store.tip)
-        self._outcome.errors |= self._intake.errors | self._intake.gate_faults
+        self._outcome.errors |= self._intake.errors | self._intake.gate_faults | self._outbound.close()
         self._outcome.errors |= gating.faults(self._outcome.world.closed.items())
         for run, path in self._outcome.world.damaged.items():
             self._outcome.errors[path] = unreadable(path, f"{run} does not go on")
@@ -119,6 +123,7 @@ class Reconciler:
         """Each run in hand is checkpointed, pushed and released."""
         self._stopping = True
         self._queue.clear()
+        self._outbound.stop()
         _release(self._lookers)
         for turn in self._turns:
             turn.stop(INTERRUPTED)
@@ -137,8 +142,7 @@ class Reconciler:
         if isinstance(event.data, events.Requested):
             self._next_renewal.within(SOON_SECONDS)
         elif self._is_followed:
-            usual = SOON_SECONDS if self._observer.store.link.remote.is_local else FOLLOWED_PUSH_SECONDS
-            self._next_renewal.within(self._outcome.world.catalog.settings.gateway.push_every or usual)
+            self._next_renewal.within(self._outcome.world.catalog.settings.gateway.push_every or self._pace)
 
     def notice(self, text: str) -> None:
         if text not in self._notices:
@@ -149,11 +153,17 @@ class Reconciler:
     def _is_busy(self) -> bool:
         return bool(self._turns)
 
+    @property
+    def _pace(self) -> float:
+        """How soon those who follow a run hear of it."""
+        return SOON_SECONDS if self._observer.store.link.remote.is_local else FOLLOWED_PUSH_SECONDS
+
     async def _keep_leases(self) -> None:
         while True:
             self._next_renewal.within(renewal_seconds(self._executor.holder.lease_seconds))
             await self._next_renewal.rung()
             await asyncio.gather(*(turn.renew() for turn in self._turns))
+            self._has_news |= self._is_watching and self._outbound.is_sending  # which holds up no slot
             self._next_look.within(0)
 
     async def _look_now(self) -> None:
@@ -238,18 +248,28 @@ class Reconciler:
         """All that a pass does besides advancing runs. A fleet's workers leave it to their dispatcher."""
         if not (self._taking_in or self._stopping or self._only) and Intake.is_needed(world):
             self._taking_in = self._tasks.create_task(self._take_in(world))
-        self._tasks.create_task(self._publish(world, but))
+        self._tending += 1
+        self._tasks.create_task(self._publish_and_send(world, but))
 
-    async def _publish(self, world: World, but: set[str]) -> None:
-        """A failure here holds up no run."""
+    async def _publish_and_send(self, world: World, but: set[str]) -> None:
+        """In this order, so that a message has the link to its pull request."""
+        if await self._publish(world, but):
+            await self._outbound.send(world)
+        self._tending -= 1
+        if not (self._tending or self._is_busy):
+            self._next_look.within(0)
+
+    async def _publish(self, world: World, but: set[str]) -> bool:
+        """Says whether that world was still the newest. A failure here holds up no run."""
         async with self._publishing:
             if self._taking_in:
                 await self._taking_in  # what it writes makes this world's statuses out of date
             if self._has_news or world is not self._outcome.world:
-                return
+                return False
             wires = self._executor.facilities.models.wires
             jobs = {
                 "statuses": asyncio.create_task(publish_statuses(self._observer.store, world, wires, but)),
+                "alerts": asyncio.create_task(announce_alerts(self._observer.store, world)),
                 "files": asyncio.create_task(drop_expired(self._observer.store)),
                 "requests": asyncio.create_task(self._offer(world)),
             }
@@ -259,6 +279,7 @@ class Reconciler:
                     await job
                 except RunnerError as error:
                     self._outcome.errors[name] = error
+        return True
 
     async def _offer(self, world: World) -> None:
         await asyncio.to_thread(offer, self._observer, world)

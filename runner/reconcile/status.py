@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from runner.git.tree import Tree
 from runner.run.layout import shard
 from runner.spec.catalog import Catalog, Ref
-from runner.spec.kinds import KINDS, Mission, Schedule, Trigger
+from runner.spec.kinds import KINDS, Channel, Mission, Schedule, Trigger
 from runner.state import records
 
 HELD_BACK = "HeldBack"
@@ -102,7 +102,7 @@ def status_of(
     elif isinstance(spec, Mission):
         phase = "Cancelled" if spec.cancel else "Suspended" if spec.suspend else "Pending"
         reason = "NotStarted"
-    elif isinstance(spec, Schedule | Trigger) and spec.suspend:
+    elif isinstance(spec, Schedule | Trigger | Channel) and spec.suspend:
         phase = reason = "Suspended"
     elif trouble:
         phase, reason, message = "Stalled", "KeepsFailing", trouble

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from runner.channels import layout as outbox_layout
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.ids import digest
@@ -14,7 +15,7 @@ from runner.git.tree import Tree
 from runner.mission.blueprint import Blueprint, Files, read_blueprint
 from runner.mission.brief import intent_of, messages_of
 from runner.reconcile.decisions import Decision, Filed, read_filed
-from runner.reconcile.status import Lane, Latest, Status, read_statuses, status_of, stored_refs
+from runner.reconcile.status import Lane, Latest, Status, path_of, read_statuses, status_of, stored_refs
 from runner.run import ballots
 from runner.run.deeds import Deed
 from runner.run.events import Note, Requested
@@ -123,6 +124,12 @@ class World:
     @cached_property
     def refs(self) -> list[Ref]:
         return sorted(_refs(self.catalog))
+
+    @cached_property
+    def channels(self) -> list[str]:
+        """The broken ones too."""
+        broken = (ref.name for ref in self.catalog.stalled if ref.kind == "Channel")
+        return sorted({*self.catalog.channels, *broken})
 
     def lanes(self, ref: Ref) -> dict[str, Lane]:
         return self.statuses[ref].lanes if ref in self.statuses else {}
@@ -244,6 +251,8 @@ def assemble(branch: str, tips: Mapping[str, str], specs: Tree, blueprint: Bluep
     read = {id: read_filed(specs, root, run.run, request) for id, (run, request) in requests.items()}
     filed = {id: each for id, each in read.items() if isinstance(each, Filed)}
     refusals = {id: each for id, each in read.items() if each and isinstance(each, list)}
+    if standings := [*map(outbox_layout.standing, state.entries(outbox_layout.OUTBOX))]:
+        state.read([*standings, *map(path_of, refs)])  # in one fetch
     statuses, notes = read_statuses(state, refs), read_notes(state)
     votes = ballots.read(state, (request for _, request in requests.values()))
     return World(

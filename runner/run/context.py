@@ -169,6 +169,7 @@ class Run:
             **{segment.path: segment.content for segment in segments},
             **spending.files_of(state),
             **holder.derive(state, summary, is_past),
+            **(holder.announce(state, new) if holder.announce else {}),
             layout.summary(self.id): encoded,
             layout.active(self.id): None if state.finished else encoded,
         }

@@ -90,6 +90,7 @@ class Holder:
     shift: Shift | None = None
     glance: Callable[[], Awaitable[None]] | None = None  # looks too, but only as often as that is cheap
     witness: Callable[[Stored], Witness] | None = None  # for a run that is taken in hand
+    announce: Callable[[RunState, list[Event]], Mapping[str, bytes]] | None = None  # files for new events
     askers: dict[str, str] = field(
         default_factory=dict
     )  # runs in hand, by the account that they ask to raise

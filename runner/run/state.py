@@ -95,6 +95,7 @@ class RunState:
         self.id = run
         self.status: events.RunClaimed | events.RunPaused | events.RunFinished | None = None
         self.status_at = ""
+        self.first_claim = 0  # the seq of that event
         self.outages = 0  # in a row
         self.ledger = Ledger()
         self.prefixes: dict[str, Prefix] = {}
@@ -188,6 +189,7 @@ class RunState:
                 self.started, self.started_at = data, event.time
             case events.RunClaimed() | events.RunPaused() | events.RunFinished():
                 self.status, self.status_at = data, event.time
+                self.first_claim = self.first_claim or (event.seq if self.is_held else 0)
                 # One that the run outran counts no longer, unlike one that comes with a later message.
                 self.order = None if isinstance(data, events.RunFinished) else self.order
                 self.outages += isinstance(data, events.RunPaused) and data.retry_at is not None

@@ -88,7 +88,7 @@ class _Handler(GitHandler):
             return
         path, _, query = self.path.partition("?")
         request = Record(method=self.command, path=path, query=dict(parse_qsl(query)), headers=self.headers)
-        request.fields = json.loads(body or "{}")
+        request.body, request.fields = body, json.loads(body or "{}")
         with site.lock:
             site.requests.append(request)
             answer = next(filter(None, (fault(request) for fault in site.faults)), None) or site.answer(

@@ -8,6 +8,7 @@ from runner.api import looking
 from runner.api.reconciling import place_of
 from runner.api.watching.tips import Lookout, Tips
 from runner.core import clock
+from runner.reconcile import outbound
 from runner.reconcile.observer import Observer
 from runner.reconcile.plan import next_wake
 from runner.reconcile.reconciler import Outcome
@@ -46,13 +47,15 @@ class Rest:
 
 def rest_after(observer: Observer, first: World, outcome: Outcome, started: datetime) -> Rest:
     site, store, world, now = observer.site, observer.store, outcome.world, clock.now()
-    holders = {run.lease.holder for run in world.active.values() if run.lease} - site.live.dead()
+    holders = {run.lease.holder for run in world.active.values() if run.lease} | outbound.senders(store.view)
+    holders -= site.live.dead()
     has_leftovers = bool(outcome.errors) or any(
         action.verb != "wait" and not (action.held or action.after or action.run in outcome.left)
         for action in looking.preview(site, world)
     )
     # From the start of the pass: a time that came after its last look is not missed, and none counts twice.
     wake = next_wake(world, started)
+    sends = (time for time in map(datetime.fromisoformat, outbound.times(store.view)) if time > started)
     # Unless the store has read again since that look, all that came on top of it is our own.
     is_own = store.last_read[1].commit == world.state.commit
     return Rest(
@@ -60,7 +63,7 @@ def rest_after(observer: Observer, first: World, outcome: Outcome, started: date
         Lookout(site.origin, store.link, world.branch),
         Tips(world.specs.commit, store.tip if is_own else world.state.commit),
         wake,
-        Timer(started, min(filter(None, [wake, *_other_times(first, world, started, now)]))),
+        Timer(started, min(filter(None, [wake, *sends, *_other_times(first, world, started, now)]))),
         has_leftovers,
         lambda: bool(holders and holders & site.live.dead()),
     )

@@ -71,7 +71,7 @@ class Http:
         return self._clients[is_local]
 
 
-def require_success(answer: "Response") -> None:
+def require_success(answer: "Response", final: tuple[int, ...] = _OF_THE_MESSAGE) -> None:
     """After a server's error the message may have been taken, unless it says that it is unavailable."""
     status, why = answer.status_code, f"it answered {answer.status_code}"
     if answer.is_success:
@@ -79,9 +79,7 @@ def require_success(answer: "Response") -> None:
     if answer.is_server_error and status != 503:
         raise MaybeSent(why, retry_after=retry_after(answer))
     why += ", and redirects are not followed" if 300 <= status < 400 else ""
-    raise NotSent(
-        why, is_final=status in _OF_THE_MESSAGE, is_gone=status == 410, retry_after=retry_after(answer)
-    )
+    raise NotSent(why, is_final=status in final, is_gone=status == 410, retry_after=retry_after(answer))
 
 
 def retry_after(answer: "Response") -> float | None:

@@ -47,7 +47,8 @@ class Webhook(Adapter):
             "webhook-signature": " ".join(self._signatures(message.id, now, body)),
         }
         address = url.value.strip() if isinstance(url, Secret) else url
-        require_success(await self._http.post(address, headers=headers, content=body))
+        # Many receivers answer 400 to a wrong signature, which is no fault of the message.
+        require_success(await self._http.post(address, headers=headers, content=body), final=(413,))
         return Sent(self.id_of(message))
 
     async def receive(self, headers: Mapping[str, str], body: bytes) -> Received:

@@ -66,8 +66,8 @@ class Channel(Filled):
     @property
     def announces(self) -> bool:
         """Whether it has recipients of its own. Without any, it only replies."""
-        service = self.slack or self.feishu or self.mail
-        return getattr(service, "announces", True) if service else bool(self.url)
+        chat = self.slack or self.feishu
+        return bool(self.url or (chat and (chat.to or chat.webhook)) or (self.mail and self.mail.announces))
 
     @model_validator(mode="after")
     def _fields_fit_type(self) -> Self:
