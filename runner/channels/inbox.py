@@ -1,21 +1,18 @@
-"""The messages that wait for a pass, the marks that tell a repeat, and each poll's cursor."""
+"""The messages that wait for a pass, and each poll's cursor."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import orjson
 
+from runner.channels import marks
 from runner.channels.messages import Attachment, Incoming
-from runner.core import clock
-from runner.core.ids import content_digest, digest
 from runner.core.secrets import Redactor
-from runner.core.text import clip, plural
+from runner.core.text import clip
 from runner.git.tree import Tree
 from runner.state.records import adapter
 from runner.state.store import Store, Transaction
 
-INBOX, SEEN, CURSORS = "channels/inbox", "channels/seen", "channels/cursors"
-MAX_WAITING = 1000  # in one channel
+INBOX, CURSORS = "channels/inbox", "channels/cursors"
 MAX_TEXT_CHARS, MAX_SUBJECT_CHARS, MAX_DATA_BYTES, MAX_FOLLOWS = 30_000, 1000, 30_000, 100
 
 
@@ -47,43 +44,18 @@ class Waiting:
         return [Attachment(name, contents[str(index)]) for index, name in enumerate(self.attached)]
 
 
-def key_of(channel: str, message_id: str) -> str:
-    return digest([channel, message_id])[-24:]
-
-
-def mark_path(channel: str, message_id: str) -> str:
-    key = key_of(channel, message_id)
-    return f"{SEEN}/{key[:2]}/{key[2:4]}/{key}"
-
-
-def mark_of(message: Incoming) -> bytes:
-    """The same for a retry, whose bytes and time may differ."""
-    files = [(each.name, content_digest(each.content)) for each in message.attachments]
-    said = [message.sender, message.subject, message.text, message.follows, message.data, files]
-    return f"{digest(said)[-16:]}\n".encode()
-
-
 def count(state: Tree, channel: str) -> int:
     return len(state.entries(f"{INBOX}/{channel}"))
 
 
-def storing(
-    channel: str, kept: Iterable[Incoming], passed_over: Iterable[Incoming], redactor: Redactor
-) -> Transaction:
-    """Of messages that have no mark yet. Those that are passed over leave only that."""
-    kept, now = list(kept), clock.later(0)
-    marks = {mark_path(channel, each.id): mark_of(each) for each in (*kept, *passed_over)}
-    files, attachments = dict(marks), {}
-    for index, message in enumerate(kept):
-        message = _within_limits(_redacted(message, redactor))
-        names, bare = [each.name for each in message.attachments], replace(message, attachments=[])
-        waiting = Waiting(channel, key_of(channel, message.id), clock.later(index / 1000, now), bare, names)
-        files[waiting.path] = orjson.dumps(waiting, option=orjson.OPT_APPEND_NEWLINE)
-        if names:
-            attachments[waiting.ref] = {str(at): each.content for at, each in enumerate(message.attachments)}
-    return Transaction(
-        f"Channel/{channel}: {plural(len(marks), 'message')} came", dict.fromkeys(marks), files, attachments
-    )
+def storing(channel: str, message: Incoming, now: str, redactor: Redactor) -> Transaction:
+    """It goes with the message's mark."""
+    key, message = marks.key_of(channel, message), _within_limits(_redacted(message, redactor))
+    names = [each.name for each in message.attachments]
+    waiting = Waiting(channel, key, now, replace(message, attachments=[]), names)
+    contents = {str(index): each.content for index, each in enumerate(message.attachments)}
+    files = {waiting.path: orjson.dumps(waiting, option=orjson.OPT_APPEND_NEWLINE)}
+    return Transaction("", {}, files, {waiting.ref: contents} if contents else {})
 
 
 def read(state: Tree) -> tuple[list[Waiting], list[str]]:
@@ -101,11 +73,12 @@ def read(state: Tree) -> tuple[list[Waiting], list[str]]:
     return sorted(sound, key=lambda each: (each.written_at, each.stored_at)), damaged
 
 
-def removing(state: Tree, messages: Iterable[Waiting], why: str) -> Transaction:
-    messages = list(messages)
-    paths = [each.path for each in messages]
-    refs = dict.fromkeys(each.ref for each in messages if each.attached)
-    return Transaction(why, {path: state.oid(path) for path in paths}, dict.fromkeys(paths), refs)
+def removing(state: Tree, waiting: Waiting) -> Transaction:
+    """It goes with what the message brings about, so that happens once."""
+    path, refs = waiting.path, dict.fromkeys([waiting.ref] if waiting.attached else [])
+    return Transaction(
+        f"Channel/{waiting.channel}: a message is read", {path: state.oid(path)}, {path: None}, refs
+    )
 
 
 def cursor_path(channel: str) -> str:
@@ -132,7 +105,8 @@ def _redacted(message: Incoming, redactor: Redactor) -> Incoming:
 
     encoded = redactor.json(orjson.dumps(replace(message, attachments=[])))
     files = [Attachment(redactor.text(each.name), hidden(each.content)) for each in message.attachments]
-    return replace(adapter(Incoming).validate_json(encoded), id=message.id, attachments=files)
+    bare: Incoming = adapter(Incoming).validate_json(encoded)
+    return replace(bare, id=message.id, attachments=files)
 
 
 def _within_limits(message: Incoming) -> Incoming:

@@ -62,8 +62,8 @@ class Visit:
         service.requests.count(self.who, limits.requests)
         if "\0" in scope["path"] or scope["query_string"]:
             bodies.require_no_nul(scope["path"].encode() + scope["query_string"])
-        if self.area == "hooks":  # nothing is parsed before its signature is checked
-            return bodies.counted(receive, headers, limits.hook_bytes, "hookBytes")
+        if self.area == "hooks":  # each has its own limit, and parses nothing that is not proven
+            return receive
         if b"content-length" in headers or b"transfer-encoding" in headers:
             return await bodies.checked(
                 receive, headers, limits if self.caller else None, only_json=self.area in _ONLY_JSON

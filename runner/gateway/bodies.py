@@ -29,13 +29,7 @@ async def checked(
     counting = counted(receive, headers, most, setting)
     if is_upload:
         return counting
-    body, has_more = bytearray(), True
-    while has_more:
-        if (message := await counting())["type"] == "http.disconnect":
-            raise Refusal("invalid_request", "The body was cut off.")
-        body += message.get("body", b"")
-        has_more = message.get("more_body", False)
-    whole = bytes(body)
+    whole = await read(counting)
     if not is_json:
         require_no_nul(whole)
     elif len(whole) > _QUICK_BYTES:
@@ -48,6 +42,16 @@ async def checked(
         return unread.pop() if unread else await receive()
 
     return again
+
+
+async def read(receive: Receive) -> bytes:
+    body, has_more = bytearray(), True
+    while has_more:
+        if (message := await receive())["type"] == "http.disconnect":
+            raise Refusal("invalid_request", "The body was cut off.")
+        body += message.get("body", b"")
+        has_more = message.get("more_body", False)
+    return bytes(body)
 
 
 def counted(receive: Receive, headers: Mapping[bytes, bytes], most: int, setting: str | None) -> Receive:

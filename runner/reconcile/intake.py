@@ -1,16 +1,18 @@
-"""Takes in what starts or continues work without a merge: slots, events and feedback on pull requests."""
+"""Takes in what starts or continues work without a merge: slots, events, messages and feedback."""
 
 import asyncio
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from runner.channels.inbox import INBOX
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.forge.base import NoToken
 from runner.reconcile import following, gating, lanes, schedules, triggers
 from runner.reconcile.gating import Gatekeeper
 from runner.reconcile.observer import Observer
+from runner.reconcile.routing import Router
 from runner.reconcile.world import World
 from runner.run.halts import Outage
 from runner.state.store import Conflict, Transaction
@@ -30,6 +32,7 @@ class Intake:
         """Without `poll_seconds`, it takes only what was there when the pass began, so that the pass ends."""
         self.errors: dict[str, RunnerError] = {}
         self.gate_faults: dict[str, RunnerError] = {}
+        self.unreadable: dict[str, RunnerError] = {}
         self._observer, self._notice, self._poll_seconds = observer, notice, poll_seconds
         self._gatekeeper = gatekeeper
         self._began, self._polled_at = clock.now(), ""
@@ -38,7 +41,7 @@ class Intake:
     @staticmethod
     def is_needed(world: World) -> bool:
         return not world.catalog.halted and bool(
-            world.catalog.schedules or world.catalog.triggers or world.follows
+            world.catalog.schedules or world.catalog.triggers or world.follows or world.state.entry(INBOX)
         )
 
     def poll_soon(self) -> None:
@@ -63,10 +66,16 @@ class Intake:
                 moves += [move] if move.lane != world.lanes(move.owner).get(move.mission) else []
                 if move.remark:
                     self._notice(move.remark)
+        router = Router(self._observer, world)
+        routed = await self._guarded("messages", router.transactions) if world.state.entry(INBOX) else None
+        self.unreadable = router.errors
         transactions = [*lanes.transactions(world, moves, self._observer.site.redactor), *follow_ups]
+        transactions += routed or ()
         self.errors.pop("queueing", None)
         faults = await asyncio.gather(*map(self._observer.store.commit, transactions), return_exceptions=True)
         if not any(faults):
+            for remark in router.remarks if routed is not None else ():
+                self._notice(remark)
             for run, started in (each for move in moves for each in move.runs.items() if each[1].event):
                 event = started.event or {}
                 self._notice(f"{run} is queued, for {event['type']} {event.get('url') or event['branch']}")

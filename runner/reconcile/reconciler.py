@@ -18,7 +18,8 @@ from runner.reconcile.intake import Intake
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import offer
 from runner.reconcile.outbound import Outbound, announce_alerts
-from runner.reconcile.plan import Action, plan
+from runner.reconcile.plan import Action, next_wake, plan
+from runner.reconcile.polling import Polling
 from runner.reconcile.progress import Progress
 from runner.reconcile.publishing import drop_expired, publish_statuses
 from runner.reconcile.turn import LeftToAnother, Turn
@@ -93,6 +94,8 @@ class Reconciler:
         self._outbound = Outbound(self._executor.holder, self.notice, retry_now=retry_now)
         self._executor.on_queued = lambda: self._next_look.within(self._pace)
         self._tending = 0  # worlds that are being published, or whose messages are being sent
+        self._polling = Polling(observer, self.notice, self._polled, poll_seconds)
+        self._looked_at = clock.now()
         self._has_news = False  # something has changed since the last look
 
     async def converge(self) -> Outcome:
@@ -102,7 +105,13 @@ class Reconciler:
                 # Apart from the rest, so that a slow forge costs no lease.
                 renewing = self._tasks.create_task(self._keep_leases())
                 self._act_on(await self._gated(self._outcome.world))
-                while self._is_busy or self._taking_in or self._has_news or self._tending:
+                while (
+                    self._is_busy
+                    or self._taking_in
+                    or self._has_news
+                    or self._tending
+                    or self._polling.under_way
+                ):
                     await self._next_look.rung()
                     if self._is_busy or self._has_news:
                         await self._look()
@@ -114,6 +123,7 @@ class Reconciler:
             if store.tip != first_tip:
                 store.link.remember("state", store.tip)
         self._outcome.errors |= self._intake.errors | self._intake.gate_faults | self._outbound.close()
+        self._outcome.errors |= self._intake.unreadable | self._polling.errors
         self._outcome.errors |= gating.faults(self._outcome.world.closed.items())
         for run, path in self._outcome.world.damaged.items():
             self._outcome.errors[path] = unreadable(path, f"{run} does not go on")
@@ -124,6 +134,7 @@ class Reconciler:
         self._stopping = True
         self._queue.clear()
         self._outbound.stop()
+        self._polling.stop()
         _release(self._lookers)
         for turn in self._turns:
             turn.stop(INTERRUPTED)
@@ -132,6 +143,12 @@ class Reconciler:
         """For whoever knows that the specs, the state or the forge may have changed."""
         self._has_news = True
         self._next_look.within(0)
+
+    @property
+    def is_overdue(self) -> bool:
+        """Whether time has brought work since the last look, as while a pass waits for a slow service."""
+        wake = next_wake(self._outcome.world, self._looked_at)
+        return bool(wake and wake <= clock.now())
 
     def ask_forge_soon(self) -> None:
         self._intake.poll_soon()
@@ -185,6 +202,11 @@ class Reconciler:
         if self._has_news or not self._turns:
             self._next_look.within(0)
 
+    def _polled(self, has_news: bool) -> None:
+        self._has_news |= has_news
+        if has_news or not self._is_busy:
+            self._next_look.within(0)
+
     async def _look(self) -> None:
         self._turns = {turn: task for turn, task in self._turns.items() if not task.done()}
         lookers, self._has_news = list(self._lookers), False
@@ -209,6 +231,7 @@ class Reconciler:
     def _act_on(self, world: World) -> None:
         """What the world shows of a run with a turn may be out of date already."""
         self._outcome.world = self._executor.world = world
+        self._looked_at = clock.now()
         kept = (each.model_dump(include=KEPT_FOR_A_PASS) for each in (self._settings, world.catalog.settings))
         if self._is_watching and not world.catalog.halted and operator.ne(*kept):
             self.stop()  # and the next pass goes on at once
@@ -248,6 +271,8 @@ class Reconciler:
         """All that a pass does besides advancing runs. A fleet's workers leave it to their dispatcher."""
         if not (self._taking_in or self._stopping or self._only) and Intake.is_needed(world):
             self._taking_in = self._tasks.create_task(self._take_in(world))
+        if not (self._stopping or self._only):
+            self._polling.begin(world, self._tasks)
         self._tending += 1
         self._tasks.create_task(self._publish_and_send(world, but))
 

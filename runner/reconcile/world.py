@@ -82,7 +82,8 @@ class World:
     @property
     def listens(self) -> bool:
         """Whether something may come that moves no ref of origin or of the state."""
-        return bool(self.pulls or self.catalog.triggers or self.follows)
+        is_polled = any(each.is_polled for each in self.catalog.channels.values())
+        return bool(self.pulls or self.catalog.triggers or self.follows or is_polled)
 
     @property
     def follows(self) -> bool:

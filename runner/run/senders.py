@@ -34,3 +34,9 @@ def is_known(catalog: Catalog, channel: str, sender: str) -> bool:
 def spelled(channel: str, sender: str) -> str:
     """As a principal. The spaces keep it apart from every name that a Token can have."""
     return f"{sender} on {channel}"
+
+
+def are_in_doubt(catalog: Catalog) -> bool:
+    """A spec that cannot be read may name anybody, so nobody's message is to be dropped."""
+    is_broken = (ref.kind == "Trigger" and ref.name not in catalog.triggers for ref in catalog.stalled)
+    return bool(catalog.halted) or any(is_broken)

@@ -59,14 +59,19 @@ class Transaction:
         """With more files, which must not be there yet. One with no content stays away."""
         return replace(self, expected={**self.expected, **dict.fromkeys(new)}, files={**self.files, **new})
 
-    def plus(self, other: "Transaction") -> "Transaction":
-        """Both or neither, under this one's message and condition."""
+    def plus(self, *others: "Transaction") -> "Transaction":
+        """All or none, under this one's message and condition."""
+        parts = self, *others
         return replace(
             self,
-            expected={**self.expected, **other.expected},
-            files={**self.files, **other.files},
-            attachments={**self.attachments, **other.attachments},
+            expected={path: oid for each in parts for path, oid in each.expected.items()},
+            files={path: content for each in parts for path, content in each.files.items()},
+            attachments={ref: added for each in parts for ref, added in each.attachments.items()},
         )
+
+    def writing(self, more: Mapping[str, bytes | None]) -> "Transaction":
+        """With more files, whatever is in their place."""
+        return replace(self, files={**self.files, **more})
 
 
 class Store:

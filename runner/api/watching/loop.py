@@ -158,7 +158,7 @@ class Watch:
             await self._poll_time()
             with suppress(RunnerError, OSError):  # the pass finds that out, and says so
                 tips = await lookout.tips()
-                if tips != (specs, observer.store.tip):
+                if tips != (specs, observer.store.tip) or reconciler.is_overdue:
                     reconciler.look_soon()
                 specs = tips.specs or specs
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from runner.channels import threads
 from runner.core.secrets import REDACTED
 from runner.git.tree import Tree
 from runner.history.audit.deeds import ADVICE
@@ -35,7 +36,7 @@ def _faults(state: Tree, stored: Stored, sound: Mapping[str, Deed], revisions: R
         if isinstance(data, events.RunStarted):
             problem = _of_start(stored, sound, revisions)
         elif isinstance(data, events.Decided) and (data.source in ballots.SOURCES or ballots.cited(data)):
-            problem = _of_decision(stored, data, sound, revisions)
+            problem = _of_decision(state, stored, data, sound, revisions)
         elif isinstance(data, events.Note) and data.note in notes:
             deed, note = notes.pop(data.note)
             if note["type"] != event.type or not _agrees(note["data"], plain(data)):
@@ -93,7 +94,7 @@ def _of_start(stored: Stored, sound: Mapping[str, Deed], revisions: Revisions) -
 
 
 def _of_decision(
-    stored: Stored, decided: events.Decided, sound: Mapping[str, Deed], revisions: Revisions
+    state: Tree, stored: Stored, decided: events.Decided, sound: Mapping[str, Deed], revisions: Revisions
 ) -> str | None:
     started, request = stored.state.started, stored.state.requests[decided.id].asked
     cited = ballots.cited(decided)
@@ -109,8 +110,8 @@ def _of_decision(
             return f"The vote of {vote.principal} rests on specs from before the run, whose key may be gone."
         if request.expires_at and request.expires_at <= vote.at:
             return f"The vote of {vote.principal} came after {decided.id} had expired."
-        if vote.via and not vote.facts["written"] >= request.at[:19]:
-            return f"The reply of {vote.principal} was written before {decided.id} was asked."
+        if vote.via and not _was_shown(state, vote, request):
+            return f"Nothing shows that {vote.via[0]} had all of {decided.id} for {vote.principal} to read."
     if decided.source not in ballots.SOURCES:
         return None
     if decided.source != ballots.decided_by(votes[0]).source:
@@ -129,6 +130,11 @@ def _of_decision(
                     f"{decided.id} counted as approved, but under revision {revision[:12]} it needs {lack}."
                 )
     return None
+
+
+def _was_shown(state: Tree, vote: Deed, request: events.Requested) -> bool:
+    thread = vote.via and threads.find(state, vote.via[0], [vote.facts["shown"]])
+    return bool(thread and thread.request == request.id and not thread.is_cut)
 
 
 def _latest(sound: Mapping[str, Deed], request: events.Requested) -> set[str]:

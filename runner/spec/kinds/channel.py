@@ -69,6 +69,10 @@ class Channel(Filled):
         chat = self.slack or self.feishu
         return bool(self.url or (chat and (chat.to or chat.webhook)) or (self.mail and self.mail.announces))
 
+    @property
+    def is_polled(self) -> bool:
+        return bool(self.mail and self.mail.imap and not self.suspend)
+
     @model_validator(mode="after")
     def _fields_fit_type(self) -> Self:
         for type, fields in _FIELDS.items():

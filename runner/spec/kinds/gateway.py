@@ -26,7 +26,7 @@ class Limits(Fields):
 
     json_bytes: int = Field(default=5 * 10**6, ge=1000, description="The largest JSON body or form.")
     upload_bytes: int = Field(default=100 * 10**6, ge=1000, description="The largest upload.")
-    hook_bytes: int = Field(default=10**7, ge=1000, description="The largest body at /hooks.")
+    mail_bytes: int = Field(default=40 * 2**20, ge=1000, description="The largest mail in a callback.")
     requests: int = Field(default=600, ge=1, description="Requests a minute.")
     writes: int = Field(default=120, ge=1, description="Writes a minute.")
     streams: int = Field(default=500, ge=1, description="Streams that are open at once.")
