@@ -11,17 +11,17 @@ from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
 
-from ours import Runner
-from peer import HERE, Peer, install_peers
-from report import Entry, workload_table
-from startup import startup_table
-from trial import Failed, Trial
-from workloads import WORKLOADS
+from tests.benchmarks.ours import Runner
+from tests.benchmarks.peer import Peer, install_peers
+from tests.benchmarks.report import Entry, workload_table
+from tests.benchmarks.startup import startup_table
+from tests.benchmarks.trial import Failed, Trial
+from tests.benchmarks.workloads import WORKLOADS
 
 PEERS = {
     "dbos": Peer("with_dbos.py", "dbos"),
     "langgraph": Peer("with_langgraph.py", "langgraph"),
-    "agents-sdk": Peer("with_agents_sdk.py", "openai-agents"),
+    "agents-sdk": Peer("with_agents_sdk.py", "openai-agents", wires=("chat", "responses")),
 }
 CONTESTANTS = {"runner": Runner(), **PEERS, "bare": Peer("bare.py", "openai", durable=False)}
 CHOICES = ["steps", "agents", "storage", "startup"]
@@ -38,14 +38,15 @@ class Bench:
     def attempt(self, name, work):
         """One measurement, which counts only if all the work was done."""
         contestant, workload, trial = CONTESTANTS[name], WORKLOADS[work], self.trial(f"{work}-{name}")
-        cost, stored = contestant.perform(trial, workload, f"{self.address}/{work}/v1")
-        if (tally := self.take_tally()) != {"requests": workload.requests}:
+        cost, stored = contestant.perform(trial, workload, f"{self.address}/{work}")
+        tally, step_seconds = self.take_tally()
+        if tally != {"requests": workload.requests}:
             raise Failed(f"{name} should make {workload.requests} requests, but the server counted {tally}.")
         for job in workload.jobs:
             if (expected := workload.outputs(job)) and contestant.outputs(trial, job) != expected:
                 raise Failed(f"{name} did not leave the files of {job}.")
         print(f"{work}, {name}: {cost.seconds:.2f} s", file=sys.stderr)
-        return cost, stored
+        return cost, stored, step_seconds
 
     def compare(self, names, work, repeats):
         entries = [Entry(name, CONTESTANTS[name].version(), is_peer=name in PEERS) for name in names]
@@ -63,7 +64,8 @@ class Bench:
 
 @contextmanager
 def model_server():
-    with subprocess.Popen([sys.executable, HERE / "server.py"], stdout=subprocess.PIPE, text=True) as server:
+    command = [sys.executable, "-m", "tests.benchmarks.server"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield server.stdout.readline().strip()
         finally:

@@ -1,6 +1,6 @@
 """What an operation of the `git` tool costs, against `git status` and the bare git command.
 
-python tests/benchmarks/git_operations.py [--files 50000] [--rounds 5] [--operations 600]
+python -m tests.benchmarks.git_operations [--files 50000] [--rounds 5] [--operations 600]
 """
 
 import argparse
@@ -14,9 +14,9 @@ from statistics import median
 
 import yaml
 from large import finished_calls, make_remote, path_of, quieten
-from ours import RUNNER
-from report import table
 
+from tests.benchmarks.ours import RUNNER
+from tests.benchmarks.report import table
 from tests.support.model_server import ModelServer, call
 from tests.support.project import crew, mission
 from tests.support.versioning import WAIVED, WITH_GIT, commit_all, git, scripted

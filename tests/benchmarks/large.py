@@ -1,6 +1,6 @@
 """A large repository as a workspace: a team's pass against git, and what one step costs. For Linux.
 
-python tests/benchmarks/large.py [--files 50000] [--sizes 500 5000 50000] [--repeats 3]
+python -m tests.benchmarks.large [--files 50000] [--sizes 500 5000 50000] [--repeats 3]
 """
 
 import argparse
@@ -17,9 +17,9 @@ from pathlib import Path
 from statistics import median
 
 import yaml
-from ours import GIT_CONFIG, RUNNER
-from report import table
-from trial import Failed, Trial
+from tests.benchmarks.ours import GIT_CONFIG, RUNNER
+from tests.benchmarks.report import table
+from tests.benchmarks.trial import Failed, Trial
 from workspaces import path_of, sources
 
 SUBTASKS = "abcd"

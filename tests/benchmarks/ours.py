@@ -8,14 +8,25 @@ from importlib.metadata import version
 from pathlib import Path
 
 import yaml
-from trial import Failed, bytes_in
-from workloads import INSTRUCTIONS, goal
+
+from tests.benchmarks.trial import Failed, bytes_in
+from tests.benchmarks.workloads import INSTRUCTIONS, goal
 
 RUNNER = Path(sys.executable).with_name("runner")
 GIT_CONFIG = "[user]\nname = Bench\nemail = bench@example.invalid\n[init]\ndefaultBranch = main\n"
 
 
+PROVIDERS = {
+    "chat": {"type": "openai", "api": "chat"},
+    "responses": {"type": "openai", "api": "responses"},
+    "messages": {"type": "anthropic"},
+    "gemini": {"type": "google"},
+}
+
+
 class Runner:
+    wires = tuple(PROVIDERS)
+
     def version(self):
         return f"gitops-runner {version('gitops-runner')}"
 
@@ -56,13 +67,14 @@ def make_repository(trial, workload, base_url):
 
 def _specs(workload, base_url):
     prices = {"bench": {"input": 1, "output": 4}}
+    url = f"{base_url}/{'v1beta' if workload.wire == 'gemini' else 'v1'}"
     yield _spec("Settings", "default", maxRuns=200)
-    yield _spec("Provider", "local", type="openai", api="chat", baseUrl=base_url, prices=prices)
+    yield _spec("Provider", "local", **PROVIDERS[workload.wire], baseUrl=url, prices=prices)
     # The peers never shorten their history, so the window is one that ours never fills.
     limits = {"maxSteps": 2 * workload.steps + 10, "contextWindow": 2_000_000}
     yield _spec("Agent", "worker", model="local/bench", instructions=INSTRUCTIONS, **limits)
     for job in workload.jobs:
-        yield _spec("Mission", job, agent="worker", goal=goal(job), budget={"usd": 1000, "tokens": 10**9})
+        yield _spec("Mission", job, agent="worker", goal=goal(job), budget={"usd": 1000, "tokens": 10**10})
 
 
 def _spec(kind, name, **spec):

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
 
-from trial import bytes_in
-from workloads import INSTRUCTIONS, goal
+from tests.benchmarks.trial import bytes_in
+from tests.benchmarks.wires import WIRES
+from tests.benchmarks.workloads import INSTRUCTIONS, goal
 
 HERE = Path(__file__).resolve().parent
 VENV = HERE.parents[1] / ".venv-peers"
@@ -26,6 +27,7 @@ class Peer:
     script: str
     package: str
     durable: bool = True
+    wires: tuple = tuple(WIRES)
 
     def version(self):
         folders = [str(folder) for folder in VENV.glob("lib/*/site-packages")]
@@ -37,6 +39,7 @@ class Peer:
         trial.put(workload.inputs())
         task = {
             "base_url": base_url,
+            "wire": workload.wire,
             "database": str(state / "state.sqlite"),
             "instructions": INSTRUCTIONS,
             "goals": {job: goal(job) for job in workload.jobs},

@@ -11,11 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from statistics import median
 
-from bench import Bench, model_server
-from ours import RUNNER, Runner, make_repository
-from report import table
-from trial import Failed
-from workloads import WORKLOADS
+from tests.benchmarks.bench import Bench, model_server
+from tests.benchmarks.ours import RUNNER, Runner, make_repository
+from tests.benchmarks.report import table
+from tests.benchmarks.trial import Failed
+from tests.benchmarks.workloads import WORKLOADS
 
 STATE = "refs/heads/runner/state"
 COUNTING_GIT = """\
@@ -36,7 +36,7 @@ class Race:
 def race(bench, workload, runners):
     """One measurement, which counts only if all the work was done, and none of it twice."""
     owner = bench.trial("owner")
-    remote = make_repository(owner, workload, f"{bench.address}/agents/v1")
+    remote = make_repository(owner, workload, f"{bench.address}/agents")
     owner.run("git", "rm", "specs/default.yaml")  # for the default maxRuns
     owner.run("git", "commit", "--message", "Use the default settings")
     owner.run("git", "push", "origin", "main")
@@ -53,7 +53,7 @@ def race(bench, workload, runners):
     for job in workload.jobs:
         if Runner().outputs(owner, job) != workload.outputs(job):
             raise Failed(f"The files of {job} were not delivered.")
-    if (counted := bench.take_tally()) != {"requests": workload.requests}:
+    if (counted := bench.take_tally()[0]) != {"requests": workload.requests}:
         raise Failed(f"The work takes {workload.requests} requests, but the server counted {counted}.")
     print(f"{runners} racing: {seconds:.2f} s", file=sys.stderr)
     return Race(seconds, tally.stat().st_size, commits(owner, remote) - commits_before, counted["requests"])

@@ -1,8 +1,8 @@
 """How long the light commands take, and which heavy modules they load."""
 
-from ours import RUNNER, make_repository
-from report import cost_cells, table
-from workloads import Workload
+from tests.benchmarks.ours import RUNNER, make_repository
+from tests.benchmarks.report import cost_cells, table
+from tests.benchmarks.workloads import Workload
 
 HEAVY = (
     "openai",

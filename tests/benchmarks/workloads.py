@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from tests.benchmarks.wires import WIRES
+
 INSTRUCTIONS = "You work on files, one tool call at a time."
 NOTE_BYTES = 2048
 
@@ -16,6 +18,7 @@ class Workload:
     agents: int
     steps: int
     latency_seconds: float = 0
+    wire: str = "chat"
 
     @property
     def jobs(self):
@@ -41,8 +44,13 @@ class Workload:
 
 
 WORKLOADS = {
-    "warm-up": Workload("1 agent, 2 `write` steps", "write", agents=1, steps=2),
-    "steps": Workload("1 agent, 200 `write` steps, no latency", "write", agents=1, steps=200),
+    **{
+        name: Workload(f"1 agent, 200 `write` steps, {wire.title}", "write", agents=1, steps=200, wire=name)
+        for name, wire in WIRES.items()
+    },
+    **{f"warm-up-{name}": Workload("Warm-up", "write", agents=1, steps=1, wire=name) for name in WIRES},
+    "long": Workload("1 agent, 1,010 `write` steps", "write", agents=1, steps=1010),
+    "cold": Workload("1 agent, 1 `write` step", "write", agents=1, steps=1),
     "agents": Workload("200 agents, 10 `write` steps each, 200 ms a call", "write", 200, 10, 0.2),
     "storage": Workload("1 agent, 200 `read` steps with distinct 2 KB results", "read", agents=1, steps=200),
 }

@@ -1,4 +1,4 @@
-"""What all peers share: the task, the two tools and the SDK's fastest HTTP client."""
+"""What all peers share: the task and the two tools."""
 
 import asyncio
 import json
@@ -6,10 +6,8 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from openai import AsyncOpenAI, DefaultAioHttpClient
-
 TASK = SimpleNamespace(**json.loads(sys.argv[1]))
-MODEL = "bench"
+MODEL, KEY, MAX_TOKENS = "bench", "unused", 8000
 
 
 # The tools are coroutines, or the frameworks would pay for a thread on each call.
@@ -25,8 +23,15 @@ async def write(path: str, content: str) -> str:
     return f"Wrote {path}."
 
 
-def connect():
-    return AsyncOpenAI(base_url=TASK.base_url, api_key="unused", http_client=DefaultAioHttpClient())
+TOOLS = {"read": read, "write": write}
+
+
+def declared(key):
+    """The tools, each with its schema under this key."""
+    for name, tool in TOOLS.items():
+        properties = {each: {"type": "string"} for each in tool.__annotations__ if each != "return"}
+        schema = {"type": "object", "properties": properties, "required": list(properties)}
+        yield {"name": name, "description": tool.__doc__, key: schema}
 
 
 async def for_each_job(work):

@@ -6,21 +6,25 @@ from contextlib import closing
 from agents import (
     Agent,
     OpenAIChatCompletionsModel,
+    OpenAIResponsesModel,
     Runner,
     SQLiteSession,
     function_tool,
     set_tracing_disabled,
 )
-from common import MODEL, TASK, connect, for_each_job, read, write
+from common import MODEL, TASK, for_each_job, read, write
+from sdks.chat import client
+
+MODELS = {"chat": OpenAIChatCompletionsModel, "responses": OpenAIResponsesModel}
 
 
 async def main():
     set_tracing_disabled(True)
-    async with connect() as client:
+    async with client:
         agent = Agent(
             name="worker",
             instructions=TASK.instructions,
-            model=OpenAIChatCompletionsModel(MODEL, client),
+            model=MODELS[TASK.wire](MODEL, client),
             tools=[function_tool(read), function_tool(write)],
         )
 

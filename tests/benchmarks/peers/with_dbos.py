@@ -20,13 +20,13 @@ DBOS(
         "log_level": "WARNING",
     }
 )
-ask_model = DBOS.step()(bare.ask_model)
+ask = DBOS.step()(bare.sdk.ask)
 call_tool = DBOS.step()(bare.call_tool)
 
 
 @DBOS.workflow()
 async def agent(goal):
-    return await bare.converse(goal, ask_model, call_tool)
+    await bare.converse(goal, ask, call_tool)
 
 
 async def work(job, goal):
@@ -35,8 +35,8 @@ async def work(job, goal):
 
 
 async def main():
-    async with bare.client:
-        await for_each_job(work)
+    await for_each_job(work)
+    await bare.sdk.close()
 
 
 DBOS.launch()
