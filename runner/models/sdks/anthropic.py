@@ -3,6 +3,7 @@
 from typing import Any
 
 import anthropic
+from pydantic_core import to_json  # orjson refuses the huge integers that a model may write
 
 from runner.models.faults import ServerError
 from runner.models.messages import Json
@@ -15,14 +16,17 @@ class Connection:
     def __init__(self, provider: Provider) -> None:
         self._headers = access.headers_over(provider, anthropic.omit, "ANTHROPIC_CUSTOM_HEADERS")
         self._client = _client(provider)
+        self._is_rewritten = provider.cloud in ("vertex", "bedrock")  # their clients move fields of the body
 
     async def send(self, path: str, body: Json, on_event: OnEvent | None) -> Answer:
+        body = {**body, "stream": True}
+        # The SDK copies the whole history of a body that it has to encode.
+        payload = {"body": body} if self._is_rewritten else {"content": to_json(body)}
         try:
-            # The body is not pre-encoded, since the clients for clouds rewrite it.
             stream = await self._client.post(
                 path,
                 cast_to=object,
-                body={**body, "stream": True},
+                **payload,
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=anthropic.AsyncStream[Any],

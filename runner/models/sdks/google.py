@@ -1,6 +1,4 @@
-"""Google's SDK. The request travels as `extra_body` and the answer comes back raw, so no field is lost."""
-
-from typing import Any
+"""Google's SDK, below its typed methods, which drop unknown fields, re-encode signatures and are slow."""
 
 import httpx2
 from google import genai
@@ -34,29 +32,17 @@ class Connection:
         )
 
     async def send(self, path: str, body: Json, on_event: OnEvent | None) -> Answer:
+        api = self._client._api_client
+        model = _transformers.t_model(api, path)
         try:
-            return await (self._stream(path, body, on_event) if on_event else self._generate(path, body))
+            if not on_event:
+                return decode((await api.async_request("post", f"{model}:generateContent", body)).body or "")
+            chunks = await api.async_request_streamed("post", f"{model}:streamGenerateContent?alt=sse", body)
+            return await collect((decode(chunk.body) async for chunk in chunks), on_event)
         except errors.APIError as error:
             raise ServerError(error.response.status_code, error.details, error.response.headers) from None
         except errors.UnknownApiResponseError as error:
             raise Garbled(error) from None
-
-    async def _generate(self, model: str, body: Json) -> Json:
-        config: Any = {
-            "http_options": {"extra_body": body},
-            "should_return_http_response": True,
-            "automatic_function_calling": {"disable": True},
-            "automatic_continuation": False,
-        }
-        response = await self._client.aio.models.generate_content(model=model, contents="-", config=config)
-        return decode((response.sdk_http_response and response.sdk_http_response.body) or "")
-
-    async def _stream(self, model: str, body: Json, on_event: OnEvent) -> list[Json]:
-        # The public method refuses to give raw chunks. It drops unknown fields, and re-encodes signatures.
-        api = self._client._api_client
-        path = f"{_transformers.t_model(api, model)}:streamGenerateContent?alt=sse"
-        chunks = await api.async_request_streamed("post", path, {}, {"extra_body": body})
-        return await collect((decode(chunk.body) async for chunk in chunks), on_event)
 
     async def close(self) -> None:
         self._client.close()
