@@ -1,4 +1,7 @@
-"""Runs runner and its peers as whole processes against one loopback model server, and prints Markdown."""
+"""Measures every speed target, and prints Markdown.
+
+The runner and its peers are whole processes, against one model server on loopback.
+"""
 
 import argparse
 import json
@@ -11,11 +14,13 @@ from contextlib import closing, contextmanager, nullcontext
 from http.client import HTTPConnection
 from pathlib import Path
 
+from tests.benchmarks import targets
 from tests.benchmarks.ours import Runner
 from tests.benchmarks.peer import Peer, install_peers
-from tests.benchmarks.report import Entry, workload_table
+from tests.benchmarks.report import Entry, table, workload_table
 from tests.benchmarks.startup import startup_table
 from tests.benchmarks.trial import Failed, Trial
+from tests.benchmarks.wires import WIRES
 from tests.benchmarks.workloads import WORKLOADS
 
 PEERS = {
@@ -24,13 +29,15 @@ PEERS = {
     "agents-sdk": Peer("with_agents_sdk.py", "openai-agents", wires=("chat", "responses")),
 }
 CONTESTANTS = {"runner": Runner(), **PEERS, "bare": Peer("bare.py", "openai", durable=False)}
-CHOICES = ["steps", "agents", "storage", "startup"]
+OWN = {"history": targets.flatness, "trips": targets.round_trips}
+CHOICES = [*WIRES, "long", "agents", "cold", "storage", "startup", *OWN]
 
 
 class Bench:
     def __init__(self, address, scratch):
         self.address = address
         self.scratch = scratch
+        self.warm = set()
 
     def trial(self, label):
         return Trial(Path(tempfile.mkdtemp(prefix=f"{label}-", dir=self.scratch)).resolve())
@@ -49,12 +56,20 @@ class Bench:
         return cost, stored, step_seconds
 
     def compare(self, names, work, repeats):
+        workload = WORKLOADS[work]
+        names = [name for name in names if workload.wire in CONTESTANTS[name].wires]
+        for name in names:  # compiles bytecode, and shows a broken contestant early
+            if (warm_up := (name, f"warm-up-{workload.wire}")) not in self.warm:
+                self.attempt(*warm_up)
+                self.warm.add(warm_up)
         entries = [Entry(name, CONTESTANTS[name].version(), is_peer=name in PEERS) for name in names]
         for entry in entries * repeats:  # in turns, so that a noisy minute is shared
-            cost, stored = self.attempt(entry.name, work)
+            cost, stored, steps = self.attempt(entry.name, work)
             entry.costs.append(cost)
             entry.stored.append(stored)
-        return workload_table(WORKLOADS[work], entries)
+            entry.steps.append(steps)
+        print(workload_table(workload, entries), flush=True)
+        return entries
 
     def take_tally(self):
         with closing(HTTPConnection(self.address.removeprefix("http://"))) as connection:
@@ -84,6 +99,17 @@ def parse_options():
     return options
 
 
+def measure(bench, work, names, repeats):
+    """Prints the details, and gives the rows for the table of targets."""
+    if work in OWN:
+        return OWN[work](repeats)
+    if work == "startup":
+        print(startup_table(bench.trial(work), bench.address, repeats), flush=True)
+        return []
+    entries = bench.compare(names, work, 1 if work == "long" else repeats)  # a peer takes up to a minute
+    return targets.against_peers(work, entries)
+
+
 def main():
     options = parse_options()
     names, repeats = options.contestants, options.repeats
@@ -93,15 +119,11 @@ def main():
     with folder as scratch, model_server() as address:
         print(f"Working in {scratch}", file=sys.stderr)
         bench = Bench(address, scratch)
-        for name in names:  # compiles bytecode, and shows a broken contestant early
-            bench.attempt(name, "warm-up")
         machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
         print(f"{machine}, Python {platform.python_version()}. Repeats: {repeats}.\n")
-        for work in options.workloads:
-            if work != "startup":
-                print(bench.compare(names, work, repeats), flush=True)
-            elif "runner" in names:
-                print(startup_table(bench.trial(work), address, repeats), flush=True)
+        rows = [row for work in options.workloads for row in measure(bench, work, names, repeats)]
+    if rows:
+        print(table("Targets", rows))
 
 
 if __name__ == "__main__":

@@ -17,10 +17,11 @@ from pathlib import Path
 from statistics import median
 
 import yaml
+from workspaces import path_of, sources
+
 from tests.benchmarks.ours import GIT_CONFIG, RUNNER
 from tests.benchmarks.report import table
 from tests.benchmarks.trial import Failed, Trial
-from workspaces import path_of, sources
 
 SUBTASKS = "abcd"
 COMMANDS = 3

@@ -13,10 +13,19 @@ class Entry:
     is_peer: bool
     costs: list = field(default_factory=list)
     stored: list = field(default_factory=list)
+    steps: list = field(default_factory=list)  # for each repeat, the seconds of each step
 
     @property
     def seconds(self):
         return median(cost.seconds for cost in self.costs)
+
+    @property
+    def peak_bytes(self):
+        return max(cost.peak_bytes for cost in self.costs)
+
+    def step_seconds(self, step):
+        """The median of the twenty steps around it."""
+        return median(seconds for steps in self.steps for seconds in steps[step - 10 : step + 10])
 
 
 def workload_table(workload, entries):
@@ -27,6 +36,7 @@ def workload_table(workload, entries):
             "contestant": entry.name,
             "version": entry.version,
             **cost_cells(entry.costs),
+            "peak RSS": f"{entry.peak_bytes / 2**20:.0f} MiB",
             "speed against the fastest peer": f"{fastest / entry.seconds:.2f}x" if fastest else "",
             "stored": _stored(entry.stored, unique_bytes),
         }
@@ -41,7 +51,6 @@ def cost_cells(costs):
     return {
         "median time": f"{median(seconds):.2f} s",
         "range": f"{min(seconds):.2f} to {max(seconds):.2f} s",
-        "peak RSS": f"{max(cost.peak_bytes for cost in costs) / 2**20:.0f} MiB",
     }
 
 
