@@ -1,6 +1,7 @@
 """The adapters of Slack and Feishu, against their stand-ins."""
 
 import json
+import re
 import time
 from dataclasses import replace
 from datetime import timedelta
@@ -8,8 +9,11 @@ from datetime import timedelta
 import pytest
 
 from runner.channels.services.adapter import Forged, NotSent
+from runner.channels.wording import Wording
 from runner.core import clock
 from runner.core.errors import RunnerError
+from runner.spec.catalog import load
+from tests.docs.generate import ROOT
 from tests.support import chats
 from tests.support.announcements import PULL, announced, request
 from tests.support.chat_sites import both, feishu, slack
@@ -251,3 +255,32 @@ def test_what_feishu_posts(site):
     image = "[An image was attached, and was not passed on]"
     assert heard.is_addressed and heard.text == f"Bug\n修复 \nit (https://a.example){image}\n```\nx\n```"
     assert sum(each.method == "GET" for each in server.requests) == 2
+
+
+def manual(language):
+    return "---\n".join(
+        re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs/chat-channels.md").read_text())
+    )
+
+
+def test_the_manuals_examples_work():
+    catalog = load({"specs/chat.yaml": manual("yaml").replace("suite.com", "suite.com/open-apis/").encode()})
+    assert (catalog.problems, len(catalog.channels)) == ([], 4)
+    assert catalog.channels["feishu"].feishu.api == "https://open.larksuite.com"
+    wording = Wording("", {"templates/messages/run.failed.txt.j2": manual("jinja").encode()})
+    assert wording.of(announced("run.failed"), takes_replies=False).subject == "fix-1 needs a look"
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "cause"),
+    [
+        ("C0123456789", "https://a.slack.com/archives/C01", "not a conversation"),
+        ("oc_0123abcd", "dev", "not an id"),
+        ("https://open", "http://open", "use https"),
+        ("encryptKey: {env: FEISHU_KEY}", "", "add `encryptKey`"),
+        ("token: {env: SLACK_TOKEN}", "", "one of `token` and `webhook`"),
+    ],
+)
+def test_a_mistake_in_a_spec_is_named(right, wrong, cause):
+    [problem] = load({"specs/chat.yaml": manual("yaml").replace(right, wrong).encode()}).problems
+    assert cause.lower() in str(problem).lower()

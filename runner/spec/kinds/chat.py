@@ -1,11 +1,12 @@
 """The apps and bots through which a Channel reaches Slack and Feishu."""
 
+import re
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from runner.spec.kinds.base import Filled, Verbatim
-from runner.spec.kinds.hosts import ServiceUrl
+from runner.spec.kinds.hosts import Endpoint
 from runner.spec.kinds.secret import Secret
 from runner.spec.problems import quoted
 
@@ -16,11 +17,25 @@ def _feishu_id(text: str) -> str:
     return text
 
 
+def _slack_id(text: str) -> str:
+    if not re.fullmatch(r"#?[^\s#@/:,]+", text):
+        advice = "write one id, such as C0123456789, which ends the conversation's link"
+        raise ValueError(f"{quoted(text)} is not a conversation; {advice}")
+    return text
+
+
+def _root(url: str) -> str:
+    return url.rstrip("/").removesuffix("/open-apis")
+
+
+Api = Annotated[Endpoint, AfterValidator(_root)]
+
+
 class Slack(Filled):
     """A Slack app, with its bot token or an incoming webhook."""
 
     token: Secret | None = Field(default=None, description="The bot token.")
-    to: Verbatim | None = Field(
+    to: Annotated[Verbatim, AfterValidator(_slack_id)] | None = Field(
         default=None, description="With `token`: the id of the conversation that gets announcements."
     )
     signing_secret: Secret | None = Field(
@@ -29,7 +44,7 @@ class Slack(Filled):
     webhook: Secret | None = Field(
         default=None, description="An incoming webhook's address, in place of `token`. It only announces."
     )
-    api: ServiceUrl = Field(default="https://slack.com/api", description="Where the Web API is.")
+    api: Api = Field(default="https://slack.com/api", description="Where the Web API is.")
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:
@@ -58,9 +73,7 @@ class Feishu(Filled):
         default=None, description="A custom bot's address, in place of an app. It only announces."
     )
     webhook_secret: Secret | None = Field(default=None, description="Signs what goes to the custom bot.")
-    api: ServiceUrl = Field(
-        default="https://open.feishu.cn", description="For Lark, `https://open.larksuite.com`."
-    )
+    api: Api = Field(default="https://open.feishu.cn", description="For Lark, `https://open.larksuite.com`.")
 
     @model_validator(mode="after")
     def _has_one_way(self) -> Self:

@@ -63,7 +63,7 @@ class Feishu(Chat):
 
     async def receive(self, headers: Mapping[str, str], body: bytes) -> Received:
         key, token = value_of(self.spec.encrypt_key), self.spec.verification_token
-        payload = sealing.opened(key, token and value_of(token), headers, body)
+        payload = sealing.opened(key, value_of(token) if token else None, headers, body)
         if payload.get("type") == sealing.CHALLENGE:
             return Received(answer={"challenge": payload["challenge"]})
         if not (event := events.message_in(payload)):
