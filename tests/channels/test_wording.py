@@ -2,9 +2,15 @@ from dataclasses import fields
 
 import pytest
 
-from runner.channels import payloads
+from runner.channels import payloads, threads
 from runner.channels.wording import Wording
+from runner.state import records
 from tests.support.announcements import PULL, announced, request
+from tests.support.chats import Feishu, Slack
+from tests.support.deploying import WITH_DEPLOY
+from tests.support.model_server import call
+from tests.support.models import in_order
+from tests.support.project import mission, spec
 
 
 def worded(message, wording=None, takes_replies=True, **options):
@@ -94,10 +100,27 @@ def test_the_shipped_wording_takes_over_from_a_broken_template(source):
     assert said.subject.startswith("fix-1 failed") and "A template in templates/messages/ failed" in said.text
 
 
-def test_validate_names_a_broken_or_misnamed_template(project):
-    project.commit({"templates/messages/run.txt.j2": "a\n{% if %}", "templates/messages/runs.txt.j2": "a"})
+def test_a_pass_words_a_request_for_each_chat_and_records_where_it_was_cut(project, ready, outside):
+    arguments = {"version": "x" * 15_000 + "END"}  # too much for Slack, and not for Feishu
+    templates = {
+        "templates/messages/approval.requested.txt.j2": "Please look at {{ data.run }}\n{{ detail }}",
+        "templates/messages/run.txt.j2": "a\n{% if %}",
+        "templates/messages/runs.txt.j2": "a",
+    }
+    with Slack() as slack, Feishu() as feishu:
+        project.env |= slack.env | feishu.env
+        channels = [spec("Channel", "slack", **slack.spec), spec("Channel", "feishu", **feishu.spec)]
+        files = mission() | outside.tool() | templates | {"specs/channels.yaml": channels}
+        ready(in_order(call("deploy", **arguments)), files, agent=WITH_DEPLOY)
+        project.runner("reconcile")
+    [cut], [whole] = slack.messages, feishu.messages
+    for each in cut, whole:
+        assert each.text.startswith("Please look at job-1\n│ Allow `deploy`?\n│     version: xxx")
+    assert whole.text.endswith("END") and cut.text.endswith("the rest is left out]")
+    for channel, id, is_cut in ("slack", f"{slack.ROOM}/{cut.id}", True), ("feishu", whole.id, False):
+        path = threads.path_of(channel, id)
+        thread = records.decode(threads.Thread, path, project.state_file(path).encode())
+        assert (thread.run, thread.is_cut) == ("job-1", is_cut) and thread.request
+
     said = project.runner("validate").stderr
-    assert (
-        "templates/messages/run.txt.j2:2: skipped" in said
-        and "runs.txt.j2: skipped, since it words no" in said
-    )
+    assert "messages/run.txt.j2:2: skipped" in said and "runs.txt.j2: skipped, since it words no" in said
