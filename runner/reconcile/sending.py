@@ -18,6 +18,7 @@ from runner.reconcile.announcing import wants
 from runner.reconcile.world import World
 from runner.run.holder import Holder
 from runner.spec.catalog import Ref
+from runner.spec.kinds import Channel
 from runner.state.store import View
 
 SHORT_WAIT_SECONDS = settling.FIRST_BACK_OFF_SECONDS  # which a pass sits out, if the service asks for it
@@ -65,14 +66,16 @@ class Sender:
         if not world.catalog.file_of(ref) and name in world.state.entries(layout.OUTBOX):
             await outbox.change(self._store, f"Channel {name}: deleted", partial(_discarded, name))
         elif channel and not channel.suspend and self._is_due(name, standing):
-            # What comes meanwhile waits for the next look, so that batches stay few.
-            if waiting := await asyncio.to_thread(outbox.paths, self._store.view, name, "pending"):
-                await self._drain(adapter_of(name, channel, world.blueprint.wording), waiting)
+            await self._drain(name, channel)
 
-    async def _drain(self, adapter: Adapter, waiting: set[str]) -> None:
+    async def _drain(self, name: str, channel: Channel) -> None:
+        """What comes meanwhile waits for the next look, so that batches stay few."""
+        if not (waiting := await asyncio.to_thread(outbox.paths, self._store.view, name, "pending")):
+            return
+        adapter = adapter_of(name, channel, self._world.blueprint.wording)
         needed, redactor = adapter.secrets_to_send, self._holder.redactor
         if lacks := await asyncio.to_thread(secrets.unlock_in, needed, redactor):
-            left = f"Channel {adapter.name}: Its messages are left to a runner that has {', '.join(lacks)}."
+            left = f"Channel {name}: Its messages are left to a runner that has {', '.join(lacks)}."
             self._notice(f"{left} {secrets.explained(lacks)}")
             return
         try:
