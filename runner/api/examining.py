@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from runner.api import fitting, inspecting, probing, secrets
-from runner.api.checkups import clis, knowledge, remotes, servers
+from runner.api.checkups import clis, containers, knowledge, remotes, servers
 from runner.api.defaults import SET_A_KEY, models_with_keys
 from runner.api.findings import Caution, Finding, attempt, from_error
 from runner.api.reach import reaches
@@ -57,12 +57,13 @@ def examine(folder: Path, notice: Callable[[str], None], confirm: Confirm) -> It
                     "trust", RunnerError(f"{error.cause} Nothing more was tested.", error.suggestion)
                 )
                 return
-            parts = (secrets, servers, clis, remotes, knowledge)
+            parts = (secrets, servers, clis, containers, remotes, knowledge)
             reached = (found for part in parts for found in part.findings(site, blueprint))
             for found in chain(_repository(site, catalog), reached):
                 yield replace(found, detail=site.redactor.text(found.detail))
     yield attempt("sandbox", partial(_sandbox, catalog.settings.sandbox))
-    if limited := [name for name, mission in catalog.missions.items() if mission.workspace.network]:
+    workspaces = {name: mission.workspace for name, mission in catalog.missions.items()}
+    if limited := [name for name, each in workspaces.items() if each.network and not each.image]:
         yield attempt("network", partial(_network, catalog.settings.sandbox, limited))
     yield from _models(catalog, notice)
 

@@ -15,6 +15,7 @@ from runner.spec.kinds import Fields, McpServer, Provider, Tool, Workspace
 from runner.spec.kinds.secret import FOLDER, secrets_in
 
 SETTINGS = Ref("Settings", "")
+IMAGE = "Image"  # no kind of spec. Like a toolchain, one on this machine may hold what is private.
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _WORDING = {"description", "parameters", "output", "prices", "timeout", "start_timeout", "tool_prefix"}
 _OF_SETTINGS = {"state_remote", "forge", "toolchains", "extensions", "web_search"}
@@ -45,6 +46,9 @@ def reaches(
             yield Reach(ref, _written(spec), beside | named, branch)
         else:
             yield Reach(ref, _written(spec), {}, None)
+    for image in dict.fromkeys(each.image for _, each in _workspaces(catalog) if each.image):
+        if is_wanted(ref := Ref(IMAGE, image)):
+            yield Reach(ref, {"image": image}, {}, None)
     unconfined = {"sandbox"} if catalog.settings.sandbox == "unconfined" else set()
     if is_wanted(SETTINGS) and (fields := _written(catalog.settings, _OF_SETTINGS | unconfined)):
         yield Reach(SETTINGS, fields, {}, None)
@@ -57,6 +61,7 @@ def reached_by(brief: Brief, branch: str | None, *, only_servers: bool) -> Itera
     if not only_servers:
         pinned |= {
             Ref("Workspace", brief.mission.workspace.extend or ""),
+            Ref(IMAGE, brief.mission.workspace.image or ""),
             *(Ref("Tool", name) for name in agent.tools),
         }
         for each in brief.variants:
@@ -77,9 +82,13 @@ def _outward(catalog: Catalog) -> Iterator[tuple[Ref, Fields]]:
     for name, agent in catalog.agents.items():
         if agent.a2a and _has_secret(agent.a2a):
             yield Ref("Agent", name), agent.a2a
+    yield from ((ref, each) for ref, each in _workspaces(catalog) if each.repository or _has_secret(each))
+
+
+def _workspaces(catalog: Catalog) -> list[tuple[Ref, Workspace]]:
     named = [(ref, each.spec) for ref, each in catalog.documents.items() if isinstance(each.spec, Workspace)]
     inline = [(Ref("Mission", name), each.workspace) for name, each in catalog.missions.items()]
-    yield from ((ref, each) for ref, each in [*named, *inline] if each.repository or _has_secret(each))
+    return [*named, *inline]
 
 
 def _has_secret(spec: Fields) -> bool:

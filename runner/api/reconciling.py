@@ -62,6 +62,10 @@ async def prepare(observer: Observer, progress: Progress) -> World:
     site.live.forget(gone and gone - holders - outbound.senders(View(world.state)))
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
+    if (site.cache / "sandboxes").exists():
+        from runner.api.sandboxing import sweep
+
+        await asyncio.to_thread(sweep, site.cache, progress.notice)
     allow_many_files()
     return world if observer.store.tip == world.state.commit else await asyncio.to_thread(observer.observe)
 

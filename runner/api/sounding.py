@@ -43,7 +43,7 @@ class Sounding:
 
 
 def sound(site: Site, catalog: Catalog, names: Sequence[str]) -> list[Sounding]:
-    sandboxes = Sandboxes([site.checkout.root, cache_root()])
+    sandboxes = Sandboxes(site.cache, [site.checkout.root, cache_root()])
     place = Place(partial(_copy_of, site.checkout), sandboxes, catalog.settings)
 
     async def all_of_them() -> list[Sounding]:

@@ -74,6 +74,7 @@ from runner.shapes.runs import (
     Turn,
     Value,
 )
+from runner.shapes.sandboxes import Sandbox, SandboxEvidence
 from runner.shapes.specs import (
     ConnectionTest,
     Draft,
@@ -404,6 +405,26 @@ class Routes(Connection):
     ) -> Iterator[GitRecord]:
         """Of the agents' operations and people's, oldest first."""
         return self._all(Page[GitRecord], Call("GET", "/v1/runs/{run}/git/receipts", locals()))
+
+    def list_sandboxes(self, *, page_size: int | None = None, cursor: str | None = None) -> Iterator[Sandbox]:
+        """The containers of the caller's runs on this server's machine, the newest first."""
+        return self._all(Page[Sandbox], Call("GET", "/v1/sandboxes", locals()))
+
+    def get_sandbox(self, id: str) -> SandboxEvidence:
+        """One container, with its timeline, its output and the files that it wrote."""
+        return self._one(SandboxEvidence, Call("GET", "/v1/sandboxes/{id}", locals()))
+
+    def stop_sandbox(self, id: str, body: Order | None = None, *, key: str | None = None) -> Sandbox:
+        """Kill its command. Its run is told so, and goes on."""
+        return self._one(Sandbox, Call("POST", "/v1/sandboxes/{id}/stop", locals()))
+
+    def preserve_sandbox(self, id: str, body: Order | None = None, *, key: str | None = None) -> Sandbox:
+        """Keep its evidence and its container until it is reclaimed."""
+        return self._one(Sandbox, Call("POST", "/v1/sandboxes/{id}/preserve", locals()))
+
+    def reclaim_sandbox(self, id: str, body: Order | None = None, *, key: str | None = None) -> Sandbox:
+        """Remove its container, and end its preservation. One that a runner uses gives 409."""
+        return self._one(Sandbox, Call("POST", "/v1/sandboxes/{id}/reclaim", locals()))
 
     def list_kinds(self, *, page_size: int | None = None, cursor: str | None = None) -> Iterator[Kind]:
         """The kinds of specs."""

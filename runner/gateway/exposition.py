@@ -36,6 +36,8 @@ class _Reading(Collector):
             "waiting_requests": ("Requests that wait for a person.", now.waiting_requests),
             "unknown_effects": ("Effects whose outcome a person must find out.", now.unknown_effects),
             "expired_leases": ("Runs whose runner has gone silent.", now.expired_leases),
+            "stuck_sandboxes": ("Containers on this machine that should have ended.", now.stuck_sandboxes),
+            "leaked_sandboxes": ("Containers on this machine whose runner has died.", now.leaked_sandboxes),
             "unapplied_specs": ("Specs that no pass has acted on.", len(now.revision.unapplied)),
             "spec_problems": ("Errors in the specs in force.", now.revision.problems),
             "halted": ("1 while an invalid Policy stops all work.", now.revision.halted),

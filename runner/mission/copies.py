@@ -30,7 +30,7 @@ async def copy_of(job: Job, changes: Changes, *, with_setup: bool = True, for_ch
     workspace, base, setup = job.brief.mission.workspace, await job.merged_base(), None
     if runs_commands := job.stage.runs_commands:
         # Every agent takes a copy before it asks a model, so this stops a run before it costs anything.
-        await job.shell(base).require_hosts()
+        await job.shell(base).require_sandbox()
     changes = changes_to(base, job.base) | changes
     if runs_commands and with_setup and workspace.setup:
         if refusal := await job.shell(base).refusal("setup", "setup", {"commands": workspace.setup}):
@@ -74,8 +74,7 @@ async def _setup(job: Job, base: Base, unmerged: Changes | None) -> Setup:
         plain = {name: value for name, value in spec.setup_env.items() if not isinstance(value, Secret)}
         # A cache of its own, which goes with the pass: what these files make is given to no others.
         spec, cache = spec.model_copy(update={"setup_env": plain}), SetupCache(job.facilities.scratch.take())
-    mount_point = (await job.shell(base).sandbox()).mount_point
-    return Setup(cache, base, spec, mount_point, partial(_run, job, base, spec, unmerged))
+    return Setup(cache, base, spec, await job.shell(base).sandbox(), partial(_run, job, base, spec, unmerged))
 
 
 async def _run(job: Job, base: Base, spec: Workspace, unmerged: Changes | None, folder: Path) -> None:

@@ -41,7 +41,7 @@ class Facilities:
 
     def __init__(self, cache: Path, hidden: list[Path], wires: dict[str, str]) -> None:
         self.models = Models(wires)
-        self.sandboxes = Sandboxes(hidden)
+        self.sandboxes = Sandboxes(cache, hidden)
         self.scratch = Scratch(cache)
         self.setups = SetupCache(cache)
         self.cache = cache

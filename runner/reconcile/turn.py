@@ -66,9 +66,12 @@ class Turn:
             try:
                 await asyncio.to_thread(self._executor.surroundings(brief).forge)
             except NoToken as error:
-                raise LeftToAnother(
-                    f"{self.action.run} is left to another runner. {error.cause} {error.suggestion}"
-                ) from error
+                raise self._left(error) from error
+        if (workspace := brief.mission.workspace).image:
+            try:
+                await self._executor.facilities.sandboxes.get(brief.live.catalog.settings, workspace)
+            except RunnerError as error:
+                raise self._left(error) from error
         return await self._hold(brief)
 
     def stop(self, ending: Ending) -> None:
@@ -97,6 +100,9 @@ class Turn:
         if ordered_ending(run.state) or (self._brief and secrets.breach(self._brief, catalog)):
             # The order itself is read again at the end, since another may undo it.
             self.stop(INTERRUPTED)
+
+    def _left(self, lack: RunnerError) -> LeftToAnother:
+        return LeftToAnother(f"{self.action.run} is left to another runner. {lack.cause} {lack.suggestion}")
 
     async def _hold(self, brief: Brief | None, *, adopt: bool = True) -> Summary | None:
         run = await self._take(adopt)

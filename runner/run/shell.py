@@ -7,7 +7,7 @@ from pathlib import Path
 from runner.core.once import Once
 from runner.run import requests
 from runner.run.context import Run
-from runner.sandbox.command import Command, Outcome, Sandbox
+from runner.sandbox.command import Command, Outcome, Owner, Sandbox
 from runner.spec.kinds import Settings, Workspace
 from runner.workspace.source import Base
 
@@ -19,17 +19,34 @@ UNCONFINED = (
 class Sandboxes:
     """Finds a sandbox when the first command needs one."""
 
-    def __init__(self, hidden: Sequence[Path]) -> None:
-        self._hidden = hidden
+    def __init__(self, cache: Path, hidden: Sequence[Path]) -> None:
+        self._cache, self._hidden = cache, hidden
         self._chosen: Once[Sandbox] = Once()
 
-    async def get(self, settings: Settings) -> Sandbox:
+    async def get(self, settings: Settings, workspace: Workspace | None = None) -> Sandbox:
+        """An image outranks Settings. If it cannot run here, that is an error."""
         from runner.sandbox.choice import choose
 
+        if workspace and workspace.image:
+            wishes = (workspace.image, *workspace.limits.model_dump().items(), bool(workspace.network))
+            return await self._chosen.in_thread(wishes, lambda: containers_of(workspace, self._cache))
         key = (settings.sandbox, *settings.toolchains)
         return await self._chosen.in_thread(
             key, lambda: choose(settings.sandbox, settings.toolchains, self._hidden)
         )
+
+
+def containers_of(workspace: Workspace, cache: Path, *, tidy: bool = True) -> Sandbox:
+    from runner.sandbox.containers.limits import Limits
+    from runner.sandbox.containers.opening import open_image
+    from runner.sandbox.containers.reclaiming import remove_strays
+    from runner.sandbox.containers.records import Records
+
+    limits = Limits(**workspace.limits.model_dump())
+    sandbox = open_image(workspace.image or "", limits, workspace.network, Records(cache))
+    if tidy:
+        remove_strays(sandbox.engine, sandbox.records)
+    return sandbox
 
 
 @dataclass(frozen=True)
@@ -44,11 +61,11 @@ class Shell:
     readable: Sequence[Path] = ()
 
     async def sandbox(self) -> Sandbox:
-        return await self.sandboxes.get(self.settings)
+        return await self.sandboxes.get(self.settings, self.workspace)
 
-    async def require_hosts(self) -> None:
-        """Raises if the sandbox cannot limit commands to the workspace's `network`."""
-        if self.workspace.network:
+    async def require_sandbox(self) -> None:
+        """Raises if commands cannot have the workspace's `image`, or cannot be limited to its `network`."""
+        if self.workspace.network or self.workspace.image:
             (await self.sandbox()).require_hosts()
 
     async def needs_approval(self) -> bool:
@@ -70,7 +87,10 @@ class Shell:
         folders = {name: await make() for name, make in self.folders.items()}
         variables = {**self.workspace.env, **{name: str(path) for name, path in folders.items()}, **env}
         readable = [*await self.base.history(), *self.readable, *folders.values()]
-        return Command(script, folder, timeout, variables, readable, network, self.workspace.network)
+        owner = Owner(self.run.id, self.run.state.started_at, self.run.holder.redactor)
+        return Command(
+            script, folder, timeout, variables, readable, network, self.workspace.network, owner=owner
+        )
 
     async def execute(
         self, script: str, folder: Path, timeout: float, *, env: Mapping[str, str] = {}, network: bool = False

@@ -5,30 +5,28 @@ It gets none of the caller's descriptors: through one it could type on a termina
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from runner.sandbox.command import Command
+from runner.sandbox.command import Command, Outcome
 from runner.sandbox.relay import relay
 from runner.sandbox.streams import Streams
-from runner.sandbox.supervision import Start, run_on
 from runner.sandbox.terminal import stand_in
 
 STDIN, STDOUT, STDERR = 0, 1, 2
 STOPPED = 124  # as timeout(1) has it
 
 
-async def attach(command: Command, starter: Callable[[Command], Start]) -> int:
+async def attach(command: Command, run_on: Callable[[Command, Streams], Awaitable[Outcome]]) -> int:
     if os.isatty(STDIN):
         command = replace(command, env={"TERM": os.environ.get("TERM", "dumb"), **command.env})
     sys.stdout.flush()
     with ExitStack() as stack:
-        outcome = await run_on(_streams(stack), command, starter(command))
-    if outcome.exit_code is None:
-        print(outcome.output.strip(), file=sys.stderr)
-        return STOPPED
-    return outcome.exit_code
+        outcome = await run_on(command, _streams(stack))
+    if remarks := outcome.output.strip():
+        print(remarks, file=sys.stderr)
+    return STOPPED if outcome.exit_code is None else outcome.exit_code
 
 
 def _streams(stack: ExitStack) -> Streams:

@@ -3,7 +3,6 @@
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
@@ -40,6 +39,7 @@ TAKE_TERMINAL = "trap : INT QUIT; : </dev/console"
 class Bubblewrap:
     name = "bubblewrap"
     confined = True
+    image = None
 
     def __init__(self, host: Host) -> None:
         program = shutil.which("bwrap")
@@ -68,11 +68,7 @@ class Bubblewrap:
     async def attach(self, command: Command) -> int:
         from runner.sandbox.attaching import attach
 
-        async with _gate(command) as gate:
-            exit_code = await attach(command, lambda final: partial(self._start, gate, final))
-        for remark in gate.proxy.remarks.lines() if gate else ():
-            print(remark, file=sys.stderr)
-        return exit_code
+        return await attach(command, self.run_on)
 
     def _start(
         self, gate: "Gate | None", command: Command, shell: list[bytes], streams: Streams, lifeline: int
@@ -145,10 +141,7 @@ async def _gate(command: Command) -> AsyncIterator["Gate | None"]:
 
 
 def _with_remarks(outcome: Outcome, gate: "Gate | None") -> Outcome:
-    if gate and (remarks := gate.proxy.remarks.lines()):
-        lines = [outcome.output.removesuffix("\n"), *remarks]
-        return Outcome(outcome.exit_code, "\n".join(filter(None, lines)))
-    return outcome
+    return outcome.with_remarks(gate.proxy.remarks.lines()) if gate else outcome
 
 
 def _mounts(view: View) -> Iterator[str | Path]:

@@ -68,10 +68,15 @@ def _working(name: str, host: Host) -> Sandbox:
     if BACK_ENDS[name].platform != sys.platform:
         raise RunnerError("it belongs to another operating system")
     sandbox = BACK_ENDS[name].make(host)
-    # In a thread of its own, since the caller's may be running an event loop.
+    try_out(sandbox, ": > written")
+    return sandbox
+
+
+def try_out(sandbox: Sandbox, script: str, hosts: Sequence[str] = ()) -> str:
+    """Its output. In a thread of its own, since the caller's may be running an event loop."""
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
-        trial = sandbox.run(Command(": > written", Path(folder), TRIAL_SECONDS))
+        trial = sandbox.run(Command(script, Path(folder), TRIAL_SECONDS, hosts=hosts))
         outcome = thread.submit(asyncio.run, trial).result()
     if outcome.exit_code != 0:
         raise RunnerError(f"a trial command failed: {outcome.output.strip() or outcome.exit_code}")
-    return sandbox
+    return outcome.output

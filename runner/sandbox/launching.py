@@ -18,8 +18,8 @@ _SERVE = "import sys; sys.path.append(sys.argv[1]); from launcher.server import 
 ANSWER_SECONDS = 30
 
 
-def launch(plan: dict[str, Any], streams: Streams, lifeline: int) -> None:
-    _request(plan, lifeline, *streams)
+def launch(plan: dict[str, Any], streams: Streams, lifeline: int, *more: int) -> None:
+    _request(plan, lifeline, *streams, *more)
 
 
 def listen_beside(process: int, addresses: Sequence[tuple[str, int]]) -> list[socket.socket]:
@@ -28,14 +28,18 @@ def listen_beside(process: int, addresses: Sequence[tuple[str, int]]) -> list[so
     with answers:
         with far_end:
             _request({"process": process, "addresses": [(*each,) for each in addresses]}, far_end.fileno())
-        answers.settimeout(ANSWER_SECONDS)
-        listeners = []
-        for _ in addresses:
-            words, files, *_ = socket.recv_fds(answers, 4096, 1)
-            if not files:
-                raise OSError(words.decode(errors="replace"))
-            listeners.append(socket.socket(fileno=files[0]))
-        return listeners
+        return receive_listeners(answers, len(addresses))
+
+
+def receive_listeners(answers: socket.socket, count: int) -> list[socket.socket]:
+    answers.settimeout(ANSWER_SECONDS)
+    listeners = []
+    for _ in range(count):
+        words, files, *_ = socket.recv_fds(answers, 4096, 1)
+        if not files:
+            raise OSError(words.decode(errors="replace"))
+        listeners.append(socket.socket(fileno=files[0]))
+    return listeners
 
 
 def _request(plan: dict[str, Any], *files: int) -> None:

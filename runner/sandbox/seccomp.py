@@ -1,6 +1,7 @@
 """Builds the system call filters for Linux, in classic BPF."""
 
 import errno
+import json
 import platform
 import socket
 import struct
@@ -15,7 +16,7 @@ LOAD, AND, RETURN = 0x20, 0x54, 0x06
 IF_EQUAL, IF_GREATER = 0x15, 0x25
 NUMBER_OFFSET, ARCHITECTURE_OFFSET, ARGUMENTS_OFFSET = 0, 4, 16
 CLONE_NEWUSER = 0x10000000
-AF_NETLINK = 16
+AF_NETLINK, AF_VSOCK = 16, 40
 SOCKET_TYPE_MASK = 0xF
 FILE_ATTRIBUTE_IOCTLS = (0x40086602, 0x401C5820)  # FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR
 
@@ -47,11 +48,13 @@ def _by_argument(
 
 _NO_USER_NAMESPACE = _by_argument(0, [0], ALLOW, DENY, mask=CLONE_NEWUSER)
 # Namespaces do not cover the user's keyrings, and the rest is kernel surface that no build needs.
+_DENIED = ("add_key", "request_key", "keyctl", "bpf", "perf_event_open", "userfaultfd", "syslog", "setns")
+_CLONING = ("clone", "unshare")
+_OPAQUE = ("clone3", "io_uring_setup")  # their arguments lie where a filter cannot look
 _ALWAYS = {
-    **dict.fromkeys(("add_key", "request_key", "keyctl", "bpf", "perf_event_open"), DENY),
-    **dict.fromkeys(("userfaultfd", "syslog", "setns"), DENY),
-    **dict.fromkeys(("clone", "unshare"), _NO_USER_NAMESPACE),
-    **dict.fromkeys(("clone3", "io_uring_setup"), ABSENT),  # their arguments lie where a filter cannot look
+    **dict.fromkeys(_DENIED, DENY),
+    **dict.fromkeys(_CLONING, _NO_USER_NAMESPACE),
+    **dict.fromkeys(_OPAQUE, ABSENT),
 }
 
 
@@ -61,7 +64,25 @@ def supported() -> bool:
 
 def namespace_filter() -> bytes:
     """What namespaces leave open. Virtual sockets lead out of a virtual machine, whatever the namespace."""
-    return _assemble(_ALWAYS | {"socket": _by_argument(0, [40], DENY, ALLOW)})  # AF_VSOCK
+    return _assemble(_ALWAYS | {"socket": _by_argument(0, [AF_VSOCK], DENY, ALLOW)})
+
+
+def container_profile() -> str:
+    """The same, as an engine takes it. podman's own profile allows user namespaces."""
+
+    def fail(code: int, names: Iterable[str], *masked: tuple[int, int]) -> dict[str, object]:
+        tests = [
+            {"index": 0, "op": "SCMP_CMP_MASKED_EQ", "value": mask, "valueTwo": bits} for mask, bits in masked
+        ]
+        return {"names": list(names), "action": "SCMP_ACT_ERRNO", "errnoRet": code, "args": tests}
+
+    rules = [
+        fail(errno.EPERM, _DENIED),
+        fail(errno.EPERM, _CLONING, (CLONE_NEWUSER, CLONE_NEWUSER)),
+        fail(errno.EPERM, ["socket"], (0xFFFFFFFF, AF_VSOCK)),
+        fail(errno.ENOSYS, _OPAQUE),
+    ]
+    return json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": rules})
 
 
 def landlock_filter(network: bool, unix_sockets: bool, supervised: Iterable[str]) -> bytes:

@@ -42,16 +42,21 @@ def as_file(content: bytes) -> Iterator[int]:
         yield file.fileno()
 
 
-async def supervise(command: Command, start: Start) -> Outcome:
+async def supervise(
+    command: Command,
+    start: Start,
+    listen: Callable[[bytes], None] = lambda _: None,
+    grace: float = GRACE_SECONDS,
+) -> Outcome:
     with ExitStack() as resources:
         try:
-            capture = resources.enter_context(closing(Capture()))
+            capture = resources.enter_context(closing(Capture(listen)))
             nothing = os.open(os.devnull, os.O_RDONLY)
         except OSError as error:
             raise _failure(str(error), NeverStarted) from error
         resources.callback(os.close, nothing)
         ending = await run_on(
-            Streams(nothing, capture.writer, capture.writer), command, start, capture.flooded
+            Streams(nothing, capture.writer, capture.writer), command, start, capture.flooded, grace=grace
         )
     output = capture.output.text()
     if capture.output.flooded:
@@ -59,7 +64,13 @@ async def supervise(command: Command, start: Start) -> Outcome:
     return Outcome(ending.exit_code, output + ending.output)
 
 
-async def run_on(streams: Streams, command: Command, start: Start, *alarms: asyncio.Future[None]) -> Outcome:
+async def run_on(
+    streams: Streams,
+    command: Command,
+    start: Start,
+    *alarms: asyncio.Future[None],
+    grace: float = GRACE_SECONDS,
+) -> Outcome:
     """An alarm stops it early. The outcome holds none of the command's output, only what stopped it."""
     script = command.script.encode(errors="replace")
     if len(script) > SCRIPT_BYTES or b"\0" in script:
@@ -75,7 +86,7 @@ async def run_on(streams: Streams, command: Command, start: Start, *alarms: asyn
             )
             in_time = process.has_ended()
         finally:
-            await process.stop()
+            await process.stop(grace)
     if not in_time:
         return Outcome(None, f"\n[stopped: over the time limit of {command.timeout:g} s]")
     _, started, last_words = process.report.rpartition(b"\0")
@@ -110,11 +121,11 @@ class _Supervised:
             self._read_report()
         return self.ended.done()
 
-    async def stop(self) -> None:
+    async def stop(self, grace: float) -> None:
         """Returns when every process is gone, however often it is cancelled meanwhile."""
         with suppress(OSError):  # macOS objects once the far end has closed
             self._lifeline.shutdown(socket.SHUT_WR)
-        last_resort = self._loop.call_later(GRACE_SECONDS, self._child.kill if self._child else self._end)
+        last_resort = self._loop.call_later(grace, self._child.kill if self._child else self._end)
         cancellation = None
         while not self.ended.done():
             try:

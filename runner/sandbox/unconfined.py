@@ -18,6 +18,7 @@ class Unconfined:
 
     name = "unconfined"
     confined = False
+    image = None
 
     def __init__(self, host: Host) -> None:
         self._host = host
@@ -42,7 +43,7 @@ class Unconfined:
     async def attach(self, command: Command) -> int:
         from runner.sandbox.attaching import attach
 
-        return await attach(command, self._starter)
+        return await attach(command, self.run_on)
 
     def _starter(self, command: Command) -> Start:
         assert not command.service, "it would be open to the whole machine"

@@ -36,6 +36,8 @@ class Operations(Shape):
     waiting_requests: int
     unknown_effects: int
     expired_leases: int
+    stuck_sandboxes: int = Field(description="Containers on this machine that should have ended.")
+    leaked_sandboxes: int = Field(description="Those whose runner has died.")
 
 
 class Woken(Shape):

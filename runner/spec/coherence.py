@@ -23,6 +23,8 @@ def faults(catalog: Catalog) -> Iterator[Fault]:
     for name, mission in catalog.missions.items():
         yield from _inputs(name, mission)
         yield from _delivery(name, mission)
+        if mission.workspace.limits.model_fields_set and not mission.workspace.image:
+            yield name, ("workspace",), "only a container can be held to `limits`", "Add an `image`."
         for index, needed in enumerate(mission.depends_on):
             if any(catalog.missions[each].start == "onDemand" for each in catalog.members(needed)):
                 cause = f"{needed} runs only on demand, so it has no one result"

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from runner.core.ids import digest, nonce
 from runner.core.secrets import SHORTEST_SECRET
+from runner.sandbox.command import Sandbox
 from runner.spec.kinds import Workspace
 from runner.spec.kinds.secret import secrets_in
 from runner.workspace import disk, products
@@ -59,7 +60,7 @@ class Setup:
     cache: SetupCache
     base: Base
     spec: Workspace
-    mount_point: Callable[[Path], Path]
+    sandbox: Sandbox
     run_commands: Callable[[Path], Awaitable[None]]
 
     async def install(self, folder: Path) -> set[str]:
@@ -74,14 +75,15 @@ class Setup:
     def _key(self, folder: Path) -> str:
         is_input, modules = input_matcher(self.spec), self.base.submodules
         inputs = {ascii(p): entry for p, entry in self.base.entries.items() if p in modules or is_input(p)}
-        seen_at = self.mount_point(folder)
-        machine = [len(bytes(folder)) if seen_at == folder else str(seen_at), os.environ.get("PATH")]
+        seen_at = self.sandbox.mount_point(folder)
+        tools = image.id if (image := self.sandbox.image) else os.environ.get("PATH")
+        machine = [len(bytes(folder)) if seen_at == folder else str(seen_at), tools]
         return digest([self.spec.model_dump(), inputs or self.base.revision, machine])[-32:]
 
     def _keep(self, checkout: Path, folder: Path, kept: Path) -> None:
         values = (each.value.strip() for each in secrets_in(self.spec.setup_env))
         secrets = [value for value in values if len(value) >= SHORTEST_SECRET]
-        products.keep(checkout, folder, self.mount_point(folder), secrets, kept)
+        products.keep(checkout, folder, self.sandbox.mount_point(folder), secrets, kept)
         # What set-up changed in tracked files is not kept, so this copy must not have it either.
         disk.remove(folder)
         disk.copy(checkout, folder)

@@ -6,6 +6,7 @@ from typing import get_args
 from runner.client import Client
 from runner.shapes import approvals, authority, files, history, runs, specs
 from tests.docs.routes import routes
+from tests.support.containers import new_record
 from tests.support.model_server import ModelServer, call, calls, say
 from tests.support.project import crew, mission, new_project, spec
 from tests.support.remembering import put
@@ -86,6 +87,14 @@ def make_a_pass(gateway):
         assert "Traceback" not in process.communicate()[1]
 
 
+def _ended_sandbox(gateway, run):
+    """Only its record, which is all that the routes read. tests/sandbox has real ones."""
+    [own] = gateway.project.cache.glob("*/own.git")
+    with new_record(own.parent, run.id, run_started_at=run.started_at, command=f"ls {own}") as record:
+        record.note("removed")
+    return record.id
+
+
 def rightful_calls(gateway):
     """The arguments of each route's method, in an order in which all succeed."""
     done, waiting, paused, lacking, failed = gateway.runs.values()
@@ -98,6 +107,7 @@ def rightful_calls(gateway):
         preview = ana.git_preview(paused, stage).digest
         point = next(ana.list_checkpoints(paused)).at
         package = specs.Import(content=root.export_team("dev").content, rename={"dev": "copy"})
+        sandbox = _ended_sandbox(gateway, ana.get_run(done))
     job, yes = runs.Submission(mission="job"), approvals.Decision(decision="approved", answer="Yes.")
     special = {
         "get_approval": {"id": asked["question"]},
@@ -125,6 +135,7 @@ def rightful_calls(gateway):
         "delete_file": {"run": paused, "path": "a.txt"},
         "create_snapshot": {"run": paused, "body": files.NewSnapshot(name="kept")},
         "roll_back": {"run": paused, "body": files.Rollback(to=point)},
+        **{f"{verb}_sandbox": {"id": sandbox} for verb in ("get", "stop", "preserve", "reclaim")},
         "resume_run": {"run": paused},
         "decide": {"id": asked["question"], "body": yes},
         "supply_file": {"id": asked["file"], "body": b"\0\xff"},

@@ -122,7 +122,7 @@ def test_each_route_lets_only_the_rightful_caller_through(gateway):
             expect(200, name, arguments, "root")
         if route.method == "GET" and arguments.keys() == {"run"}:
             expect(200, name, {"run": gateway.runs["failed"]}, rightful)
-        if name in ("list_runs", "list_events", "list_approvals", "run_sql", "list_cards"):
+        if name in ("list_runs", "list_events", "list_approvals", "run_sql", "list_cards", "list_sandboxes"):
             assert anas.search(said), name  # so bo's reply might have had them
     assert not faults, "\n".join(faults)
     assert "Traceback" not in gateway.log

@@ -7,11 +7,14 @@ from pathlib import Path
 import pytest
 
 from runner.sandbox import landlock
-from runner.sandbox.choice import choose
 from runner.sandbox.command import Command
+from tests.sandbox.opening import sandbox_named
+from tests.support.containers import podman_with_image
 from tests.support.needs import need_sandbox
 
 CONFINED = ["seatbelt"] if sys.platform == "darwin" else ["bubblewrap", "landlock", "oldest-landlock"]
+if os.environ.get("SANDBOX") == "podman":  # test_rootless.py sets it, for a user who is not root
+    CONFINED = ["podman"]
 
 
 class Machine:
@@ -20,10 +23,10 @@ class Machine:
     def __init__(self, root, setting):
         self.root, self.setting = root, setting
         self.home, self.checkout, self.cache = root / "home", root / "home/checkout", root / "home/cache"
-        self.folder = self.cache / "work space"
+        self.folder = self.cache / 'work "space",ro'
         self.toolchains = []
-        self.checkout.mkdir(parents=True)
-        self.folder.mkdir(parents=True)
+        self.checkout.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
 
     def file(self, path, text="decoy", mode=0o644):
         path = (self.home / path).resolve()
@@ -36,7 +39,7 @@ class Machine:
         return self.file(path, f"#!/bin/sh\n{script}\n", 0o755)
 
     def sandbox(self):
-        return choose(self.setting, self.toolchains, [self.checkout, self.cache])
+        return sandbox_named(self.setting, self.cache, self.toolchains, [self.checkout, self.cache])
 
     def command(self, script, timeout=20, **options):
         return Command(script, self.folder, timeout, **options)
@@ -60,10 +63,20 @@ class Machine:
         return [path for path, code in zip(paths, codes, strict=True) if code == "0"]
 
 
+@pytest.fixture(scope="session")
+def podman():
+    with podman_with_image() as engine:
+        yield engine
+        assert engine.containers() == []
+
+
 @pytest.fixture
-def make_machine(tmp_path, monkeypatch):
+def make_machine(tmp_path, monkeypatch, request):
     def make(setting):
-        if setting in CONFINED:
+        if setting == "podman":
+            for name, value in request.getfixturevalue("podman").env.items():
+                monkeypatch.setenv(name, value)
+        elif setting in CONFINED:
             need_sandbox(setting.removeprefix("oldest-"))
         if setting == "oldest-landlock":
             monkeypatch.setattr(landlock, "kernel_abi", lambda: landlock.OLDEST_ABI)
@@ -82,6 +95,11 @@ def confined(request, make_machine):
 
 @pytest.fixture(params=[*(name for name in CONFINED if name != "oldest-landlock"), "unconfined"])
 def machine(request, make_machine):
+    return make_machine(request.param)
+
+
+@pytest.fixture(params=["podman" if "podman" in CONFINED else "bubblewrap"])
+def namespaced(request, make_machine):
     return make_machine(request.param)
 
 

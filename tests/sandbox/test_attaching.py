@@ -11,13 +11,13 @@ import pytest
 
 CALLER = """
 import asyncio, fcntl, os, pathlib, sys, termios
-from runner.sandbox.choice import choose
 from runner.sandbox.command import Command
+from tests.sandbox.opening import sandbox_named
 if os.isatty(0):
     fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 setting, folder, script, timeout, *hosts = sys.argv[1:]
 command = Command(script, pathlib.Path(folder), float(timeout), {"PS1": "ready> "}, hosts=hosts)
-sys.exit(asyncio.run(choose(setting, [], []).attach(command)))
+sys.exit(asyncio.run(sandbox_named(setting, pathlib.Path(folder).parent).attach(command)))
 """
 
 
@@ -85,10 +85,11 @@ def test_a_script_gets_ctrl_c_and_its_output_may_be_piped(machine, terminal):
 
 @pytest.mark.parametrize("keyboard", [True, False])
 def test_the_command_never_holds_the_users_terminal(machine, terminal, keyboard):
+    users = os.fstat(terminal.device)
     code = f"""
 import glob, os
 held = [os.stat(path) for path in glob.glob("/dev/fd/*") + glob.glob("/dev/console") if os.path.exists(path)]
-print("holds", {os.fstat(terminal.device).st_rdev} in [file.st_rdev for file in held], flush=True)
+print("holds", {users.st_dev, users.st_rdev} in [(file.st_dev, file.st_rdev) for file in held], flush=True)
 """
     streams = {} if keyboard else {"stdin": subprocess.DEVNULL}
     terminal.start(caller(machine, f"python3 -S -c '{code}'; sleep 120"), **streams)

@@ -18,7 +18,7 @@ import pytest
 
 from runner.core.errors import RunnerError
 from runner.sandbox import gate, network
-from runner.sandbox.command import Outcome
+from runner.sandbox.command import SERVICE_ADDRESS, Outcome
 from runner.sandbox.proxy import allowance, server, visit
 from runner.sandbox.proxy.allowance import Allowance, Refused, Target, is_public
 from runner.sandbox.proxy.upstream import upstream_for
@@ -160,6 +160,26 @@ def test_a_listed_loopback_port_is_the_machines_and_the_others_are_the_commands(
     curl -sS 127.0.0.1:{listed.port}/page
     """
     assert machine.run(script, hosts=[f"127.0.0.1:{listed.port}"]) == Outcome(0, "own\nhello\n")
+
+
+def test_hosts_and_a_service_are_all_that_a_network_of_its_own_reaches(namespaced, serve):
+    async def greet(connection):
+        with connection:
+            connection.sendall(b"served")
+
+    listed, other = serve(), serve()
+    code = f"""
+def ask(address, words):
+    with socket.create_connection(address) as line:
+        line.sendall(words.encode())
+        return line.recv(12).decode()
+print(ask({SERVICE_ADDRESS}, ""), ask(("127.0.0.1", {listed.port}), "GET /page HTTP/1.0\\r\\n\\r\\n"))
+print(ask({tuple(server.ADDRESS)}, "CONNECT 127.0.0.1:{other.port} HTTP/1.0\\r\\n\\r\\n"))
+print(socket.socket().connect_ex(("127.0.0.1", {other.port})) != 0)
+"""
+    outcome = namespaced.python(CONNECT + code, hosts=[f"127.0.0.1:{listed.port}"], service=greet)
+    assert outcome.output.startswith("served HTTP/1.1 200\nHTTP/1.1 403\nTrue\n[refused: 127.0.0.1:")
+    assert not other.seen
 
 
 def test_the_machines_proxy_is_used_and_its_login_stays_outside(machine, serve, monkeypatch):

@@ -64,9 +64,9 @@ def test_abstract_sockets_are_out_of_reach(confined, listen):
     assert confined.refusal(f"socket.socket(socket.AF_UNIX).connect({name!r})")
 
 
-def test_only_bubblewrap_has_a_loopback(confined):
+def test_only_a_network_of_its_own_has_a_loopback(confined):
     own_server = "s = socket.create_server(('127.0.0.1', 0)); socket.create_connection(s.getsockname())"
-    assert (confined.refusal(own_server) is None) == (confined.setting == "bubblewrap")
+    assert (confined.refusal(own_server) is None) == (confined.setting in ("bubblewrap", "podman"))
 
 
 def test_local_indexes_show_with_the_network(confined, monkeypatch):

@@ -25,16 +25,21 @@ until test -e started; do sleep 0.01; done
 """
 RUNNER = """
 import asyncio, pathlib, signal, sys
-from runner.sandbox.choice import choose
 from runner.sandbox.command import Command
+from tests.sandbox.opening import sandbox_named
 signal.signal(signal.SIGINT, lambda *_: None)
 setting, folder, script = sys.argv[1:]
-print(asyncio.run(choose(setting, [], []).run(Command(script, pathlib.Path(folder), 60))).output, end="")
+sandbox = sandbox_named(setting, pathlib.Path(folder).parent)
+print(asyncio.run(sandbox.run(Command(script, pathlib.Path(folder), 60))).output, end="")
 """
 
 
 def daemon_lives(machine):
-    with (machine.folder / "lock").open() as lock:
+    return is_locked(machine.folder / "lock")
+
+
+def is_locked(file):
+    with file.open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

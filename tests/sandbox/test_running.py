@@ -26,7 +26,8 @@ def test_signals_have_their_usual_effect(machine):
 
 def test_runs_at_the_mount_point(machine):
     mount_point = machine.sandbox().mount_point(machine.folder)
-    assert str(mount_point) == ("/workspace" if machine.setting == "bubblewrap" else str(machine.folder))
+    is_moved = machine.setting in ("bubblewrap", "podman")
+    assert str(mount_point) == ("/workspace" if is_moved else str(machine.folder))
     assert machine.run("pwd > here").exit_code == 0
     assert (machine.folder / "here").read_text() == f"{mount_point}\n"
 
@@ -99,7 +100,7 @@ def test_a_script_that_cannot_be_passed_is_not_run(machine, script):
 
 def test_a_failure_to_start_is_no_exit_code(machine):
     shutil.rmtree(machine.folder)
-    with pytest.raises(RunnerError, match="No such file"):
+    with pytest.raises(RunnerError, match=r"[Nn]o such file"):
         machine.run("true")
 
 

@@ -10,6 +10,7 @@ from runner.api.service.snapshot import Snapshot
 from runner.core import clock
 from runner.reconcile.status import stored_refs
 from runner.reconcile.world import World
+from runner.sandbox.containers.records import Records
 from runner.shapes.operations import Operations, Revision, Woken
 from runner.spec.catalog import Ref
 
@@ -26,6 +27,7 @@ async def snapshot(service: Service, caller: Caller) -> Operations:
     seen, now, child = await service.mirror.now(), clock.later(0), service.reconciler
     runs = seen.world.active.values()
     requests = [each for run in runs for each in run.requests if each.id not in seen.world.decisions]
+    containers = await asyncio.to_thread(Records(seen.observer.site.cache).all)
     return Operations(
         version=service.version,
         started_at=service.started_at,
@@ -38,6 +40,8 @@ async def snapshot(service: Service, caller: Caller) -> Operations:
         waiting_requests=len(requests),
         unknown_effects=sum(each.type == "effect" for each in requests),
         expired_leases=sum(run.lease.until < now for run in runs if run.lease),
+        stuck_sandboxes=sum(each.state == "stuck" for each in containers),
+        leaked_sandboxes=sum(each.state == "leaked" for each in containers),
     )
 
 

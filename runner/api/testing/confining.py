@@ -1,11 +1,9 @@
 """A Test that is not live may be a stranger's, so its specs have no say in what commands can reach."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, cast
 
-from runner.api.reach import SETTINGS, reaches
+from runner.api.reach import IMAGE, SETTINGS, reaches
 from runner.api.trusting import Trust
 from runner.core.errors import RunnerError
 from runner.mission.blueprint import Blueprint
@@ -13,7 +11,7 @@ from runner.mission.job import Facilities
 from runner.reconcile.site import Site, cache_root
 from runner.run.shell import Sandboxes
 from runner.sandbox.command import Command, Outcome, Sandbox
-from runner.spec.kinds import Mission, Secret, Settings
+from runner.spec.kinds import Mission, Secret, Settings, Workspace
 from runner.workspace.setup import SetupCache
 
 NO_SANDBOX = RunnerError(
@@ -26,7 +24,8 @@ def confined_facilities(site: Site, blueprint: Blueprint, *, with_network: bool)
     settings, facilities = blueprint.catalog.settings, site.facilities({})
     is_trusted = not (settings.toolchains and Trust(site).lacking(reaches(blueprint, None, SETTINGS.__eq__)))
     own = Settings.unset().model_copy(update={"toolchains": settings.toolchains * is_trusted})
-    facilities.sandboxes = _Confining([site.checkout.root, cache_root()], own, with_network)
+    strange = Trust(site).lacking(reaches(blueprint, None, lambda ref: ref.kind == IMAGE))
+    facilities.sandboxes = _Confining(site, own, with_network, {each.ref.name for each in strange})
     # What unmerged files install must never reach a real run.
     facilities.setups = SetupCache(site.cache / "tests" / ("online" if with_network else "offline"))
     return facilities
@@ -41,12 +40,17 @@ def without_secrets(mission: Mission) -> Mission:
 
 
 class _Confining(Sandboxes):
-    def __init__(self, hidden: Sequence[Path], settings: Settings, with_network: bool) -> None:
-        super().__init__(hidden)
-        self._settings, self._with_network = settings, with_network
+    def __init__(self, site: Site, settings: Settings, with_network: bool, strange_images: set[str]) -> None:
+        super().__init__(site.cache, [site.checkout.root, cache_root()])
+        self._settings, self._with_network, self._strange_images = settings, with_network, strange_images
 
-    async def get(self, settings: Settings) -> Sandbox:
-        if not (sandbox := await super().get(self._settings)).confined:
+    async def get(self, settings: Settings, workspace: Workspace | None = None) -> Sandbox:
+        if workspace and workspace.image in self._strange_images:
+            cause = (
+                f"No merged spec names the image {workspace.image}, and a Test could read all that is in it."
+            )
+            raise RunnerError(cause, "Merge it first, or agree to it with `runner trust`.")
+        if not (sandbox := await super().get(self._settings, workspace)).confined:
             raise NO_SANDBOX
         return sandbox if self._with_network else cast(Sandbox, _Offline(sandbox))
 
@@ -57,7 +61,7 @@ class _Offline:
 
     def __getattr__(self, name: str) -> Any:
         """It has no other way to start a command."""
-        if name not in ("name", "confined", "mount_point"):
+        if name not in ("name", "confined", "image", "mount_point"):
             raise AttributeError(name)
         return getattr(self.sandbox, name)
 

@@ -9,7 +9,7 @@ from starlette.responses import Response
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core.errors import RunnerError
-from runner.gateway.console import approvals, catalog, drawing, figures, git, runs, sql, starting
+from runner.gateway.console import approvals, catalog, drawing, figures, git, runs, sandboxes, sql, starting
 from runner.gateway.console.forms import Form
 from runner.gateway.console.view import Unchanged, View
 from runner.shapes.base import Id
@@ -27,6 +27,8 @@ PAGES: dict[str, tuple[Handler, Handler | None]] = {
     "/runs/{run}/transcript/{seq}": (runs.step, None),
     "/runs/{run}/diff": (runs.diff, None),
     "/runs/{run}/git": (git.panel, git.operate),
+    "/sandboxes": (sandboxes.listed, None),
+    "/sandboxes/{id}": (sandboxes.one, sandboxes.order),
     "/teams": (catalog.teams, None),
     "/schedules": (catalog.timetable, catalog.run_now),
     "/specs": (catalog.listed, None),

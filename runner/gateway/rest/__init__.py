@@ -10,6 +10,7 @@ AREAS = (
     "tokens",
     "files",
     "git",
+    "sandboxes",
     "specs",
     "schedules",
     "knowledge",

@@ -25,6 +25,7 @@ _SCOPES: dict[str, Scope] = {
     **dict.fromkeys((delegations.GRANT, delegations.REVOKE, "hook", "unhook"), "submit"),
     ballots.ACT: "approve",
     "signal": "signal",
+    **dict.fromkeys(("stop sandbox", "preserve sandbox", "reclaim sandbox"), "control"),
 }
 
 

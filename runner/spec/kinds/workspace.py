@@ -1,9 +1,10 @@
 import posixpath
+import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from runner.spec.kinds.base import Branch, Fields, OsText, Seconds, Text, Variable, Verbatim
+from runner.spec.kinds.base import Branch, Fields, Filled, OsText, Seconds, Text, Variable, Verbatim
 from runner.spec.kinds.git import GitSettings
 from runner.spec.kinds.hosts import Host
 from runner.spec.kinds.secret import Secret
@@ -11,6 +12,7 @@ from runner.spec.kinds.settings import Address, ForgeSettings
 from runner.spec.problems import quoted
 
 SOURCE_FIELDS = ("repository", "branch", "folder", "zip")
+SIZE = r"([0-9]{1,9}(\.[0-9]+)?) ?([MG])iB"
 
 
 def is_on_machine(path: str) -> bool:
@@ -26,7 +28,31 @@ def _place(path: str) -> str:
     return path
 
 
+def _image(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._:/@-]{0,400}", name):
+        raise ValueError(f"{quoted(name)} is not the name of an image; write one such as python:3.12-slim")
+    return name
+
+
+def _size(text: object) -> int:
+    if not (found := re.fullmatch(SIZE, str(text))):
+        raise ValueError("it is not a size; write a number and MiB or GiB, as in 512MiB")
+    size = int(float(found[1]) * 2 ** (20 if found[3] == "M" else 30))
+    if not 2**24 <= size <= 2**50:
+        raise ValueError("the size is out of range; write one from 16MiB up to 1048576GiB")
+    return size
+
+
 Place = Annotated[Verbatim, AfterValidator(_place)]
+Size = Annotated[int, BeforeValidator(_size), WithJsonSchema({"type": "string", "pattern": f"^{SIZE}$"})]
+
+
+class ContainerLimits(Filled):
+    """For each command. A runner whose engine cannot enforce one leaves the run to another."""
+
+    memory: Size | None = Field(default=None, description="Such as `512MiB` or `4GiB`, with swap and `/tmp`.")
+    cpus: float | None = Field(default=None, ge=0.01, le=4096, description="How many cores' worth of time.")
+    processes: int | None = Field(default=None, ge=16, le=4_000_000, description="Processes and threads.")
 
 
 class Workspace(Fields):
@@ -43,6 +69,10 @@ class Workspace(Fields):
     forge: ForgeSettings | None = Field(
         default=None, description="The forge of `repository`. Its `token` also signs git in."
     )
+    image: Annotated[str, AfterValidator(_image)] | None = Field(
+        default=None, description="A container image in which every command runs, under podman or docker."
+    )
+    limits: ContainerLimits = Field(default=ContainerLimits.unset(), description="They need an `image`.")
     setup: list[Verbatim] = Field(default=[], description="Commands that run once, with the network.")
     lock_files: list[Verbatim] = Field(
         default=[],

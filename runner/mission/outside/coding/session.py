@@ -58,7 +58,7 @@ async def started(
 
 def unfit(sandbox: Sandbox, program: Program) -> RunnerError | None:
     """Only with a network of its own can a program reach the relay while nothing else can."""
-    if isinstance(sandbox, Bubblewrap):
+    if sandbox.image or isinstance(sandbox, Bubblewrap):
         return None
     return RunnerError(
         f"{program.title} needs the bubblewrap sandbox, and this machine would use {sandbox.name}.",

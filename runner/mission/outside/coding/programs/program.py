@@ -46,7 +46,8 @@ class Program:
 
     @property
     def how_to_install(self) -> str:
-        return f"Install it with `npm install --global {self.package}@{self.version}`, and put it on PATH."
+        command = f"npm install --global {self.package}@{self.version}"
+        return f"Install it with `{command}`, and put it on PATH: the image's, if the workspace has one."
 
     def command(self, bare: Command, wishes: Wishes, prompt: str, stage: Path, relay: Service) -> Command:
         """Makes the folder `stage`, from which the sandbox's home is filled. No argument holds a prompt."""
