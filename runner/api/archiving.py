@@ -60,6 +60,7 @@ def _dashboard(world: World) -> Dashboard:
 def _ended(state: State, cutoff: str) -> dict[str, Entry]:
     """By run. No journal is read."""
     shards = [f"{layout.RUNS}/{name}" for name in state.entries(layout.RUNS)]
+    state.open(shards)
     shards = [f"{shard}/{name}" for shard in shards for name in state.entries(shard)]
     folders = {run: entry for shard in shards for run, entry in state.entries(shard).items()}
     runs = read_summaries(state, folders).values()

@@ -22,8 +22,15 @@ _UNOBTRUSIVE = [*NO_HOOKS, ("receive.autogc", "false"), ("core.logAllRefUpdates"
 _CHECK_ACCESS = "Check the address, the network and your credentials with `git ls-remote`."
 
 
-class _NotATip(GitError):
+class _Declined(GitError):
+    """The remote does not serve that kind of fetch."""
+
+
+class _NotATip(_Declined):
     """Git's old protocol serves only what refs point at, and a plain sshd leaves it no other."""
+
+
+_SIGNS = {_NotATip: b"unadvertised object|not our ref", _Declined: b"filter"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +58,7 @@ class Link:
         # Set where the remote holds the state: who may sign it, and who else has seen it.
         self.keyring: Keyring | None = None
         self.clone: Clone | None = None
+        self.lone_fetches = 0  # of one folder each
         self._thin = thin
         self._seen = f"refs/seen/{digest(remote.url)[-12:]}"
         self._unfiltered = self.file("unfiltered")
@@ -74,7 +82,8 @@ class Link:
         return self.repository.path / f"{name}-{digest(self.remote.url)[-12:]}"
 
     def refs(self, *patterns: str) -> Refs:
-        listed = self._reach("ls-remote", "--symref", "origin", *patterns)
+        # The remote sends all its refs in either protocol, and in the old one without being asked twice.
+        listed = self._reach("-c", "protocol.version=0", "ls-remote", "--symref", "origin", *patterns)
         rows = [line.split("\t") for line in os.fsdecode(listed).splitlines()]
         heads = [
             value.removeprefix("ref: ") for value, name in rows if name == "HEAD" and value[:4] == "ref:"
@@ -100,6 +109,22 @@ class Link:
             for name, commit in missing.items():
                 self.remember(name, commit)
 
+    def fetch_top(self, name: str, commit: str) -> None:
+        """Like `fetch`, but the first under its name comes without folders, which a `Tree` brings."""
+        if self.repository.find(f"{commit}^{{tree}}") is not None:
+            return
+        if self.repository.find(commit) is None:
+            self.fetch_commit(name, commit)
+        self.blobs([self.repository.read(commit).split(maxsplit=2)[1].decode()], alone=True)
+
+    def fetch_commit(self, name: str, commit: str) -> None:
+        """The first step of `fetch_top`."""
+        if self._alone and self.repository.find(f"{self._seen}/{name}") is None:
+            with suppress(_Declined):
+                self._fetch("--depth=1", *self._alone, wanted=[f"+{commit}:{self._seen}/{name}"])
+                return
+        self.fetch({name: commit})
+
     def deepen(self, commit: str) -> None:
         """A remote that once had only a part of the history may have more by now. A fetch would not ask."""
         if (self.repository.path / "shallow").exists():
@@ -113,14 +138,16 @@ class Link:
                 self._fetch("--depth=1", wanted=[f"+{commit}:{self._seen}/asked"])
         return self.repository.find(f"{commit}^{{tree}}") is not None
 
-    def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
-        """Their contents. Those that are missing come in one fetch."""
+    def blobs(self, oids: Collection[str], *, alone: bool = False) -> dict[str, bytes]:
+        """Their contents. Those that are missing come in one fetch; a tree with its subtrees, or `alone`."""
         found = dict(zip(oids, self.repository.find_all(list(oids)), strict=True))
         if missing := [oid for oid, content in found.items() if content is None]:
             try:
-                self._fetch("--no-auto-gc", wanted=missing, config=["-c", "fetch.negotiationAlgorithm=noop"])
+                self._fetch_objects(missing, *self._alone * alone)
             except _NotATip:
                 self._fetch_everything(missing, again=True)
+            except _Declined:
+                self._fetch_objects(missing)
         return {
             oid: self.repository.read(oid) if content is None else content for oid, content in found.items()
         }
@@ -166,9 +193,18 @@ class Link:
         for oid in (oid for oid in needed if self.repository.find(oid) is None):
             raise GitError(f"{self.remote.url} no longer has {oid}.", "Undo the force-push that dropped it.")
 
-    def _fetch(self, *options: str, wanted: Iterable[str], config: Iterable[str] = ()) -> None:
-        usual = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
-        usual += ["--no-filter"] * self._unfiltered.exists()
+    @property
+    def _alone(self) -> list[str]:
+        """Some forges allow no other depth."""
+        return ["--filter=tree:0"] if self._thin and not self._unfiltered.exists() else []
+
+    def _fetch_objects(self, oids: Iterable[str], *options: str) -> None:
+        """It moves no ref, so any number can go on together."""
+        self._transfer(
+            "--no-auto-gc", *options, wanted=oids, config=["-c", "fetch.negotiationAlgorithm=noop"]
+        )
+
+    def _fetch(self, *options: str, wanted: Iterable[str]) -> None:
         with self.repository.locked():
             # A fetch that was killed leaves git's own locks behind; ours shows that none is running.
             for stale in [
@@ -176,14 +212,17 @@ class Link:
                 *self.repository.path.glob("refs/**/*.lock"),
             ]:
                 stale.unlink(missing_ok=True)
-            self._reach(
-                *config, "fetch", *usual, *options, "--stdin", "origin", stdin="\n".join(wanted).encode()
-            )
+            self._transfer(*options, wanted=wanted)
+
+    def _transfer(self, *options: str, wanted: Iterable[str], config: Iterable[str] = ()) -> None:
+        usual = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+        usual += ["--no-filter"] * self._unfiltered.exists()
+        self._reach(*config, "fetch", *usual, *options, "--stdin", "origin", stdin="\n".join(wanted).encode())
 
     def _reach(self, *args: str, stdin: bytes = b"") -> bytes:
         done = self.git.attempt(*args, stdin=stdin)
         if done.returncode:
-            kind = _NotATip if re.search(b"unadvertised object|not our ref", done.stderr) else GitError
+            kind = next((kind for kind, sign in _SIGNS.items() if re.search(sign, done.stderr)), GitError)
             raise kind(f"Could not read from {self.remote.url}: {complaint(done)}", _CHECK_ACCESS)
         return done.stdout
 

@@ -69,5 +69,5 @@ class Pool(Repository):
 class Unplugged(Link):
     """Lets a Tree read from a pool, and never fetches a file."""
 
-    def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
+    def blobs(self, oids: Collection[str], *, alone: bool = False) -> dict[str, bytes]:
         return {oid: self.repository.read(oid) for oid in oids}

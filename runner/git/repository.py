@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import subprocess
+import sys
 import threading
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -22,6 +23,7 @@ RUNNER = Author("runner <runner@localhost>")
 FILE, EXECUTABLE, LINK, SUBMODULE, FOLDER = "100644", "100755", "120000", "160000", "40000"
 BIG_FILE = "8m"  # above this, the search for a delta costs far more time and memory than it saves
 NAMES_AT_ONCE = 50  # fit into the smallest pipe, so that asking never waits for reading
+_AS_PATH = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 Entry = str  # "<mode> <object id>", as git lists it
 
@@ -54,6 +56,7 @@ class Repository:
         self.path = path
         self.git = Git.isolated(path)
         self.object_format = object_format
+        self._tree_row = re.compile(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size)
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.Lock()
         self.when_unused: Callable[[], None] | None = None  # done on closing, if nobody else has it open
@@ -77,6 +80,8 @@ class Repository:
 
     def find_all(self, names: Sequence[str]) -> list[bytes | None]:
         found: list[bytes | None] = []
+        if not names:
+            return found
         with self._reading:
             reader = self._reader = self._reader or self.git.start("cat-file", "--batch")
             assert reader.stdin and reader.stdout
@@ -98,10 +103,10 @@ class Repository:
             raise self._damaged(name)
         return content
 
-    def entries(self, tree: str) -> dict[str, Entry]:
-        oid_bytes = hashlib.new(self.object_format).digest_size
-        rows = re.findall(rb"(\d+) ([^\0]+)\0(.{%d})" % oid_bytes, self.read(tree), re.DOTALL)
-        return {os.fsdecode(name): f"{mode.decode()} {oid.hex()}" for mode, name, oid in rows}
+    def entries(self, tree: str, content: bytes | None = None) -> dict[str, Entry]:
+        """`content` is the tree's, if it has been read."""
+        rows = self._tree_row.findall(self.read(tree) if content is None else content)
+        return {name.decode(*_AS_PATH): f"{mode.decode()} {oid.hex()}" for mode, name, oid in rows}
 
     def all_entries(self, tree: str) -> dict[str, Entry]:
         """Every file below a tree, by path."""

@@ -39,19 +39,26 @@ def differences(old: Tree | None, new: Tree) -> Iterator[Difference]:
     """To archive a run changes nothing about it."""
     assert isinstance(new, State)
     was = new.at(old.commit) if old else None
-    for folder in sorted({*_differing(old, new, layout.RUNS), *new.listed_otherwise(was)}):
+    for folder in sorted({*_differing(old, new), *new.listed_otherwise(was)}):
         before, after = was and was.entry(folder), new.entry(folder)
         if before != after:
             yield Difference(folder.rpartition("/")[2], bool(before), bool(after))
 
 
-def _differing(old: Tree | None, new: Tree, folder: str) -> Iterator[str]:
-    """Opens only the folders whose ids differ."""
-    before, after = old.entries(folder) if old else {}, new.entries(folder)
-    for name in sorted(before.keys() | after.keys()):
-        if before.get(name) != after.get(name):
-            path = f"{folder}/{name}"
-            yield from [path] if path == layout.folder(name) else _differing(old, new, path)
+def _differing(old: Tree | None, new: Tree) -> Iterator[str]:
+    """Opens only the folders whose ids differ, and those of one level together."""
+    level = [layout.RUNS]
+    while folders := level:
+        level = []
+        for tree in filter(None, (new, old)):
+            tree.open(folders)
+        for folder in folders:
+            before, after = old.entries(folder) if old else {}, new.entries(folder)
+            for name in {name for name, _ in before.items() ^ after.items()}:
+                if (path := f"{folder}/{name}") == layout.folder(name):
+                    yield path
+                else:
+                    level.append(path)
 
 
 def read(state: Tree, runs: Iterable[str]) -> Iterator[Journal]:
@@ -79,7 +86,8 @@ def _batches(state: Tree, runs: Iterable[str]) -> Iterator[dict[str, list[str]]]
     """The paths of each run's segments."""
     batch: dict[str, list[str]] = {}
     size = 0
-    state.prepare(map(layout.folder, wanted := list(runs)))
+    state.prepare(map(layout.journal, wanted := list(runs)))
+    state.open(map(layout.journal, wanted))
     for run in wanted:
         batch[run] = list(state.walk(layout.journal(run)))
         size += len(batch[run])

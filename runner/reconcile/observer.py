@@ -1,8 +1,11 @@
 """Fetches the tips of the spec branch and the state branch."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
+from runner.channels.layout import LOG
 from runner.core.errors import InvalidSpecs, RunnerError
 from runner.forge.base import Forge
 from runner.forge.finding import find, find_other
@@ -13,12 +16,15 @@ from runner.reconcile.files import Committed
 from runner.reconcile.judging import judged
 from runner.reconcile.site import Site
 from runner.reconcile.world import World, assemble, with_memory
-from runner.run.layout import INBOX
+from runner.run import deeds
+from runner.run.layout import CHANGES, EFFECTS, INBOX, LESSONS, MEMORY, RUNS, SPENDING
 from runner.spec.kinds import Settings, Workspace
 from runner.state.branch import BRANCH, GUARD, PATTERNS
 from runner.state.store import Store
 
 USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
+# These folders of the state grow with history, so only the parts that are needed are fetched.
+GROWING = (RUNS, SPENDING, MEMORY, LESSONS, EFFECTS, CHANGES, deeds.FOLDER, LOG)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,7 @@ class Observer:
 
     def world(self, refs: Refs, state: Tree) -> World:
         branch = self.spec_branch(refs)
+        state.bring(but=GROWING)
         revision = self.revision(refs.tips[branch], "specs")
         blueprint = with_memory(revision.blueprint, Committed(revision.specs), state)
         world = assemble(branch, refs.tips, revision.specs, blueprint, state)
@@ -110,8 +117,27 @@ class Observer:
             "Commit your specs and push them." if self.site.checkout.has_remote else "Commit your specs.",
         )
 
+    @contextmanager
+    def _fetching_state(self, refs: Refs) -> Iterator[None]:
+        """Beside the specs, to save time. Whoever then reads the state meets any fault again."""
+        origin, tip = self.site.origin, refs.tips.get(BRANCH)
+
+        def fetch(tip: str) -> None:
+            with suppress(RunnerError, OSError):
+                origin.fetch_top("state", tip)
+                Tree(origin, tip).bring(but=GROWING)
+
+        if not tip or origin.repository.find(tip):
+            yield
+            return
+        origin.fetch_commit("state", tip)  # first, since only one commit can be fetched at a time
+        (fetching := threading.Thread(target=fetch, args=[tip], daemon=True)).start()
+        yield
+        fetching.join()
+
     def _open_store(self, refs: Refs) -> Store:
-        catalog = self.revision(refs.tips[self.spec_branch(refs)], "specs").blueprint.catalog
+        with self._fetching_state(refs):
+            catalog = self.revision(refs.tips[self.spec_branch(refs)], "specs").blueprint.catalog
         link = self.site.state_link(catalog.settings)
         if catalog.problems and link is self.site.origin and GUARD not in refs.tips:
             # The broken file may be the one that says where the state is.

@@ -35,9 +35,9 @@ class _ToCheckout(Link):
             left -= set(git.attempt(*asked, stdin="\n".join(left).encode()).stdout.decode().splitlines())
         return left
 
-    def blobs(self, oids: Collection[str]) -> dict[str, bytes]:
+    def blobs(self, oids: Collection[str], *, alone: bool = False) -> dict[str, bytes]:
         try:
-            return super().blobs(oids)
+            return super().blobs(oids, alone=alone)
         except GitError as error:
             raise RunnerError("This machine has only a part of the state.", _DEEPEN) from error
 

@@ -8,6 +8,7 @@ RUNS = "runs"
 SPENDING = "spending"
 FOLLOWING = "following"
 MEMORY, LESSONS = "memory", "lessons"  # the folders of cards
+EFFECTS, CHANGES = "effects", "changes"
 EXPIRING = "refs/runner/expiring/"  # then the last day on which the ref is needed
 LARGE = "refs/runner/large"  # only read: the large artifacts of runs that ended before there were shelves
 
@@ -52,7 +53,7 @@ def following(run: str) -> str:
 
 def proposals(change: str) -> str:
     """The folder with a file for each pull request that has held this change."""
-    return f"changes/{shard(change, 2)}/{change}"
+    return f"{CHANGES}/{shard(change, 2)}/{change}"
 
 
 def failed(schedule: str, mission: str) -> str:
@@ -75,7 +76,7 @@ def note(run: str, note_id: str) -> str:
 
 def effects(fingerprint: str) -> str:
     """The folder with a file for each run that made this call."""
-    return f"effects/{shard(fingerprint, 2)}/{fingerprint}"
+    return f"{EFFECTS}/{shard(fingerprint, 2)}/{fingerprint}"
 
 
 def spending_folder(period: str) -> str:

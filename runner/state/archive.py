@@ -55,7 +55,6 @@ class State(Tree):
     def __init__(self, link: Link, commit: str) -> None:
         super().__init__(link, commit)
         self._lists: dict[str, dict[str, Entry]] = {}
-        self._here: set[str] = set()
 
     def at(self, commit: str) -> Self:
         return type(self)(self._link, commit)
@@ -63,20 +62,13 @@ class State(Tree):
     def entry(self, path: str) -> Entry | None:
         return super().entry(path) or self.archived(path)
 
-    def entries(self, folder: str = "") -> dict[str, Entry]:
-        if folder not in self._folders:
-            self.prepare([folder])
-        return super().entries(folder)
-
     def prepare(self, paths: Iterable[str]) -> None:
-        if LISTS not in super().entries():
-            return
-        folders = {folder for path in paths if (folder := folder_of(path)) and folder not in self._here}
-        absent = [folder for folder in folders if not Tree.entry(self, folder)]
-        self._load(map(list_of, absent))
-        if trees := {oid_of(entry) for folder in absent if (entry := self.archived(folder))}:
-            self._link.blobs(trees)
-        self._here |= folders
+        wanted = list(paths)
+        if LISTS in self.entries():
+            super().prepare(folders := {folder for path in wanted if (folder := folder_of(path))})
+            self._load(list_of(folder) for folder in folders if not Tree.entry(self, folder))
+            self.open(folders)
+        super().prepare(wanted)
 
     def lacking(self, paths: Iterable[str]) -> set[str]:
         if self._link.reaches_all:
@@ -92,7 +84,7 @@ class State(Tree):
         return {path for path in trees if path not in files or files[path] & absent}
 
     def archived(self, folder: str) -> Entry | None:
-        if LISTS not in super().entries() or not _FOLDER.fullmatch(folder) or super().entry(folder):
+        if LISTS not in self.entries() or not _FOLDER.fullmatch(folder) or super().entry(folder):
             return None
         return self.listed_in(list_of(folder)).get(folder)
 
@@ -122,7 +114,8 @@ class State(Tree):
 
     def recalling(self, paths: Iterable[str], written: Iterable[str]) -> dict[str, bytes]:
         """The files that must come back with a change to these paths, unless an earlier one brought them."""
-        folders = {folder for path in paths if (folder := folder_of(path)) and self.archived(folder)}
+        self.prepare(changed := list(paths))  # a commit cannot be made without the folders that it changes
+        folders = {folder for path in changed if (folder := folder_of(path)) and self.archived(folder)}
         if folders:
             folders -= set(map(folder_of, written))
         return self.read([path for folder in folders for path in self.walk(folder)]) if folders else {}

@@ -122,7 +122,7 @@ def _may_be_stale(link: Link, refs: Refs, seen: list[Mark]) -> bool:
 
 
 def _mark(link: Link, tip: str, seen: list[Mark]) -> Mark:
-    link.fetch({"state": tip})
+    link.fetch_top("state", tip)
     alike = [marks.mark_of(link.repository, tip), *(each for each in seen if each.commit == tip)]
     return max(alike, key=lambda mark: mark.number)
 
@@ -136,7 +136,7 @@ def _later(tip: Mark, seen: list[Mark]) -> list[Mark]:
 
 
 def checked_tree(link: Link, tip: str) -> State:
-    link.fetch({"state": tip})
+    link.fetch_top("state", tip)
     tree = State(link, tip)
     if tree.oid("FORMAT") not in [link.repository.blob_id(each) for each in (FORMAT, FORMAT_2)]:
         found = tree.read(["FORMAT"]).get("FORMAT")

@@ -104,6 +104,7 @@ def _changed(
 ) -> Iterator[str]:
     """The files that were added, changed or removed. `now` has the folder's entries, by path."""
     before = _entries(db, folder)
+    tree.open(path for path, entry in now.items() if entry != before.get(path))  # in one fetch
     for path in {*before, *now}:
         old, new = before.get(path), now.get(path)
         if old == new:

@@ -72,7 +72,7 @@ def of_runs(do, runs):
     do("POST /v1/schedules/{name}/run", {"name": "yearly"})
     for each in do("GET /v1/costs/pending", name="")["items"][:1]:
         bill = {"usd": 0.01, "reason": "Billed.", "receipt": "r2"}
-        do("POST /v1/runs/{run}/costs/{seq}/resolve", each, json=bill)
+        do("POST /v1/runs/{run}/costs/{seq}/resolve", each | {"seq": each["id"].split(":")[1]}, json=bill)
 
 
 def of_specs(do, key):

@@ -1,0 +1,62 @@
+"""What a command asks of the remote, and takes from it, does not grow with the runs that are stored."""
+
+import pytest
+
+from runner.run import layout
+from tests.benchmarks.distant import distant
+from tests.benchmarks.flat import WORKER
+from tests.history import synthetic
+from tests.support.project import mission, new_project
+
+RUNS = 12
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    project = new_project(tmp_path_factory.mktemp("flat"))
+    project.on_remote("config", "uploadpack.allowFilter", "true")
+    project.commit(WORKER)
+    project.runner("init")
+    synthetic.store(project, synthetic.runs(RUNS, [project.git("rev-parse", "HEAD")]))
+    project.runner("reconcile")
+    with distant(project.remote.parent, seconds=0) as remote:
+        yield project, remote
+
+
+def runs_held(machine):
+    """Those whose folders are in its cache."""
+    [own] = machine.cache.glob("*/own.git")
+    held = set(machine.git("cat-file", "--batch-all-objects", "--batch-check=%(objectname)", cwd=own).split())
+    rows = (line.split()[2:] for line in machine.on_remote("ls-tree", "-rd", "runner/state").splitlines())
+    folders = ((oid, path, path.rpartition("/")[2]) for oid, path in rows)
+    return {name for oid, path, name in folders if oid in held and path == layout.folder(name)}
+
+
+def test_a_machine_takes_only_the_runs_that_it_needs_and_asks_once_when_idle(stored):
+    project, remote = stored
+    remote.connect(machine := project.another())
+    machine.runner("reconcile")
+    assert runs_held(machine) == set()
+
+    remote.counts.clear()
+    machine.runner("reconcile")
+    assert (remote.counts["connections"], remote.counts["requests"]) == (1, 1)
+
+    remote.connect(other := project.another())
+    project.commit(mission())
+    before = set(project.state_files())
+    other.runner("reconcile")
+    assert runs_held(other) == {"job-1"}
+    assert before < set(project.state_files())
+
+    # What it is sent now builds on folders that it never had.
+    assert len(machine.json("archive", "--before", "1s", "--dry-run")["runs"]) >= RUNS
+    assert machine.status("job")[0] == "Succeeded"
+
+
+def test_a_remote_that_serves_no_folder_alone_is_read_whole(stored):
+    project, _ = stored
+    project.on_remote("config", "uploadpackfilter.tree.allow", "false")
+    (machine := project.another()).runner("status")
+    project.on_remote("config", "--unset", "uploadpackfilter.tree.allow")
+    assert len(runs_held(machine)) >= RUNS
