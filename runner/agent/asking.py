@@ -4,10 +4,12 @@ import asyncio
 import random
 from collections.abc import Callable, Iterator
 
+from runner.agent.admission import admit
 from runner.agent.engine import Engine
 from runner.core import clock
 from runner.models.client import Chat
 from runner.models.errors import ModelError
+from runner.models.limits import Report
 from runner.models.messages import Reply
 from runner.run import events
 from runner.run.budget import Purse
@@ -39,8 +41,12 @@ async def ask(
     most_input = most_input or task.counted_tokens + task.uncounted_bytes
     pauses, maybe_billed = iter(PAUSES_SECONDS[: None if engine.is_patient else IMPATIENT_PAUSES]), 0
     while True:
+        release, report = (
+            await admit(purse, engine, _choices(purse, task, agent, engine, most_input)),
+            Report(),
+        )
         try:
-            return await _attempt(purse, task, chats, agent, engine, most_input)
+            return await _attempt(purse, task, chats, agent, engine, most_input, report)
         except ModelError as error:
             message = str(error)
             if error.fault == "overflow":
@@ -51,35 +57,43 @@ async def ask(
             pause = next(pauses, None) if maybe_billed < MAX_MAYBE_BILLED else None
             if error.fault == "lasting" or pause is None or (error.retry_after or 0) > LONGEST_PAUSE_SECONDS:
                 raise ProviderDown("ProviderUnavailable", message, error.retry_after) from error
-            await asyncio.sleep(
-                pause * random.uniform(0.75, 1.25) if error.retry_after is None else error.retry_after
-            )
+            pause = pause * random.uniform(0.75, 1.25) if error.retry_after is None else error.retry_after
+            report.pause = pause if error.is_rate_limit else 0
+        finally:
+            release(report)
+        await asyncio.sleep(pause)
 
 
-async def _attempt(
-    purse: Purse, task: Task, chats: Chats, agent: Agent, engine: Engine, most_input: int
-) -> None:
-    run, pricing = purse.run, engine.pricing
-
-    def request(most_output: int) -> events.ModelRequested:
+def _choices(
+    purse: Purse, task: Task, agent: Agent, engine: Engine, most_input: int
+) -> Iterator[events.ModelRequested]:
+    pricing = engine.pricing
+    for most_output in _output_limits(task, agent, purse.run.state.ledger.longest_reply):
         most_usd = pricing.worst_case(most_input, most_output, clock.now()) if pricing else None
-        return events.ModelRequested(
+        yield events.ModelRequested(
             agent.provider, agent.model_name, Spend(most_input + most_output, most_usd)
         )
 
-    limits = _output_limits(task, agent, run.state.ledger.longest_reply)
+
+async def _attempt(
+    purse: Purse, task: Task, chats: Chats, agent: Agent, engine: Engine, most_input: int, report: Report
+) -> None:
+    run, pricing, choices = purse.run, engine.pricing, _choices(purse, task, agent, engine, most_input)
     # A request for more would hold the run up after the outage is over.
-    granted = await purse.reserve(task.id, map(request, limits), may_ask=not engine.is_fallback)
+    granted = await purse.reserve(task.id, choices, may_ask=not engine.is_fallback)
+    report.tokens = granted.reserved.tokens
     most_output = granted.reserved.tokens - most_input
     sent_at, elapsed = clock.now(), clock.stopwatch()
     try:
         reply = await chats(most_output, task.edition).reply(task.messages)
     except Exception as error:
-        run.emit(
-            events.ModelFailed(str(error), not isinstance(error, ModelError) or error.maybe_billed), task.id
-        )
+        maybe_billed = not isinstance(error, ModelError) or error.maybe_billed
+        report.tokens *= maybe_billed
+        run.emit(events.ModelFailed(str(error), maybe_billed), task.id)
         raise
     else:
+        if reply.usage:
+            report.tokens = reply.usage.input_tokens + reply.usage.output_tokens
         usd = pricing.cost(reply.usage, sent_at) if pricing and reply.usage else None
         saved = pricing.saving(reply.usage, sent_at) if pricing and reply.usage else None
         run.emit(

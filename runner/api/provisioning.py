@@ -40,7 +40,7 @@ class Needs:
         # Which key a vendor takes must not depend on what is set on the machine that writes the workflow.
         keys = [provider.secrets({}) for provider in self.providers.values()]
         # Whoever has the gateway's key can decide in any name, so no job gets it.
-        settings = [value for name, value in catalog.settings if name not in ("gateway", "smtp")]
+        settings = [value for name, value in catalog.settings if name not in ("gateway", "relay", "smtp")]
         specs = [catalog.tools, catalog.servers, catalog.agents, catalog.missions, settings]
         return list(dict.fromkeys(secrets_in([keys, specs])))
 

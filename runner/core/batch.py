@@ -1,7 +1,7 @@
 """Lets many callers share one slow operation, such as a commit or a push."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 # Callers that became ready together arrive a few turns of the event loop apart.
@@ -14,8 +14,13 @@ ResultT = TypeVar("ResultT")
 class Batcher(Generic[ItemT, ResultT]):
     """Runs `work` in a thread, one batch at a time. What arrives meanwhile forms the next batch."""
 
-    def __init__(self, work: Callable[[list[ItemT]], Sequence[ResultT]]) -> None:
-        self._work = work
+    def __init__(
+        self,
+        work: Callable[[list[ItemT]], Sequence[ResultT]],
+        hold_back: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        """A batch keeps growing while `hold_back` is awaited."""
+        self._work, self._hold_back = work, hold_back
         self._queue: list[tuple[ItemT, asyncio.Future[ResultT]]] = []
         self._worker: asyncio.Task[None] | None = None
 
@@ -31,6 +36,9 @@ class Batcher(Generic[ItemT, ResultT]):
         while self._queue:
             batch, self._queue = self._queue, []
             try:
+                if self._hold_back:
+                    await self._hold_back()
+                    batch, self._queue = [*batch, *self._queue], []
                 results = await asyncio.to_thread(self._work, [item for item, _ in batch])
             except Exception as error:
                 for _, future in batch:

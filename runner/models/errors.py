@@ -9,9 +9,16 @@ class ModelError(Exception):
     """One request failed. The message says why and what to do."""
 
     def __init__(
-        self, fault: Fault, message: str, *, retry_after: float | None = None, maybe_billed: bool = False
+        self,
+        fault: Fault,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        maybe_billed: bool = False,
+        is_rate_limit: bool = False,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.maybe_billed = maybe_billed
+        self.is_rate_limit = is_rate_limit

@@ -30,6 +30,7 @@ _UNSERVED = (
     r"|(not|only) support(ed)?\b.{0,30}(responses|chat.completions)"
     r"|responses api.{0,30}not (supported|enabled)|use /v1/(responses|chat)"
 )
+_SLOW_DOWN = "If this goes on, set the provider's `limits`, or raise the account's rate limit."
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "invalid_prompt": 400, "authentication_error": 401}
 
 # By name, so that telling them apart imports no library. The SDKs' own types are no help: over aiohttp,
@@ -70,12 +71,12 @@ class Garbled(Exception):
 
 
 def explain(error: Exception, target: Target) -> ModelError:
-    retry_after = None
+    retry_after, is_rate_limit = None, False
     if isinstance(error, ServerError):
         fault, advice = _judge_answer(error, target)
         cause, detail = f"the server answered {error.status}", str(error)
         billed = error.status == 200 and not error.means_unserved
-        retry_after = _retry_after(error)
+        retry_after, is_rate_limit = _retry_after(error), advice == _SLOW_DOWN
     elif isinstance(error, Garbled):
         fault, advice, billed = "passing", "If this goes on, check the provider's baseUrl and type.", True
         cause, detail = "the answer is not a reply", str(error)
@@ -89,7 +90,9 @@ def explain(error: Exception, target: Target) -> ModelError:
             detail = detail.replace(value, f"[{secret}]")
     detail = " ".join(detail.encode(errors="replace").decode().split())[:_QUOTED_CHARACTERS].rstrip(".")
     message = f"{target.agent.model}: {cause}{': ' if detail else ''}{detail}. {advice}"
-    return ModelError(fault, message, retry_after=retry_after, maybe_billed=billed)
+    return ModelError(
+        fault, message, retry_after=retry_after, maybe_billed=billed, is_rate_limit=is_rate_limit
+    )
 
 
 def _judge_answer(error: ServerError, target: Target) -> tuple[Fault, str]:
@@ -106,7 +109,7 @@ def _judge_answer(error: ServerError, target: Target) -> tuple[Fault, str]:
                 "lasting",
                 "One request is over the account's rate limit: raise it, or lower maxOutputTokens.",
             )
-        return "passing", "If this goes on, run fewer agents at once or raise the account's rate limit."
+        return "passing", _SLOW_DOWN
     if status == 413 or error.says(_OVERFLOW):
         return "overflow", "The conversation is too long for the model: set the agent's contextWindow."
     if status in (401, 403) or error.says(_BAD_KEY):

@@ -45,7 +45,7 @@ class Ended:
 class Dashboard:
     def __init__(self, catalog: Callable[[], Catalog]) -> None:
         self._catalog = catalog
-        self._endings: dict[str, Ended] = {}  # by the path of the report
+        self.endings: dict[str, Ended] = {}  # by the path of the report
         self._summaries: dict[str | bytes, Summary] = {}  # by blob; most outlast a push
 
     def note(self, state: RunState) -> None:
@@ -54,7 +54,7 @@ class Dashboard:
             ledger = state.ledger
             usd = None if 0 < ledger.unpriced == len(ledger.charges) else round(ledger.priced_usd, 10)
             estimated = sum(each.usd or 0 for each in ledger.charges.values() if each.source == ESTIMATED)
-            self._endings[report_of(state.id)] = Ended(
+            self.endings[report_of(state.id)] = Ended(
                 state.id, state.status_at, ending.phase, ending.reason, usd, estimated, ledger.unpriced
             )
 
@@ -63,7 +63,7 @@ class Dashboard:
         if not any(path.endswith("/report.md") for path in paths):
             return {}
         active, stored = self._read(view)
-        known = [*stored, *(self._endings[path] for path in paths if path in self._endings)]
+        known = [*stored, *filter(None, map(self.endings.get, paths))]
         ended = {each.run: each for each in known if each.run not in active}
         recent = sorted(ended.values(), key=lambda each: (each.at, each.run), reverse=True)[:KEPT]
         for each in (each for each in recent if report_of(each.run) in paths):

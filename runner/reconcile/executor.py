@@ -12,6 +12,7 @@ from runner.mission.report import report
 from runner.reconcile import following, tracing
 from runner.reconcile.dashboard import Dashboard, report_of
 from runner.reconcile.glance import Glance
+from runner.reconcile.limiting import FleetLimiter
 from runner.reconcile.observer import Observer, Revision
 from runner.reconcile.plan import Action
 from runner.reconcile.progress import Progress
@@ -66,6 +67,10 @@ class Executor:
         self._observer = observer
         self._dashboard = Dashboard(lambda: self.world.catalog)
         observer.store.front_page = self._dashboard.files
+        observer.store.spacing.notice = progress.notice
+        if relay := observer.relay:
+            relay.endings, relay.notice = self._dashboard.endings, progress.notice
+        self.holder.limiter = FleetLimiter(str(site.cache), relay, lambda: self.world, self.holder.id)
         self._starting = asyncio.Semaphore(STARTED_TOGETHER)
         self._revisions: Once[Revision] = Once()
 

@@ -4,9 +4,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from runner.channels.layout import LOG
 from runner.core.errors import InvalidSpecs, RunnerError
+from runner.forge.address import Address
 from runner.forge.base import Forge
 from runner.forge.finding import find, find_other
 from runner.git.link import Refs
@@ -19,8 +21,12 @@ from runner.reconcile.world import World, assemble, with_memory
 from runner.run import deeds
 from runner.run.layout import CHANGES, EFFECTS, INBOX, LESSONS, MEMORY, RUNS, SPENDING
 from runner.spec.kinds import Settings, Workspace
+from runner.spec.kinds.settings import GITHUB_PUSHES_PER_MINUTE
 from runner.state.branch import BRANCH, GUARD, PATTERNS
 from runner.state.store import Store
+
+if TYPE_CHECKING:
+    from runner.reconcile.relay.client import Relay
 
 USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
 # These folders of the state grow with history, so only the parts that are needed are fetched.
@@ -36,6 +42,7 @@ class Revision:
 class Observer:
     def __init__(self, site: Site) -> None:
         self.site = site
+        self.relay: Relay | None = None
         self._revisions: dict[str, Revision] = {}
         self._store: Store | None = None
         self._forges: dict[object, Forge | None] = {}
@@ -145,4 +152,17 @@ class Observer:
             raise InvalidSpecs(
                 problems, "Correct the specs; then, if there is no state yet, run `runner init`."
             )
-        return Store(link, refs if link is self.site.origin else None)
+        store, settings = Store(link, refs if link is self.site.origin else None), catalog.settings
+        store.spacing.interval = seconds_between_pushes(settings, link.remote.push_url)
+        if settings.relay and (secret := self.site.withdraw(settings.relay.secret)):
+            from runner.reconcile.relay.client import Relay
+
+            self.relay = Relay(settings.relay, secret, link.remote.url)
+            store.relay = self.relay.push
+        return store
+
+
+def seconds_between_pushes(settings: Settings, remote: str) -> float:
+    is_github = (address := Address.of(remote)) and address.host == "github.com"
+    rate = settings.pushes_per_minute or (GITHUB_PUSHES_PER_MINUTE if is_github else None)
+    return 60 / rate if rate else 0

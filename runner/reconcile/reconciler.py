@@ -37,7 +37,7 @@ PUSH_INTERVAL_SECONDS, FOLLOWED_PUSH_SECONDS = 30, 10
 SOON_SECONDS = 1
 # How often a pass asks the forge again. A CI job's token has 1,000 requests an hour on GitHub.
 WATCH_POLL_SECONDS, SHIFT_POLL_SECONDS = 60, 300
-KEPT_FOR_A_PASS = {"signing", "state_remote", "lease", "forge"}  # of Settings
+KEPT_FOR_A_PASS = {"signing", "state_remote", "lease", "forge", "relay", "pushes_per_minute"}  # of Settings
 MAX_IDLE_TURNS = 10  # of one run, after which it is left to the next pass
 
 
@@ -70,6 +70,7 @@ class Reconciler:
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)
         self._executor = Executor(observer, world, self, self._look_now, shift)
+        observer.store.spacing.patience = world.catalog.settings.lease / 10
         self._queue: deque[Action] = deque()
         self._turns: dict[Turn, asyncio.Task[Summary | None]] = {}
         self._working = 0
@@ -132,6 +133,7 @@ class Reconciler:
     def stop(self) -> None:
         """Each run in hand is checkpointed, pushed and released."""
         self._stopping = True
+        self._observer.store.spacing.patience = 0
         self._queue.clear()
         self._outbound.stop()
         self._polling.stop()

@@ -132,6 +132,12 @@ class Site:
         self.redactor.add(key.splitlines()[2:-1])
         return key
 
+    def withdraw(self, secret: "Secret") -> str:
+        """Its value, which from now on no command inherits and no journal shows."""
+        value = _withdrawn(secret.env) if secret.env else secret.value.strip()
+        self.redactor.add([value])
+        return value
+
     def facilities(self, wires: dict[str, str]) -> "Facilities":
         from runner.mission.job import Facilities
 

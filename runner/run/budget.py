@@ -70,6 +70,12 @@ class Purse:
     async def reserve(
         self, task: str, choices: Iterator[events.ModelRequested], *, may_ask: bool = True
     ) -> events.ModelRequested:
+        self.run.emit(request := await self.afford(choices, may_ask=may_ask), task)
+        return request
+
+    async def afford(
+        self, choices: Iterator[events.ModelRequested], *, may_ask: bool
+    ) -> events.ModelRequested:
         """Takes the first choice. The smaller ones after it serve to use up the last of a budget."""
         run, ledger, request = self.run, self.run.state.ledger, next(choices)
         if request.reserved.usd is None and (self.budget.usd or any(each.usd for each in self.run.shared)):
@@ -78,7 +84,6 @@ class Purse:
         while True:
             await run.before_step()
             if self._is_covered(request.reserved):
-                run.emit(request, task)
                 return request
             accounts, wanted = self._accounts(), self._with_commitments(request.reserved, with_time=False)
             unspent = least(left(self.ceiling, ledger.spent), *(account.unspent for account in accounts))

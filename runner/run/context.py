@@ -190,4 +190,4 @@ class Run:
         if not budgets or fits(wanted.total, total(before)):
             return None
         had = left(before, self.state.ledger.spent)
-        return lambda view: self.holder.books.have_room(view, budgets, self.id, wanted.day, had)
+        return spending.HasRoom(self.holder.books, spending.Claim(budgets, self.id, wanted.day, had))

@@ -10,6 +10,7 @@ import orjson
 from runner.core.ids import nonce
 from runner.core.locks import is_abandoned, is_original, lock, sign
 from runner.core.secrets import Redactor
+from runner.models.limits import Limiter
 from runner.run.events import EffectSettled, Event
 from runner.run.segments import Stored
 from runner.run.spending import Books
@@ -91,6 +92,7 @@ class Holder:
     glance: Callable[[], Awaitable[None]] | None = None  # looks too, but only as often as that is cheap
     witness: Callable[[Stored], Witness] | None = None  # for a run that is taken in hand
     announce: Callable[[RunState, list[Event]], Mapping[str, bytes]] | None = None  # files for new events
+    limiter: Limiter | None = field(default_factory=Limiter)  # None where the models are stand-ins
     askers: dict[str, str] = field(
         default_factory=dict
     )  # runs in hand, by the account that they ask to raise

@@ -101,17 +101,10 @@ class Books:
     """Reads each folder once, so that a pass pays for a period only the first time."""
 
     def __init__(self) -> None:
-        self._folders: dict[tuple[str, Entry], dict[str, Share]] = {}
+        self._folders: dict[str, tuple[Entry, dict[str, Share]]] = {}  # each as it was last read
 
     def accounts(self, view: View, budgets: Sequence[SharedBudget], run: str, day: str) -> list[Account]:
         return [self._account(view, budget, run, day) for budget in budgets]
-
-    def have_room(self, view: View, budgets: Sequence[SharedBudget], run: str, day: str, had: Spend) -> bool:
-        """Whether what the run holds fits beside all the others, as far as it is more than it had."""
-        held = _decoded(view.written[layout.spending(day, run)] or b"").held
-        return all(
-            fits(held, stretched(account.free, had)) for account in self.accounts(view, budgets, run, day)
-        )
 
     def _account(self, view: View, budget: SharedBudget, run: str, day: str) -> Account:
         period = day if budget.per == "day" else day[:7]
@@ -137,12 +130,41 @@ class Books:
 
     def _stored(self, tree: Tree, top: str, is_day: bool) -> list[dict[str, Share]]:
         days = [top] if is_day else [f"{top}/{day}" for day in tree.entries(top)]
-        folders = [(f"{day}/{name}", entry) for day in days for name, entry in tree.entries(day).items()]
-        unread = {folder: tree.walk(folder[0]) for folder in folders if folder not in self._folders}
+        folders = {f"{day}/{name}": entry for day in days for name, entry in tree.entries(day).items()}
+        known = {
+            path: kept for path in folders if (kept := self._folders.get(path)) and kept[0] == folders[path]
+        }
+        unread = {folder: tree.walk(folder) for folder in folders.keys() - known.keys()}
         contents = tree.read(path for paths in unread.values() for path in paths)
         for folder, paths in unread.items():
-            self._folders[folder] = {path: _decoded(contents[path]) for path in paths}
-        return [self._folders[folder] for folder in folders]
+            known[folder] = folders[folder], {path: _decoded(contents[path]) for path in paths}
+        self._folders |= known
+        return [known[folder][1] for folder in folders]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A run's claim to a larger allowance."""
+
+    budgets: list[SharedBudget]
+    run: str
+    day: str
+    had: Spend
+
+
+@dataclass(frozen=True)
+class HasRoom:
+    """The condition of a push that makes a claim. A relay checks the same claim by its own books."""
+
+    books: Books
+    claim: Claim
+
+    def __call__(self, view: View) -> bool:
+        """Whether what the run holds fits beside all the others, as far as it is more than it had."""
+        claim = self.claim
+        held = _decoded(view.written[layout.spending(claim.day, claim.run)] or b"").held
+        accounts = self.books.accounts(view, claim.budgets, claim.run, claim.day)
+        return all(fits(held, stretched(account.free, claim.had)) for account in accounts)
 
 
 def written(budget: SharedBudget) -> Json:

@@ -11,6 +11,7 @@ from runner.state.archive import State
 from runner.state.marks import Mark
 
 BRANCH = "refs/heads/runner/state"
+HIDDEN = "refs/runner/"
 # Moves with the branch but is not shown on a forge, so a rewind or a deletion leaves it behind.
 GUARD = "refs/runner/guard"
 PATTERNS = ("HEAD", "refs/heads/*", "refs/runner/*")

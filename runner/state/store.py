@@ -15,7 +15,9 @@ from runner.git.repository import Commit
 from runner.git.tree import Tree
 from runner.state import forgetting, keys, marks
 from runner.state.archive import State
-from runner.state.branch import BRANCH, GUARD, PATTERNS, checked_tree, settled
+from runner.state.branch import BRANCH, GUARD, HIDDEN, PATTERNS, checked_tree, settled
+from runner.state.spacing import Spacing
+from runner.state.turns import Place, Streak
 
 MAX_RACES = 50
 MAX_REFUSALS = 3
@@ -74,11 +76,29 @@ class Transaction:
         return replace(self, files={**self.files, **more})
 
 
+@dataclass(frozen=True)
+class Basis:
+    """What a writer had read when it made its transactions."""
+
+    number: int  # of the commit
+    purges: set[str]
+
+
+@dataclass(frozen=True)
+class Relayed:
+    faults: Mapping[int, Exception | None]  # by the index of the transaction, for those that it decided
+    tips: Mapping[str, str]  # of the state's refs, afterwards
+
+
 class Store:
     def __init__(self, link: Link, refs: Refs | None = None) -> None:
         self.link = link
         self._busy = threading.RLock()
-        self._batcher = Batcher(self._commit_all)
+        self._batcher = Batcher(self._commit_all, self._keep_to_rate)
+        self._streak = Streak()
+        self.spacing = Spacing()
+        # Has another process commit them. After None, any of them may have landed.
+        self.relay: Callable[[list[Transaction], Basis], Relayed | None] | None = None
         # Gives more files for a push that changes those paths. It is asked again after each race.
         self.front_page: Callable[[View, Collection[str]], Mapping[str, bytes]] = lambda view, paths: {}
         self.rider: dict[str, bytes | None] = {}  # goes with the first transaction that lands, as `carrying`
@@ -96,6 +116,15 @@ class Store:
     @property
     def tip(self) -> str:
         return self._tips[BRANCH]
+
+    @property
+    def basis(self) -> Basis:
+        return Basis(marks.mark_of(self.link.repository, self.tip).number, self._purges)
+
+    @property
+    def own_tips(self) -> dict[str, str]:
+        """Of the branch and the hidden refs."""
+        return {ref: tip for ref, tip in self._tips.items() if _is_own(ref)}
 
     def require_key(self) -> None:
         """Raises if this runner lacks what it takes to write."""
@@ -128,7 +157,32 @@ class Store:
             raise fault
         self.rider.clear()  # in place, for the site and its other stores
 
+    async def _keep_to_rate(self) -> None:
+        if self.spacing.interval and self.spacing.patience:
+            await self.spacing.wait(self.link.repository.read(self.tip))
+
     def _commit_all(self, transactions: list[Transaction]) -> list[Exception | None]:
+        faults = self._relayed(transactions)
+        if left := [index for index in range(len(transactions)) if index not in faults]:
+            faults |= zip(left, self._commit_directly([transactions[index] for index in left]), strict=True)
+        return [faults[index] for index in range(len(transactions))]
+
+    def _relayed(self, transactions: list[Transaction]) -> dict[int, Exception | None]:
+        if not self.relay:
+            return {}
+        with self._busy:
+            self.require_key()
+            self.require_unpurged()
+        if not (relayed := self.relay(transactions, self.basis)):
+            return {}
+        with self._busy:
+            # Its callers go by what others wrote before this commit, such as a note that forbids an effect.
+            listed = self.last_read[0]
+            others = {ref: tip for ref, tip in listed.tips.items() if not _is_own(ref)}
+            self.refresh(replace(listed, tips={**others, **relayed.tips}))
+        return dict(relayed.faults)
+
+    def _commit_directly(self, transactions: list[Transaction]) -> list[Exception | None]:
         with self._busy:
             try:
                 return self._commit_together(transactions, MAX_REFUSALS)
@@ -150,34 +204,59 @@ class Store:
         return faults
 
     def _commit_together(self, transactions: list[Transaction], refusals_left: int) -> list[Exception | None]:
+        if self._streak.keeps_others_waiting(self.link):
+            self.refresh()
+        place = Place(self.link)
+        try:
+            return self._race(transactions, place, refusals_left)
+        finally:
+            place.leave(self._tips)
+
+    def _race(
+        self, transactions: list[Transaction], place: Place, refusals_left: int
+    ) -> list[Exception | None]:
         reason = None
-        for race in range(MAX_RACES):
-            faults: list[Exception | None] = []
-            chosen, written = [], dict(self.view.written)
-            for transaction in transactions:
-                # A push can land and still report failure.
-                own = {path: self._oid(transaction.files[path]) for path in transaction.expected}
-                has_landed = self._holds(own, self.view.written)
-                faults.append(None if has_landed else self._obstacle(transaction, written))
-                if not (has_landed or faults[-1]):
-                    chosen.append(transaction)
-                    written |= transaction.files
-            if chosen and not refusals_left:
-                break
-            before = self.tip
-            paths = {path for transaction in chosen for path in transaction.files}
-            written |= (front := self.front_page(View(self.view.tree, written), paths))
-            if not chosen or not (reason := self._push(chosen, front)):
-                self.view = View(self.view.tree, written)
+        while place.races_lost < MAX_RACES:
+            faults, chosen, written = self._judge(transactions)
+            if not chosen:
                 return faults
-            time.sleep(random.uniform(0, min(0.02 * 2**race, 1)))
+            if not refusals_left:
+                break
+            if seconds := place.seconds_to_wait(self._tips):
+                time.sleep(seconds)
+                self.refresh()
+                continue
+            before, paths = self.tip, {path for transaction in chosen for path in transaction.files}
+            written |= (front := self.front_page(View(self.view.tree, written), paths))
+            if not (reason := self._push(chosen, front, place.spent)):
+                self.view = View(self.view.tree, written)
+                self._streak.pushes += 1
+                return faults
+            time.sleep(random.uniform(0, min(0.02 * 2**place.races_lost, 1)))
             self.refresh()
             refusals_left -= self.tip == before
+            place.races_lost += self.tip != before
         raise Refused(
             f"{self.link.remote.url} did not take the state ({transactions[0].message}): {reason}",
             "Check that you may push to runner/state and refs/runner/*. If it objects to what one run "
             "wrote, cancel that mission.",
         )
+
+    def _judge(
+        self, transactions: list[Transaction]
+    ) -> tuple[list[Exception | None], list[Transaction], dict[str, bytes | None]]:
+        """The fault of each, those to push, and what is written with them."""
+        faults: list[Exception | None] = []
+        chosen, written = [], dict(self.view.written)
+        for transaction in transactions:
+            # A push can land and still report failure.
+            own = {path: self._oid(transaction.files[path]) for path in transaction.expected}
+            has_landed = self._holds(own, self.view.written)
+            faults.append(None if has_landed else self._obstacle(transaction, written))
+            if not (has_landed or faults[-1]):
+                chosen.append(transaction)
+                written |= transaction.files
+        return faults, chosen, written
 
     def _obstacle(self, transaction: Transaction, written: dict[str, bytes | None]) -> Exception | None:
         if not self._holds(transaction.expected, written):
@@ -194,18 +273,23 @@ class Store:
     def _oid(self, content: bytes | None) -> str | None:
         return None if content is None else self.link.repository.blob_id(content)
 
-    def _push(self, transactions: list[Transaction], front: Mapping[str, bytes]) -> str | None:
+    def _push(
+        self, transactions: list[Transaction], front: Mapping[str, bytes], tickets: list[str]
+    ) -> str | None:
         """One commit and one push for them all. Gives the reason if it failed."""
         files = {path: data for transaction in transactions for path, data in transaction.files.items()}
         files = {**self.last_read[1].recalling(files, self.view.written), **files, **front}
-        attachments: dict[str, dict[str, bytes] | None] = {}
+        attachments: dict[str, dict[str, bytes] | None] = dict.fromkeys(tickets)
         for ref, added in (item for each in transactions for item in each.attachments.items()):
             attachments[ref] = None if added is None else {**(attachments.get(ref) or {}), **added}
         self.require_key()
         self.require_unpurged()
         now = clock.now()
         number = marks.next_number([marks.mark_of(self.link.repository, self.tip), *marks.seen(self.link)])
-        commits = {BRANCH: Commit(self.tip, files, marks.numbered(_message(transactions), number), now)}
+        message = _message(transactions)
+        if self.spacing.interval:
+            message = self.spacing.noted(message, self.link.repository.read(self.tip))
+        commits = {BRANCH: Commit(self.tip, files, marks.numbered(message, number), now)}
         for ref, added in attachments.items():
             if added is not None:
                 parent = self.attachment(ref)
@@ -219,6 +303,10 @@ class Store:
         self._tips = {ref: tip for ref, tip in self._tips.items() if ref not in updates} | tips
         marks.note(self.link, marks.Mark(self.tip, number))
         return None
+
+
+def _is_own(ref: str) -> bool:
+    return ref == BRANCH or ref.startswith(HIDDEN)
 
 
 def _message(transactions: list[Transaction]) -> str:

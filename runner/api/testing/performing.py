@@ -88,6 +88,7 @@ async def performed(
     folder = Path(tempfile.mkdtemp(dir=host.facilities.scratch.path))
     brief, started = play.brief, play.start(revision)
     with closing(host.holder(folder)) as holder:
+        holder.limiter = holder.limiter if play.is_live else None
         run = opening.begin(holder, play.name, replace(started, source={}) if files else started, {})
         with closing(run):
             run.stopping, run.catalogs = stopping, lambda: [brief.pinned.catalog]

@@ -33,6 +33,19 @@ class Price(Fields):
     cache_write: Usd | None = Field(None, description="Input written to the prompt cache. Default: `input`.")
 
 
+class Limits(Fields):
+    """What all runs together may ask of a provider. Calls beyond it wait their turn."""
+
+    concurrency: int | None = Field(default=None, ge=1, description="Calls in flight.")
+    requests_per_minute: int | None = Field(default=None, ge=1, description="Calls begun in any 60 seconds.")
+    tokens_per_minute: int | None = Field(
+        default=None, ge=1, description="Their input and output. A call counts at its worst until it ends."
+    )
+
+    def divided(self, parts: int) -> Self:
+        return self.model_copy(update={name: max(1, most // parts) for name, most in self if most})
+
+
 class Provider(Fields):
     """Where models are served. `openai`, `anthropic` and `google` exist without a spec."""
 
@@ -57,6 +70,9 @@ class Provider(Fields):
         {}, description="Headers for every request. Write a secret one as `{env: NAME}`."
     )
     timeout: Seconds = Field(600, description="The longest that one request may take.")
+    limits: Limits | None = Field(
+        None, description="How many calls and tokens it may be given. Default: any."
+    )
     prices: dict[str, Price] = Field({}, description="Prices by model name. They override genai-prices.")
     script: str | None = Field(
         None, description="For `scripted`: the file of replies, as a path from the repository's root."

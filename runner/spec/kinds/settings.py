@@ -11,6 +11,8 @@ from runner.spec.kinds.research import WebSearch
 from runner.spec.kinds.secret import Secret
 
 MIN_LEASE_SECONDS = 2
+# The most that it recommends. Also the least to choose, since an intent has only 30 s to land.
+GITHUB_PUSHES_PER_MINUTE = 6
 
 # Forges take a token in place of the user name too, so over HTTP a long one counts as a password.
 _CREDENTIALS = re.compile(r"^[\w+.-]+://[^/@:]*:[^/]*@|^https?://[^/@]{32,}@", re.IGNORECASE)
@@ -45,6 +47,28 @@ class Signing(Fields):
     )
 
 
+def host_and_port(address: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(?:([\w.-]+)|\[([0-9a-fA-F:]+)\]):(\d{1,5})", address, re.ASCII)
+    if not found or not 0 < int(found[3]) < 2**16:
+        raise ValueError("it is not a host and a port; write one such as relay.internal:8421")
+    return found[1] or found[2], int(found[3])
+
+
+class RelaySettings(Fields):
+    """Where `runner relay` runs. Through it, runners share their pushes and the providers' limits."""
+
+    address: str = Field(description="Its host and port, such as `relay.internal:8421`.")
+    secret: Secret = Field(
+        description="At least 32 random characters. Whoever has them can write the state, and have it signed."
+    )
+
+    @field_validator("address")
+    @classmethod
+    def _has_a_port(cls, address: str) -> str:
+        host_and_port(address)
+        return address
+
+
 class ForgeSettings(Fields):
     """Where pull requests are opened. Each field is found from the remote unless it is given."""
 
@@ -76,6 +100,14 @@ class Settings(Fields):
     max_runs: int = Field(default=8, ge=1, description="The most runs that one process advances at once.")
     state_remote: Address | None = Field(
         default=None, description="The git URL or path of another repository to hold the state branch."
+    )
+    pushes_per_minute: int | None = Field(
+        default=None,
+        ge=GITHUB_PUSHES_PER_MINUTE,
+        description="The state's pushes, after a burst of 30. Default: 6 on github.com, else any.",
+    )
+    relay: RelaySettings | None = Field(
+        default=None, description="Lets many runners share pushes. One that lacks its secret does without."
     )
     signing: Signing | None = Field(
         default=None, description="Signs each state commit, and believes no state that is not signed."
