@@ -12,6 +12,10 @@ from runner.channels.messages import Outgoing
 from runner.channels.services import adapter_of
 from runner.channels.services.adapter import Forged
 from runner.spec.kinds import Channel
+from tests.docs.generate import ROOT
+from tests.docs.test_manual import blocks
+from tests.support.model_server import say
+from tests.support.project import spec
 from tests.support.receiver import SECRET, Receiver
 
 BODY = json.dumps({"text": "Grüße", "inReplyTo": "msg_1"}, ensure_ascii=False)
@@ -74,3 +78,17 @@ def test_no_failure_quotes_a_secret_address_and_a_hang_is_cut_off(monkeypatch, t
     for url in (f"{receiver.url}/unguessable", "unguessable", "http://127.0.0.1:port/unguessable"):
         failed = attempt(adapter(monkeypatch, url=url), tmp_path)
         assert (failed.outcome, "unguessable" in failed.reason) == ("not_sent", False)
+
+
+def test_the_manual_s_channel_reaches_the_manual_s_receiver(project, ready):
+    page, receiving, seen = ROOT / "docs/channels.md", {}, {}
+    exec(blocks(page, "python")[0], receiving)
+    with Receiver() as receiver:
+        channel = blocks(page, "yaml")[0].replace("https://example.org", receiver.url)
+        job = spec("Mission", "job", {"owner": "web"}, agent="coder", goal="Answer.")
+        ready(lambda request: say("Done."), {"specs/hook.yaml": channel, "specs/job.yaml": job})
+        project.runner("reconcile", env=receiver.env)
+    for request in receiver.requests * 2:
+        receiving["receive"](SECRET, dict(request.headers), request.body, seen)
+    [event], shown = seen.values(), json.loads(blocks(page, "json")[0])
+    assert (event["type"], [*event], [*event["data"]]) == (shown["type"], [*shown], [*shown["data"]])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from typer.main import get_command
 
+from runner.channels.payloads import SHAPES, OfRun
 from runner.cli import load
 from runner.history.views import views
 from runner.run.events import KINDS as EVENTS
@@ -91,6 +92,20 @@ def events():
     return table(["`type`", "Fields of `data`"], (row(*each) for each in EVENTS.items()))
 
 
+def payloads():
+    def row(shape, types):
+        own = dataclasses.fields(shape)[len(dataclasses.fields(OfRun)) if issubclass(shape, OfRun) else 0 :]
+        return ticked(types), ticked(
+            name for each in dataclasses.fields(shape)[len(known) :] for name in names(each)
+        )
+
+    def names(field):
+        inner = dataclasses.fields(field.type) if dataclasses.is_dataclass(field.type) else ()
+        return [f"{field.name}.{each.name}" for each in inner] or [field.name]
+
+    return table(["`type`", "Fields of `data`"], (row(*each) for each in groupby(SHAPES, SHAPES.get)))
+
+
 def git_operations():
     def row(kind, names):
         required = [name for name, field in kind.model_fields.items() if field.is_required()]
@@ -144,6 +159,7 @@ def ticked(names):
 
 GENERATORS = {"fields": fields, "commands": commands, "views": sql_views, "events": events}
 GENERATORS |= {"git-operations": git_operations, "git-fields": git_fields, "routes": rest_routes}
+GENERATORS |= {"payloads": payloads}
 
 
 def fresh(text):
