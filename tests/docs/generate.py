@@ -95,9 +95,7 @@ def events():
 def payloads():
     def row(shape, types):
         own = dataclasses.fields(shape)[len(dataclasses.fields(OfRun)) if issubclass(shape, OfRun) else 0 :]
-        return ticked(types), ticked(
-            name for each in dataclasses.fields(shape)[len(known) :] for name in names(each)
-        )
+        return ticked(types), ticked(name for each in own for name in names(each))
 
     def names(field):
         inner = dataclasses.fields(field.type) if dataclasses.is_dataclass(field.type) else ()
