@@ -29,5 +29,5 @@ pins: $(READY)
 
 $(READY): pyproject.toml pins.txt
 	$(PYTHON) -m venv .venv
-	$(INSTALL) --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel,serve]'
+	$(INSTALL) --quiet --constraint pins.txt --editable '.[dev,bedrock,embeddings,otel,serve,temporal]'
 	touch $@

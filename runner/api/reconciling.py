@@ -30,10 +30,12 @@ async def reconcile(
     max_seconds: float | None = None,
     retry_now: bool = False,
     only: Collection[str] | None = None,
+    engine: str = "local",
 ) -> Outcome:
+    kind = engine_of(engine)
     started, observer, shift = asyncio.get_running_loop().time(), Observer(site), shift_of(max_seconds)
     world = await prepare(observer, progress)
-    reconciler = Reconciler(observer, world, progress, retry_now=retry_now, shift=shift, only=only)
+    reconciler = kind(observer, world, progress, retry_now=retry_now, shift=shift, only=only)
     stop_on_signals(reconciler.stop, progress)
     if max_seconds is not None:
         asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)
@@ -41,6 +43,16 @@ async def reconcile(
     # Whoever waits for a run wants its outcome, also if it ended earlier or elsewhere.
     outcome.advanced = read_summaries(outcome.world.state, only or ()) | outcome.advanced
     return outcome
+
+
+def engine_of(name: str) -> type[Reconciler]:
+    if name != "temporal":
+        return Reconciler
+    from runner.fleet import require_extra
+    from runner.fleet.dispatcher import Dispatcher
+
+    require_extra()
+    return Dispatcher
 
 
 def shift_of(max_seconds: float | None) -> Shift | None:

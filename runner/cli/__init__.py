@@ -23,8 +23,8 @@ app = typer.Typer(
 GROUPS = (
     *("starting", "specs", "running", "chatting", "submitting", "looking", "deciding", "controlling"),
     *("workspaces", "git", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
-    *("serve", "relay", "token", "knowledge", "mcp", "secrets", "sharing", "archiving", "sandboxes"),
-    "upkeep",
+    *("worker", "serve", "relay", "token", "knowledge", "mcp", "secrets", "sharing", "archiving"),
+    *("sandboxes", "upkeep"),
 )
 
 

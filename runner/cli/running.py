@@ -1,6 +1,6 @@
 """Commands that set agents to work."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -36,6 +36,10 @@ def reconcile(
         str | None, typer.Option(metavar="DURATION", help="Checkpoint and stop after this long, such as 50m.")
     ] = None,
     now: Annotated[bool, typer.Option("--now", help="Do not wait for a back-off to end.")] = False,
+    engine: Annotated[
+        Literal["local", "temporal"],
+        typer.Option(help="Who advances the runs: this process, or the workers of a fleet."),
+    ] = "local",
     supervised: Annotated[bool, typer.Option("--supervised", hidden=True)] = False,  # by `runner serve`
 ) -> None:
     """Do the missing work, until everything is done or waiting."""
@@ -46,17 +50,26 @@ def reconcile(
         if not (poll_seconds := _seconds("--poll", POLL if poll is None else poll)):
             raise UsageError("--poll must be more than zero.", f"Give a duration such as {POLL}.")
         watching.watch(
-            poll_seconds=poll_seconds, max_seconds=max_seconds, retry_now=now, is_supervised=supervised
+            poll_seconds=poll_seconds,
+            max_seconds=max_seconds,
+            retry_now=now,
+            is_supervised=supervised,
+            engine=engine,
         )
     elif poll is not None:
         raise UsageError("--poll goes only with --watch.")
     else:
         with here() as site:
-            raise typer.Exit(run_pass(site, max_seconds=max_seconds, retry_now=now))
+            raise typer.Exit(run_pass(site, max_seconds=max_seconds, retry_now=now, engine=engine))
 
 
 def run_pass(
-    site: "Site", *, max_seconds: float | None = None, retry_now: bool = False, only: list[str] | None = None
+    site: "Site",
+    *,
+    max_seconds: float | None = None,
+    retry_now: bool = False,
+    only: list[str] | None = None,
+    engine: str = "local",
 ) -> int:
     """Runs one pass, prints how it went, and gives the exit code."""
     import asyncio
@@ -66,7 +79,9 @@ def run_pass(
 
     with progress.shown() as shown:
         outcome = asyncio.run(
-            reconciling.reconcile(site, shown, max_seconds=max_seconds, retry_now=retry_now, only=only)
+            reconciling.reconcile(
+                site, shown, max_seconds=max_seconds, retry_now=retry_now, only=only, engine=engine
+            )
         )
     _print_outcome(outcome, only)
     summary.write(outcome)

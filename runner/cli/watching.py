@@ -29,7 +29,9 @@ from runner.run.state import RunState
 from runner.run.summary import Summary
 
 
-def watch(*, poll_seconds: float, max_seconds: float | None, retry_now: bool, is_supervised: bool) -> None:
+def watch(
+    *, poll_seconds: float, max_seconds: float | None, retry_now: bool, is_supervised: bool, engine: str
+) -> None:
     checkout = Checkout(Path.cwd())
     loop = Watch(
         checkout,
@@ -38,6 +40,7 @@ def watch(*, poll_seconds: float, max_seconds: float | None, retry_now: bool, is
         max_seconds=max_seconds,
         retry_now=retry_now,
         is_supervised=is_supervised,
+        engine=engine,
     )
     asyncio.run(loop.run())
 

@@ -38,6 +38,15 @@ class Action:
     after: str | None = None  # the run that must end first
 
     @property
+    def is_due(self) -> bool:
+        return self.verb != "wait" and not (self.held or self.after)
+
+    @property
+    def advances(self) -> bool:
+        """Whether it sets agents to work. Any other action needs no secret and no sandbox."""
+        return self.verb in ("start", "resume")
+
+    @property
     def ending(self) -> RunFinished | RunPaused | None:
         match self.verb:
             case "supersede":

@@ -251,7 +251,7 @@ class Reconciler:
         if self._is_watching:
             self._set_aside = {key: until for key, until in self._set_aside.items() if until > clock.later(0)}
         in_hand = {turn.action.run for turn in self._turns}
-        due = [a for a in actions if a.verb != "wait" and not (a.held or a.after or a.run in in_hand)]
+        due = [a for a in actions if a.is_due and a.run not in in_hand]
         due = [a for a in due if (a.run, bool(a.ending)) not in self._set_aside]
         self._awaited = {action.after for action in actions}
         if self._only is not None:

@@ -53,7 +53,7 @@ class Turn:
 
     async def carry_out(self) -> Summary | None:
         """How the run stands afterwards; None if another runner has it, or if there was nothing to do."""
-        if self.action.verb not in ("start", "resume"):
+        if not self.action.advances:
             with suppress(Refused):
                 return await self._hold(None)
             # What the remote refuses may be the steps that were never pushed. Stopping must still work.

@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Literal, NamedTuple
 
-from pydantic import Field, create_model
+from pydantic import Field, create_model, field_validator
 
 from runner.core import ids
 from runner.spec.kinds import KINDS, Fields
-from runner.spec.kinds.base import LongName, Name, is_name
+from runner.spec.kinds.base import MAX_NAME, LongName, Name, is_name
+from runner.spec.kinds.fleet import QUEUE
 from runner.spec.nodes import Node
 
 API_VERSION = "runner/v1"
@@ -55,6 +56,14 @@ class Document:
 class Metadata(Fields):
     name: Name = Field(description="Unique among the specs of this kind.")
     labels: dict[str, str] = Field(default={}, description="Free text by key, to group and query by.")
+
+    @field_validator("labels")
+    @classmethod
+    def _name_a_queue(cls, labels: dict[str, str]) -> dict[str, str]:
+        if QUEUE in labels and not is_name(labels[QUEUE]):
+            rule = f"use at most {MAX_NAME} lower-case letters, digits, - and _, such as gpu"
+            raise ValueError(f"{QUEUE} is not the name of a queue; {rule}")
+        return labels
 
 
 class ApprovalMetadata(Metadata):

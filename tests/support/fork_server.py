@@ -30,7 +30,7 @@ LAZY = (
     *("anyio._backends._asyncio", "httpcore2", "openai._vendor.httpx_aiohttp.transport", "truststore"),
     *("encodings.utf_8_sig", "typer._adapters", "typer._click.decorators"),
 )
-NEVER = ("runner.__main__", "runner.sandbox.launcher")
+NEVER = ("runner.__main__", "runner.sandbox.launcher", "runner.fleet.temporal")
 # Libraries that make up most of a server's memory, and so of what it costs to fork it.
 HEAVY = ("a2a", "anthropic", "fastapi", "google", "mcp", "openai", "opentelemetry", "starlette", "uvicorn")
 

@@ -23,13 +23,13 @@ LOGIN = f"{USER}:open%2Fsesame%40123"
 TELLTALE = "sesame"  # shows the password however it is quoted
 
 
-def self_signed(folder):
+def self_signed(folder, *options):
     """What a server on 127.0.0.1 needs for TLS, and the certificate that a client must trust."""
     need("openssl")
     key, certificate = folder / "tls.key", folder / "tls.pem"
     request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=test"
     names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([*request.split(), *names], check=True, capture_output=True)
+    subprocess.run([*request.split(), *names, *options], check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate, key)
     return tls, certificate

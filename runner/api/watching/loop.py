@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
 
-from runner.api.reconciling import FORGE_NEWS, STOPPING, prepare, shift_of, stop_on_signals
+from runner.api.reconciling import FORGE_NEWS, STOPPING, engine_of, prepare, shift_of, stop_on_signals
 from runner.api.watching.files import Files, Kind
 from runner.api.watching.front import Front
 from runner.api.watching.resting import Rest, Timer, rest_after
@@ -37,8 +37,9 @@ class Watch:
         max_seconds: float | None = None,
         retry_now: bool = False,
         is_supervised: bool = False,
+        engine: str = "local",
     ) -> None:
-        self._is_supervised = is_supervised
+        self._is_supervised, self._engine = is_supervised, engine_of(engine)
         self._root, self._front, self._poll_seconds = checkout.root, front, poll_seconds
         self._max_seconds, self._shift, self._retry_now = max_seconds, shift_of(max_seconds), retry_now
         self._stopped, self._next_poll = asyncio.Event(), Alarm()
@@ -130,7 +131,7 @@ class Watch:
             if self._stopped.is_set():
                 return None
             self._has_begun = True
-            self._reconciler = reconciler = Reconciler(
+            self._reconciler = reconciler = self._engine(
                 observer,
                 world,
                 progress,

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, field_validator
 
 from runner.spec.kinds.base import Fields, PublicKey, Seconds, Text, Verbatim
+from runner.spec.kinds.fleet import Fleet
 from runner.spec.kinds.gateway import Gateway
 from runner.spec.kinds.knowledge import Knowledge
 from runner.spec.kinds.mail import Smtp
@@ -134,6 +135,7 @@ class Settings(Fields):
     knowledge: Knowledge | None = Field(default=None, description="How lessons are written and found.")
     smtp: Smtp | None = Field(default=None, description="The server that sends mail.")
     gateway: Gateway = Field(default=Gateway.unset(), description="For `runner serve`.")
+    fleet: Fleet = Field(default=Fleet.unset(), description="For workers on Temporal.")
 
     @field_validator("lease")
     @classmethod

@@ -1,0 +1,130 @@
+"""A fleet's worker: it makes a pass while Temporal has runs for it, and touches no remote in between."""
+
+import asyncio
+import gc
+import time
+import traceback
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from runner import fleet
+from runner.api.reconciling import prepare, stop_on_signals
+from runner.core.errors import RunnerError
+from runner.core.text import plural
+from runner.fleet import routing
+from runner.fleet.messages import Report, Ticket
+from runner.fleet.worker import Worker
+from runner.reconcile.observer import Observer
+from runner.reconcile.progress import Progress
+from runner.reconcile.site import Site
+from runner.spec.kinds import Settings
+
+IDLE_SECONDS = 60
+LONGEST_PASS_SECONDS = 3600  # a pass keeps what it has read, so a fresh one takes the new runs from then on
+
+
+@dataclass(eq=False)
+class _Pass:
+    worker: Worker
+    settings: Settings
+    url: str
+    ended: asyncio.Task[None]
+    began: float = field(default_factory=time.monotonic)
+
+
+class Working:
+    def __init__(self, inside: Path, progress: Progress) -> None:
+        self._inside, self._progress = inside, progress
+        self._passes: list[_Pass] = []
+        self._opening: asyncio.Task[_Pass] | None = None
+        self._stopped = asyncio.Event()
+        self._used_at = time.monotonic()
+
+    async def run(self, queues: Sequence[str], slots: int | None) -> bool:
+        """Until a signal comes. Says whether the SDK has shut down, which takes Temporal's answer."""
+        fleet.require_extra()
+        from runner.fleet.temporal.polling import Polling
+
+        polling = Polling(self._advance, self._progress.notice)
+        stop_on_signals(self._stopped.set, self._progress)
+        first = await self._current()
+        try:
+            name, slots = routing.fleet_of(first.url, first.settings), slots or first.settings.max_runs
+            await polling.start([f"{name}/{queue}" for queue in queues], slots)
+            self._progress.notice(
+                f"Worker {polling.connection.identity} of the fleet {name} at {polling.connection.address} "
+                f"has {plural(slots, 'slot')} for {', and for '.join(f'the queue {q}' for q in queues)}."
+            )
+            await self._retire_passes()
+            polling.stop()
+        finally:
+            self._stopped.set()
+            await asyncio.gather(*filter(None, [self._opening]), return_exceptions=True)
+            for each in self._passes:
+                each.worker.stop()
+            await asyncio.gather(*(each.ended for each in self._passes))
+        return await polling.close()
+
+    async def _retire_passes(self) -> None:
+        stopped = asyncio.create_task(self._stopped.wait())
+        while not stopped.done():
+            await asyncio.wait([stopped], timeout=IDLE_SECONDS / 4)
+            now = time.monotonic()
+            for each in self._passes:
+                is_unused = each.worker.is_idle and now - self._used_at > IDLE_SECONDS
+                if is_unused or now - each.began > LONGEST_PASS_SECONDS:
+                    each.worker.retire()
+            if any(each.ended.done() for each in self._passes):
+                self._passes = [each for each in self._passes if not each.ended.done()]
+                gc.collect()  # a pass leaves cycles, some with sockets
+
+    async def _advance(self, ticket: Ticket) -> Report:
+        try:
+            current = None if self._stopped.is_set() else await self._current()
+            if not (current and current.worker.is_open):
+                return Report(0)
+            turn = asyncio.create_task(current.worker.advance(ticket))
+            await asyncio.wait([turn, current.ended], return_when=asyncio.FIRST_COMPLETED)
+            if turn.done() and not turn.cancelled():
+                return turn.result()
+            turn.cancel()
+        except Exception as error:
+            self._tell_of(error)
+        finally:
+            self._used_at = time.monotonic()
+        return Report(setback="fault")
+
+    async def _current(self) -> _Pass:
+        if self._passes and self._passes[-1].worker.is_open:
+            return self._passes[-1]
+        if not self._opening or self._opening.done():
+            self._opening = asyncio.create_task(self._open())
+        return await asyncio.shield(self._opening)
+
+    async def _open(self) -> _Pass:
+        """A new site each time, so that git's settings and the specs' are read afresh."""
+        with ExitStack() as stack:
+            site = stack.enter_context(Site(self._inside))
+            observer = Observer(site)
+            world = await prepare(observer, self._progress)
+            worker = Worker(observer, world, self._progress)
+            ended = asyncio.create_task(self._converge(worker, stack.pop_all()))
+        self._passes.append(opened := _Pass(worker, world.catalog.settings, site.checkout.origin.url, ended))
+        return opened
+
+    async def _converge(self, worker: Worker, site: ExitStack) -> None:
+        try:
+            with site:
+                await worker.converge()
+        except Exception as error:
+            self._tell_of(error)
+        finally:
+            worker.retire()
+
+    def _tell_of(self, error: Exception) -> None:
+        if isinstance(error, RunnerError):
+            self._progress.notice(f"{error.cause} {error.suggestion}".strip())
+        else:
+            self._progress.notice("".join(traceback.format_exception(error)).rstrip())
