@@ -1,0 +1,47 @@
+"""What a fleet decides without Temporal."""
+
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from runner.api.reconciling import engine_of
+from runner.core.errors import RunnerError
+from runner.fleet.hastening import hastened
+from runner.fleet.routing import fleet_of, ranks_of
+from runner.reconcile.world import World
+from runner.run.summary import Lease, Summary
+from runner.spec.kinds import Settings
+
+
+def test_a_silent_worker_keeps_its_run_until_git_too_shows_a_missed_renewal():
+    fields = {"mission": "m", "phase": "Running", "reason": "", "revision": "", "started_at": ""}
+    lease = Lease("holder", "2027-01-01T00:05:00.000Z")
+    runs = {id: Summary(run=id, **fields, input_tokens=0, output_tokens=0, lease=lease) for id in "ab"}
+    blueprint = SimpleNamespace(catalog=SimpleNamespace(settings=Settings()))
+    world = hastened(World("", {}, None, blueprint, None, {}, runs, {}, {}, {}), {}, orphans=["a"])
+    assert [run.lease.until for run in world.active.values()] == ["2027-01-01T00:00:40.000Z", lease.until]
+
+
+def test_a_repository_has_one_fleet_however_it_is_reached():
+    same = (
+        "git@example.com:acme/ops.git",
+        "https://bot@example.com/Acme/ops",
+        "ssh://example.com:22/acme/ops",
+    )
+    [name] = {fleet_of(url, Settings()) for url in same}
+    assert fleet_of("https://example.com/acme/web", Settings()) != name
+    assert fleet_of(same[0], Settings(fleet={"name": "ops"})) == "ops"
+
+
+@pytest.mark.parametrize("ranks", [{0: 3}, {9: 1, 5: 2, 1: 2, 0: 3, -1: 4, -7: 5}, {2: 1, 1: 2, 0: 3}])
+def test_priorities_keep_their_order_in_temporals_five(ranks):
+    missions = {each: SimpleNamespace(priority=each) for each in ranks}
+    assert ranks_of(SimpleNamespace(missions=missions)) == ranks
+
+
+def test_without_the_extra_it_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "temporalio", None)
+    with pytest.raises(RunnerError) as raised:
+        engine_of("temporal")
+    assert raised.value.suggestion == "Install gitops-runner[temporal]."
