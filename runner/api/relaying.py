@@ -20,7 +20,7 @@ from runner.state.branch import Untrusted
 
 LOOK_SECONDS = 15
 GATHERING_SECONDS = 1  # where pushes are spaced, for the writers that have all waited for one beat
-_KEPT = {"signing", "state_remote", "relay", "pushes_per_minute"}  # of Settings, until it starts over
+_KEPT = {"signing", "state_remote", "lease", "relay", "pushes_per_minute"}  # of Settings, for a shift
 
 
 async def relay(folder: Path, listen: str | None, notice: Callable[[str], None]) -> None:
@@ -52,7 +52,8 @@ class _Shift:
             )
         context = tls(self._observer.site.withdraw(settings.secret), store.link.remote.url, is_relay=True)
         store.require_key()
-        store.relay, store.spacing.patience, address = None, GATHERING_SECONDS, listen or settings.address
+        store.relay, address = None, listen or settings.address
+        store.spacing.patience = min(GATHERING_SECONDS, self._catalog.settings.lease / 10)
         server = Server(store, Dashboard(lambda: self._catalog), limiter, self._notice)
         try:
             listener = await asyncio.start_server(

@@ -158,7 +158,8 @@ class Observer:
             from runner.reconcile.relay.client import Relay
 
             self.relay = Relay(settings.relay, secret, link.remote.url)
-            store.relay = self.relay.push
+            # By the tip that each last read, every writer of a fleet would find room in the burst.
+            store.relay, store.spacing.has_burst = self.relay.push, False
         return store
 
 

@@ -20,6 +20,7 @@ class Spacing:
     interval: float = 0  # in seconds; 0 where there is no rate
     patience: float = 0  # the longest that a push waits. A person's counts, and does not wait.
     notice: Callable[[str], None] = lambda text: None
+    has_burst: bool = True
 
     def noted(self, message: str, parent: bytes) -> str:
         """The message for the commit that follows that one."""
@@ -28,7 +29,8 @@ class Spacing:
 
     def seconds_to_wait(self, tip: bytes) -> float:
         """Until the clock's next beat, which is the same for all writers, so that a relay needs one push."""
-        return -_now() % self.interval if self._seconds_used(tip) > (BURST - 1) * self.interval else 0
+        has_room = self.has_burst and self._seconds_used(tip) <= (BURST - 1) * self.interval
+        return 0 if has_room else -_now() % self.interval
 
     async def wait(self, tip: bytes) -> None:
         if seconds := self.seconds_to_wait(tip):

@@ -44,6 +44,8 @@ class Crowd:
 
 def test_two_runners_share_pushes_and_a_limit_and_a_lost_answer_repeats_nothing(project, ready, tmp_path):
     def respond(request):
+        if len(ledger.tickets()) == request.step == 0:  # both must be at work, with two runs each
+            until(lambda: sum(path.startswith("active/") for path in project.state_files()) == 4, 240)
         writing = call("write", path="f.txt", content=mission_of(request))
         return in_order(writing, call("deploy", ticket=mission_of(request)))(request)
 
@@ -118,6 +120,16 @@ def test_a_killed_runner_frees_its_slot_and_a_waiting_run_is_kept_and_cancelled_
     assert list(map(mission_of, server.requests)) == ["dies", "first"]
     assert (project.status("last")[0], project.events("last-1", "model_requested")) == ("Cancelled", [])
     assert "input_tokens: 0" in project.state_file("last-1/run.yaml")
+
+
+def test_spacing_gives_way_to_a_short_lease_and_an_absent_relay_costs_no_effect(project, ready, tmp_path):
+    ledger, (settings, secret) = Ledger(tmp_path / "ledger"), relay_settings(lease="12s", pushesPerMinute=6)
+    project.env |= secret
+    files = {"specs/more.yaml": [settings, ledger.tool("deploy", approval="never")]} | mission()
+    ready(in_order(call("deploy", ticket="a")), files, agent={"tools": ["deploy"]})
+    told = project.runner("reconcile").stderr
+    assert ("Pushes now go every 10s" in told, "does without" in told) == (True, True), told
+    assert ledger.tickets() == ["a"]
 
 
 def test_a_429_holds_back_the_other_runs_of_a_provider_that_has_no_limits(project, ready):

@@ -105,7 +105,7 @@ class Settings(Fields):
     pushes_per_minute: int | None = Field(
         default=None,
         ge=GITHUB_PUSHES_PER_MINUTE,
-        description="The state's pushes, after a burst of 30. Default: 6 on github.com, else any.",
+        description="The rate of the state's pushes. Default: 6 on github.com, else any.",
     )
     relay: RelaySettings | None = Field(
         default=None, description="Lets many runners share pushes. One that lacks its secret does without."
