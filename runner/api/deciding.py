@@ -21,7 +21,7 @@ from runner.spec.kinds import Approval, Subtask
 from runner.spec.layout import approval_branch, approval_path, supplies_folder
 from runner.spec.problems import did_you_mean
 from runner.spec.reading import read_as
-from runner.workspace.folder import MAX_FILE_BYTES
+from runner.workspace.changes import MAX_FILE_BYTES
 
 
 @dataclass(frozen=True)

@@ -21,10 +21,9 @@ from runner.reconcile.world import World
 from runner.run import events, segments
 from runner.run.halts import LeaseLost
 from runner.run.summary import Summary
-from runner.workspace.changes import Changes, protector
+from runner.workspace.changes import MAX_FILE_BYTES, Changes, protector
 from runner.workspace.copy import Copy
 from runner.workspace.errors import FileError
-from runner.workspace.folder import MAX_FILE_BYTES
 from runner.workspace.repo import WORKTREES
 
 

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Callable, Collection
 from contextlib import suppress
 
+from runner.api.unmerged import unmerged
 from runner.core import clock
 from runner.reconcile import outbound
 from runner.reconcile.observer import Observer
@@ -15,7 +16,6 @@ from runner.reconcile.world import World
 from runner.run import inbox
 from runner.run.holder import Shift
 from runner.run.summary import read_summaries
-from runner.spec.layout import top_folders
 from runner.state.store import View
 
 FORGE_NEWS = b"f"  # from a server to its reconciler
@@ -123,18 +123,3 @@ def stop_on_signals(stop: Callable[[], None], progress: Progress | None = None) 
 
     for number in signals:
         loop.add_signal_handler(number, on_signal, number)
-
-
-def unmerged(site: Site, world: World) -> list[str]:
-    """A notice about spec changes in the checkout that the pass does not see."""
-    checkout, folders = site.checkout, top_folders(world.blueprint.root)
-    changed = sorted({*checkout.uncommitted(*folders), *checkout.unpushed(world.specs.commit, *folders)})
-    if not changed:
-        return []
-    others = f" and {len(changed) - 1} more" if changed[1:] else ""
-    return [f"Changes to {changed[0]}{others} are not on {place_of(site, world)} yet, so they do not count."]
-
-
-def place_of(site: Site, world: World) -> str:
-    """The spec branch, as the user's git calls it."""
-    return ("origin/" if site.checkout.has_remote else "") + world.branch_name

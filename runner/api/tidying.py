@@ -8,11 +8,11 @@ from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.text import plural
 from runner.forge.base import NoToken
+from runner.forge.texts import text_of
 from runner.git.link import Update
 from runner.git.repository import Commit
 from runner.git.tree import Tree
 from runner.history import journals
-from runner.mission.proposing import text_of
 from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
 from runner.run import layout

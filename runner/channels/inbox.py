@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from runner.channels import marks
+from runner.channels.layout import CURSORS, INBOX
 from runner.channels.messages import Attachment, Incoming
 from runner.core.secrets import Redactor
 from runner.core.text import clip
@@ -12,7 +13,6 @@ from runner.git.tree import Tree
 from runner.state.records import adapter
 from runner.state.store import Store, Transaction
 
-INBOX, CURSORS = "channels/inbox", "channels/cursors"
 MAX_TEXT_CHARS, MAX_SUBJECT_CHARS, MAX_DATA_BYTES, MAX_FOLLOWS = 30_000, 1000, 30_000, 100
 
 

@@ -1,4 +1,4 @@
-"""Where the outbox's files are on the state branch."""
+"""Where the channels' files are: those on the state branch, and a repository's own wording."""
 
 from typing import Literal
 
@@ -6,6 +6,8 @@ from runner.core.ids import digest
 from runner.state.store import View
 
 OUTBOX, ALERTS, LOG = "outbox", "alerts", "deliveries"
+INBOX, CURSORS = "channels/inbox", "channels/cursors"
+SUFFIX = ".txt.j2"  # of a template
 # What failed or is uncertain lies apart, where no pass reads it.
 Waiting = Literal["pending", "failed", "uncertain"]
 
@@ -20,6 +22,10 @@ def delivery(channel: str, id: str, status: Waiting) -> str:
 
 def standing(channel: str) -> str:
     return f"{OUTBOX}/{channel}/standing.yaml"
+
+
+def is_wording(root: str, path: str) -> bool:
+    return path.startswith(f"{root}templates/messages/") and path.endswith(SUFFIX)
 
 
 def channels(view: View) -> list[str]:

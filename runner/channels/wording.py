@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from runner.channels.layout import SUFFIX, is_wording
 from runner.channels.messages import Outgoing
 from runner.channels.payloads import REQUESTED, SHAPES
 from runner.core.text import one_line, printable, spelled_out
@@ -14,8 +15,6 @@ from runner.core.text import one_line, printable, spelled_out
 if TYPE_CHECKING:
     from jinja2 import Environment
 
-FOLDER = "templates/messages/"
-SUFFIX = ".txt.j2"
 SUBJECT_WIDTH = 150
 MAX_BYTES = 200_000  # where a service sets no lower limit
 _MARGIN = "│ "  # beside what is to be decided, so that none of it passes for the runner's own words
@@ -100,10 +99,6 @@ class Wording:
         if not too_many:
             raise ValueError("the message is too long, even without its `detail`")
         return showing(too_many - 1)
-
-
-def is_wording(root: str, path: str) -> bool:
-    return path.startswith(root + FOLDER) and path.endswith(SUFFIX)
 
 
 def _names(type: str) -> list[str]:

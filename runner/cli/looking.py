@@ -19,12 +19,13 @@ commands = typer.Typer()
 @commands.command()
 def status(offline: Offline = False, as_json: AsJson = False) -> None:
     """Show the condition of each spec, the latest runs, and when each Schedule comes next."""
-    from runner.api import reconciling, standing
+    from runner.api import standing
+    from runner.api.unmerged import unmerged
 
     with here() as site:
         world = look(site, offline)
         rows = standing.statuses(site, world)
-        for notice in () if offline else reconciling.unmerged(site, world):
+        for notice in () if offline else unmerged(site, world):
             output.note(notice)
     if as_json:
         return output.json(rows)

@@ -61,7 +61,7 @@ def cat(
 def put(name: RunName, path: Annotated[str, typer.Argument(metavar="PATH")]) -> None:
     """Write stdin to a file of a suspended run. The agents are told."""
     from runner.api import editing
-    from runner.workspace.folder import MAX_FILE_BYTES
+    from runner.workspace.changes import MAX_FILE_BYTES
 
     content = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
     with here() as site:

@@ -5,9 +5,10 @@ import asyncio
 from runner.core.errors import RunnerError
 from runner.core.text import clip
 from runner.forge.defusing import defused
+from runner.forge.texts import text_of
 from runner.mission import branches
 from runner.mission.job import Job
-from runner.mission.proposing import followed_pull, text_of
+from runner.mission.proposing import followed_pull
 from runner.mission.steps import answer_of, stretches
 from runner.run.events import Delivered, RunFinished, RunPaused
 from runner.run.mail import FEEDBACK

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Protocol
 
 from runner.agent.prompts import Prompts, is_prompt
-from runner.channels.wording import Wording, is_wording
+from runner.channels.layout import is_wording
 from runner.mission.personas import PERSONA_FILES, Personas
 from runner.mission.vetting import outside, scopes, servers, skills
 from runner.models.options import option_problems
@@ -22,6 +22,7 @@ from runner.spec.kinds.workspace import is_on_machine
 from runner.spec.problems import Problem
 
 if TYPE_CHECKING:
+    from runner.channels.wording import Wording
     from runner.mission.skills.library import Library
 
 _COMMIT_IT = "Commit it, and give its path from the root of the repository."
@@ -50,7 +51,13 @@ class Blueprint:
     scripts: dict[str, bytes]  # by provider
     doubtful: set[str]  # files that do not show what they define
     files: Files
-    wording: Wording = field(default_factory=Wording)
+    wordings: Mapping[str, bytes] = field(default_factory=dict)  # the templates of messages
+
+    @cached_property
+    def wording(self) -> "Wording":
+        from runner.channels.wording import Wording
+
+        return Wording(self.root, self.wordings)
 
     @cached_property
     def skills(self) -> "Library":
@@ -86,9 +93,9 @@ def read_blueprint(
         f"{path}: skipped, since it is a link" for path in sorted(paths) if path not in contents
     ]
     scripts = _read_scripts(files, catalog)
-    wording = Wording(root, contents)
-    catalog.notices += wording.notices()
-    blueprint = Blueprint(root, catalog, Prompts(root, contents), scripts, doubtful, files, wording)
+    wordings = {path: content for path, content in contents.items() if is_wording(root, path)}
+    blueprint = Blueprint(root, catalog, Prompts(root, contents), scripts, doubtful, files, wordings)
+    catalog.notices += blueprint.wording.notices() if wordings else ()
     _check_options(catalog)
     faults = [*coherence.faults(catalog), *_budget_faults(catalog), *_file_faults(files, catalog)]
     if (

@@ -5,8 +5,8 @@ from functools import cached_property
 
 from runner.core.ids import digest
 from runner.mission.blueprint import Blueprint
-from runner.models.client import Target
 from runner.models.pricing import Pricing, price_of
+from runner.models.target import Target
 from runner.run.events import Messaged, RunStarted
 from runner.spec.catalog import Catalog, Ref
 from runner.spec.kinds import Agent, Mission, Team

@@ -9,9 +9,7 @@ from runner.run import layout, requests, settling
 from runner.run.context import Run
 from runner.run.events import RunFinished, RunPaused
 from runner.run.halts import Postponed
-from runner.run.state import RESUMED, RunState
-
-SUSPENDED_BY_ORDER = "SuspendedByOrder"
+from runner.run.state import RESUMED, SUSPENDED_BY_ORDER, RunState
 
 Ending = RunPaused | RunFinished
 

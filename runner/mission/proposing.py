@@ -4,7 +4,8 @@ import asyncio
 
 from runner.core.text import one_line
 from runner.forge.base import Forge, ForgeError, Pull
-from runner.forge.defusing import defused, without_closing
+from runner.forge.defusing import defused
+from runner.forge.texts import text_of
 from runner.forge.tracker import NotPosted, Subject
 from runner.mission import branches
 from runner.mission.job import Job
@@ -18,12 +19,6 @@ _NO_BRACKETS = str.maketrans("[]", "()")
 
 def title_of(job: Job) -> str:
     return one_line(job.brief.mission.deliver.title or job.state.started.goal.strip().partition("\n")[0], 72)
-
-
-def text_of(template: str, /, **facts: object) -> str:
-    from runner.core.templates import environment
-
-    return without_closing(environment().get_template(f"pulls/{template}.md.j2").render(facts))
 
 
 def followed_pull(state: RunState) -> int | None:

@@ -2,6 +2,7 @@
 
 from runner.channels import ignoring, inbox, marks, threads
 from runner.channels.messages import Incoming
+from runner.channels.services.adapter import Polled
 from runner.core import clock
 from runner.core.secrets import Redactor
 from runner.reconcile.world import World
@@ -63,3 +64,16 @@ class Arrivals:
     def _is_reply(self, message: Incoming) -> bool:
         paths = (threads.path_of(self._channel, each) for each in message.follows[: inbox.MAX_FOLLOWS])
         return any(map(self._world.state.entry, paths))
+
+
+def storing(world: World, channel: str, polled: Polled, arrivals: Arrivals) -> Transaction:
+    """What is ignored needs no mark, since the cursor has passed it."""
+    for message in polled.messages:
+        if earlier := marks.earlier(world.state, channel, message):
+            if earlier != marks.mark_of(message):
+                arrivals.ignore(message, "another message had its id")
+        elif why := arrivals.obstacle(message):
+            arrivals.ignore(message, why)
+        else:
+            arrivals.keep(message)
+    return arrivals.beside(inbox.moving_cursor(world.state, channel, polled.cursor))

@@ -3,19 +3,21 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from runner.channels.inbox import INBOX
+from runner.channels.layout import INBOX
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.forge.base import NoToken
-from runner.reconcile import following, gating, lanes, schedules, triggers
+from runner.reconcile import following, gating, lanes, schedules
 from runner.reconcile.gating import Gatekeeper
 from runner.reconcile.observer import Observer
-from runner.reconcile.routing import Router
 from runner.reconcile.world import World
 from runner.run.halts import Outage
 from runner.state.store import Conflict, Transaction
+
+if TYPE_CHECKING:
+    from runner.reconcile.triggers import Poll
 
 ResultT = TypeVar("ResultT")
 POLLS_AT_ONCE = 4
@@ -56,7 +58,7 @@ class Intake:
         follow_ups: list[Transaction] = []
         if is_polling := self._is_time_to_poll():
             self._polled_at = clock.stamp(now)
-            polls = [triggers.Poll(self._observer, world, *lane) for lane in lanes.lanes_of(world, "Trigger")]
+            polls = self._polls(world)
             followed = await self._guarded("following", partial(following.polls, self._observer, world)) or {}
             found = await asyncio.gather(
                 *(self._guarded(f"{each.owner} {each.mission}", each.move) for each in polls)
@@ -66,15 +68,12 @@ class Intake:
                 moves += [move] if move.lane != world.lanes(move.owner).get(move.mission) else []
                 if move.remark:
                     self._notice(move.remark)
-        router = Router(self._observer, world)
-        routed = await self._guarded("messages", router.transactions) if world.state.entry(INBOX) else None
-        self.unreadable = router.errors
-        transactions = [*lanes.transactions(world, moves, self._observer.site.redactor), *follow_ups]
-        transactions += routed or ()
+        routed, remarks = await self._routed(world)
+        transactions = [*lanes.transactions(world, moves, self._observer.site.redactor), *follow_ups, *routed]
         self.errors.pop("queueing", None)
         faults = await asyncio.gather(*map(self._observer.store.commit, transactions), return_exceptions=True)
         if not any(faults):
-            for remark in router.remarks if routed is not None else ():
+            for remark in remarks:
                 self._notice(remark)
             for run, started in (each for move in moves for each in move.runs.items() if each[1].event):
                 event = started.event or {}
@@ -87,6 +86,25 @@ class Intake:
             elif is_polling:
                 self._polled_at = ""
         return any(not isinstance(fault, RunnerError) for fault in faults)
+
+    def _polls(self, world: World) -> list["Poll"]:
+        if not world.catalog.triggers:
+            return []
+        from runner.reconcile.triggers import Poll
+
+        return [Poll(self._observer, world, *lane) for lane in lanes.lanes_of(world, "Trigger")]
+
+    async def _routed(self, world: World) -> tuple[list[Transaction], list[str]]:
+        """What becomes of the waiting messages, and what to say once that has landed."""
+        self.unreadable = {}
+        if not world.state.entry(INBOX):
+            return [], []
+        from runner.reconcile.routing import Router
+
+        router = Router(self._observer, world)
+        routed = await self._guarded("messages", router.transactions)
+        self.unreadable = router.errors
+        return ([], []) if routed is None else (routed, router.remarks)
 
     async def _gated(self, world: World, moves: list[lanes.Move]) -> list[lanes.Move]:
         if moves and Gatekeeper.has_slots(world):

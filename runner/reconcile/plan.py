@@ -6,16 +6,14 @@ from datetime import datetime
 from typing import Literal
 
 from runner.core.clock import stamp
-from runner.mission.ending import SUSPENDED_BY_ORDER
 from runner.reconcile import ordering, schedules
 from runner.reconcile.world import Blocker, World
 from runner.run import raising
 from runner.run.events import Messaged, Requested, RunFinished, RunPaused
 from runner.run.spending import Account, Books, is_unbounded, shared_budgets
-from runner.run.state import QUEUED
+from runner.run.state import NEEDS_SIGNAL, QUEUED, SUSPENDED_BY_ORDER
 from runner.run.summary import Summary
 from runner.state.store import View
-from runner.tools.builtin.wait_signal import NEEDS_SIGNAL
 
 Verb = Literal["start", "resume", "supersede", "cancel", "suspend", "update", "retry", "reopen", "wait"]
 

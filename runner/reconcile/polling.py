@@ -3,18 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
-from runner.channels import inbox, marks
-from runner.channels.services import adapter_of
-from runner.channels.services.adapter import Adapter, Polled
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.mission import secrets
-from runner.reconcile.arrivals import Arrivals
 from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
 from runner.spec.catalog import Ref
-from runner.state.store import Conflict, Transaction
+from runner.state.store import Conflict
+
+if TYPE_CHECKING:
+    from runner.channels.services.adapter import Adapter
 
 PATIENCE_SECONDS = 180
 
@@ -36,6 +36,8 @@ class Polling:
     def begin(self, world: World, tasks: asyncio.TaskGroup) -> None:
         for name, channel in () if world.catalog.halted else world.catalog.channels.items():
             if channel.is_polled and Ref("Channel", name) not in world.catalog.stalled and self._is_due(name):
+                from runner.channels.services import adapter_of
+
                 self._polled_at[name] = clock.later(0)
                 self.under_way[name] = task = tasks.create_task(self._poll(world, adapter_of(name, channel)))
                 task.add_done_callback(partial(self._end, name))
@@ -53,7 +55,7 @@ class Polling:
             return name not in self.under_way
         return bool(self._every and abs(clock.seconds_between(last, clock.later(0))) >= self._every)
 
-    async def _poll(self, world: World, adapter: Adapter) -> bool:
+    async def _poll(self, world: World, adapter: "Adapter") -> bool:
         owner = f"Channel/{adapter.name}"
         self.errors.pop(owner, None)
         try:
@@ -65,7 +67,10 @@ class Polling:
             self.errors[owner] = RunnerError(f"{owner} cannot be polled ({type(error).__name__}).")
         return False
 
-    async def _take(self, world: World, adapter: Adapter) -> bool:
+    async def _take(self, world: World, adapter: "Adapter") -> bool:
+        from runner.channels import inbox
+        from runner.reconcile.arrivals import Arrivals, storing
+
         name, redactor = adapter.name, self._observer.site.redactor
         if lacks := await asyncio.to_thread(secrets.unlock_in, adapter.secrets_to_receive, redactor):
             self._notice(f"Channel/{name} is left for another runner to poll. {secrets.explained(lacks)}")
@@ -76,9 +81,7 @@ class Polling:
             return False
         arrivals = Arrivals(world, name, redactor)
         try:
-            await self._observer.store.commit(
-                await asyncio.to_thread(_storing, world, name, polled, arrivals)
-            )
+            await self._observer.store.commit(await asyncio.to_thread(storing, world, name, polled, arrivals))
         except Conflict:
             del self._polled_at[name]  # a rival has taken these, and maybe not all
             return True
@@ -88,16 +91,3 @@ class Polling:
         for remark in (*first, *arrivals.ignored[:10]):
             self._notice(str(remark))
         return True
-
-
-def _storing(world: World, channel: str, polled: Polled, arrivals: Arrivals) -> Transaction:
-    """What is ignored needs no mark, since the cursor has passed it."""
-    for message in polled.messages:
-        if earlier := marks.earlier(world.state, channel, message):
-            if earlier != marks.mark_of(message):
-                arrivals.ignore(message, "another message had its id")
-        elif why := arrivals.obstacle(message):
-            arrivals.ignore(message, why)
-        else:
-            arrivals.keep(message)
-    return arrivals.beside(inbox.moving_cursor(world.state, channel, polled.cursor))

@@ -4,7 +4,7 @@ import shlex
 
 from runner.core.text import spelled_out
 from runner.forge.base import MAX_BODY_CHARS, Forge
-from runner.mission.proposing import text_of
+from runner.forge.texts import text_of
 from runner.reconcile.quorum import quorums, spelled
 from runner.reconcile.world import World
 from runner.run import amounts, segments

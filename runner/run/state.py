@@ -21,9 +21,8 @@ from runner.workspace.changes import Changes
 
 Phase = Literal["Pending", "Running", "Waiting", "Suspended", "Succeeded", "Failed", "Cancelled"]
 RESUMED = events.RunPaused("Pending", "Resumed", "The next pass goes on from here.")
-
-
 QUEUED = events.RunPaused("Pending", "Queued", "The next pass starts it.")
+SUSPENDED_BY_ORDER, NEEDS_SIGNAL = "SuspendedByOrder", "NeedsSignal"  # reasons for a pause
 RUN_MARK = "\nRun-Started: "
 
 _ONLY_LOOKS_BACK = re.compile(r"\d+:(review|lesson)(#\d+)?")

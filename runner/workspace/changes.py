@@ -7,6 +7,8 @@ from functools import cache
 from runner.git.repository import LINK, Entry, mode_of
 from runner.workspace.patterns import judge, parse
 
+MAX_FILE_BYTES = 50 * 2**20  # forges refuse files of 100 MB
+
 Changes = dict[str, Entry | None]  # by path; None for a removed file
 
 

@@ -12,9 +12,9 @@ from typing import Self
 from runner.git import lfs
 from runner.git.repository import EXECUTABLE, FILE, SUBMODULE, Entry, mode_of
 from runner.workspace import disk
-from runner.workspace.changes import Changes, folders_of, outside, parents
+from runner.workspace.changes import MAX_FILE_BYTES, Changes, folders_of, outside, parents
 from runner.workspace.errors import FileError
-from runner.workspace.folder import MAX_FILE_BYTES, Folder
+from runner.workspace.folder import Folder
 from runner.workspace.ignore import Ignore
 from runner.workspace.placing import placeable
 from runner.workspace.repo import MAIN, WORKTREES, folder_of, worktree_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.git.repository import FILE, SUBMODULE, Entry
 from runner.workspace import disk
-from runner.workspace.changes import Changes, outside, parents
+from runner.workspace.changes import MAX_FILE_BYTES, Changes, outside, parents
 from runner.workspace.errors import FileError
 from runner.workspace.ignore import Ignore, is_unstorable
 from runner.workspace.links import Links
@@ -16,7 +16,6 @@ from runner.workspace.repo import folder_of
 from runner.workspace.source import Base
 from runner.workspace.stamps import Stamps
 
-MAX_FILE_BYTES = 50 * 2**20  # forges refuse files of 100 MB
 MAX_FILES_PER_COMMAND = 10_000
 
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")

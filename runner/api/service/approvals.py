@@ -26,7 +26,7 @@ from runner.shapes.approvals import Approval, ApprovalFilter, Decision, Outcome,
 from runner.shapes.base import Accepted, Page
 from runner.state import records
 from runner.state.store import Transaction
-from runner.workspace.folder import MAX_FILE_BYTES
+from runner.workspace.changes import MAX_FILE_BYTES
 
 LISTED = "`GET /v1/approvals` lists those that wait."
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from runner.api import looking
-from runner.api.reconciling import place_of
+from runner.api.unmerged import place_of
 from runner.api.watching.tips import Lookout, Tips
 from runner.core import clock
 from runner.reconcile import outbound

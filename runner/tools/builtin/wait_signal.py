@@ -4,12 +4,12 @@ from runner.core import clock
 from runner.models.messages import Json, ToolSchema
 from runner.run import events
 from runner.run.halts import Postponed
+from runner.run.state import NEEDS_SIGNAL
 from runner.tools.desk import TaskDesk
 from runner.tools.schematic import Schematic
 from runner.tools.tool import ToolError
 
 NAME = "wait_signal"
-NEEDS_SIGNAL = "NeedsSignal"
 _DESCRIPTION = "Wait until an outside system sends a signal, and get its JSON. One that came early is kept."
 
 
