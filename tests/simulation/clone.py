@@ -57,11 +57,15 @@ class Repository:
     def find(self, oid):
         return self.read(oid) if oid in self.has else None
 
+    def find_all(self, oids):
+        """A commit comes with all its folders."""
+        return [b"" if oid.partition(":")[0] in self.has else None for oid in oids]
+
     def read(self, oid):
         self._need(oid)
         return self._objects.blobs[oid] if oid in self._objects.blobs else self.snapshot(oid).message.encode()
 
-    def entries(self, tree):
+    def entries(self, tree, content=None):
         """A folder's id is `<commit>:<path>/`."""
         commit, _, folder = tree.removesuffix("^{tree}").partition(":")
         entries = {}
@@ -132,20 +136,25 @@ class Link:
         self._travel()
         return Refs(tips, MAIN)
 
-    def fetch(self, commits, *, tags=True):
+    def fetch(self, commits, *, tags=True, like=None):
         if missing := set(commits.values()) - self.repository.has:
             self._download(missing)
             for commit in [] if self._thin else map(self.repository.snapshot, missing):
                 for each in commit.ancestry():
                     self.repository.has.update([each.id, *each.files.values()])
 
+    def fetch_top(self, name, commit):
+        self.fetch({name: commit})
+
+    fetch_commit = fetch_top
+
     def deepen(self, commit):
         pass
 
     def blobs(self, oids):
-        if missing := set(oids) - self.repository.has:
+        if missing := set(files := [oid for oid in oids if ":" not in oid]) - self.repository.has:
             self._download(missing)
-        return {oid: self.repository.read(oid) for oid in oids}
+        return {oid: self.repository.read(oid) for oid in files}
 
     def push(self, updates, *, atomic):
         kernel, faults, process, sent = self._kernel, self._faults, self._kernel.process, self._kernel.now
