@@ -95,15 +95,21 @@ class Link:
         listed = os.fsdecode(self._reach("ls-remote", "--heads", "origin", *names))
         return {name: tip for tip, name in (line.split("\t") for line in listed.splitlines())}
 
-    def fetch(self, commits: Mapping[str, str], *, tags: bool = True) -> None:
-        """Brings those that are missing. Each is kept under its name, so that the next fetch is small."""
+    def fetch(self, commits: Mapping[str, str], *, tags: bool = True, like: str | None = None) -> None:
+        """Brings those that are missing. Each is kept under its name, so that the next fetch is small.
+
+        `like` is another name, whose commit has much in common with them.
+        """
         missing = {name: id for name, id in commits.items() if self.repository.find(f"{id}^{{tree}}") is None}
         if not missing:
             return
         wanted = [f"+{commit}:{self._seen}/{name}" for name, commit in missing.items()]
         also = ["+refs/tags/*:refs/tags/*"] if tags and not self._thin else []
         try:
-            self._fetch("--depth=1" if self._thin else "--update-shallow", wanted=wanted + also)
+            if self._thin:
+                self._fetch("--depth=1", wanted=wanted, known=filter(None, [*missing, like]))
+            else:
+                self._fetch("--update-shallow", wanted=wanted + also)
         except _NotATip:
             self._fetch_everything(missing.values(), tags=also)
             for name, commit in missing.items():
@@ -121,7 +127,7 @@ class Link:
         """The first step of `fetch_top`."""
         if self._alone and self.repository.find(f"{self._seen}/{name}") is None:
             with suppress(_Declined):
-                self._fetch("--depth=1", *self._alone, wanted=[f"+{commit}:{self._seen}/{name}"])
+                self._fetch("--depth=1", *self._alone, wanted=[f"+{commit}:{self._seen}/{name}"], known=())
                 return
         self.fetch({name: commit})
 
@@ -200,11 +206,9 @@ class Link:
 
     def _fetch_objects(self, oids: Iterable[str], *options: str) -> None:
         """It moves no ref, so any number can go on together."""
-        self._transfer(
-            "--no-auto-gc", *options, wanted=oids, config=["-c", "fetch.negotiationAlgorithm=noop"]
-        )
+        self._transfer("--no-auto-gc", *options, wanted=oids, known=())
 
-    def _fetch(self, *options: str, wanted: Iterable[str]) -> None:
+    def _fetch(self, *options: str, wanted: Iterable[str], known: Iterable[str] | None = None) -> None:
         with self.repository.locked():
             # A fetch that was killed leaves git's own locks behind; ours shows that none is running.
             for stale in [
@@ -212,11 +216,15 @@ class Link:
                 *self.repository.path.glob("refs/**/*.lock"),
             ]:
                 stale.unlink(missing_ok=True)
-            self._transfer(*options, wanted=wanted)
+            self._transfer(*options, wanted=wanted, known=known)
 
-    def _transfer(self, *options: str, wanted: Iterable[str], config: Iterable[str] = ()) -> None:
+    def _transfer(self, *options: str, wanted: Iterable[str], known: Iterable[str] | None) -> None:
+        """The remote hears only of the commits with the `known` names, since it walks all that they hold."""
         usual = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         usual += ["--no-filter"] * self._unfiltered.exists()
+        tips = [ref for name in known or () if self.repository.find(ref := f"{self._seen}/{name}")]
+        usual += [f"--negotiation-tip={tip}" for tip in tips]
+        config = [] if tips or known is None else ["-c", "fetch.negotiationAlgorithm=noop"]
         self._reach(*config, "fetch", *usual, *options, "--stdin", "origin", stdin="\n".join(wanted).encode())
 
     def _reach(self, *args: str, stdin: bytes = b"") -> bytes:

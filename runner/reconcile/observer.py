@@ -103,7 +103,7 @@ class Observer:
 
     def revision(self, commit: str, kept_as: str = "pinned") -> Revision:
         if commit not in self._revisions:
-            self.site.origin.fetch({kept_as: commit})
+            self.site.origin.fetch({kept_as: commit}, like="specs")
             specs = Tree(self.site.origin, commit)
             self._revisions[commit] = Revision(specs, read_blueprint(Committed(specs)))
         return self._revisions[commit]

@@ -87,5 +87,5 @@ def _some(what: str, candidates: list[str | None]) -> list[str]:
 
 
 def _newest(link: Link, what: str, commits: list[str]) -> str:
-    link.fetch({f"{what}-{index}": commit for index, commit in enumerate(commits)})
+    link.fetch({f"{what}-{index}": commit for index, commit in enumerate(commits)}, like=what)
     return max(commits, key=link.repository.commit_time)

@@ -248,6 +248,7 @@ class Store:
         """The fault of each, those to push, and what is written with them."""
         faults: list[Exception | None] = []
         chosen, written = [], dict(self.view.written)
+        self.view.tree.prepare(path for each in transactions for path in each.files)
         for transaction in transactions:
             # A push can land and still report failure.
             own = {path: self._oid(transaction.files[path]) for path in transaction.expected}

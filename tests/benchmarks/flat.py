@@ -1,4 +1,7 @@
-"""What stored runs add to a command, and an idle pass's round trips: `python -m tests.benchmarks.flat [REPEATS]`."""
+"""What stored runs add to a command, and an idle pass's round trips.
+
+python -m tests.benchmarks.flat [REPEATS] [processor]
+"""
 
 import resource
 import shutil
@@ -14,9 +17,10 @@ from tests.benchmarks import stored
 from tests.benchmarks.distant import distant
 from tests.support.project import mission, spec
 
-RUNS = 10_000
+RUNS, REPEATS = 10_000, 5
 COMMANDS = {"idle pass": "reconcile", "status": "status", "approvals": "approvals"}
 MISSION = "one small mission"
+CHECK = "git's own check of one push"
 WORKER = {
     "specs/worker.yaml": [
         spec("Provider", "fake", type="scripted", script="replies.yaml"),
@@ -31,7 +35,7 @@ class Figure:
     """Medians, in seconds."""
 
     work: str
-    start: str  # "warm" or "fresh clone"
+    start: str  # "warm", "fresh clone", or for the check "on the remote"
     none: float
     stored: float
     with_branches: float  # each stored run still has its result branch
@@ -78,10 +82,19 @@ def _one_round(project, number, clock):
         project.commit(mission(name := f"small-{start[:4]}-{number}"))
         yield MISSION, start, run("reconcile")
         assert project.result(f"{name}-1", "a.txt") == "a"
+    yield CHECK, "on the remote", _check_of_a_push(project, clock)
 
 
-def flatness(repeats=3, runs=RUNS, clock=time.perf_counter):
-    """A `Figure` for each work and start. The remote is on the same disk; a fresh clone is shallow, as in CI."""
+def _check_of_a_push(project, clock):
+    """What `git receive-pack` runs before it moves a ref. It walks every folder of the commit before."""
+    commit = project.on_remote("commit-tree", "-m", "Next", "-p", "runner/state", "runner/state^{tree}")
+    began = clock()
+    project.on_remote("rev-list", "--objects", "--quiet", commit, "--not", "--all")
+    return clock() - began
+
+
+def flatness(repeats=REPEATS, runs=RUNS, clock=time.perf_counter):
+    """The remote is on the same disk. A fresh clone is shallow and has no cache, as in CI."""
     with tempfile.TemporaryDirectory() as folder:
         projects = {
             "none": settled(Path(folder, "none"), 0),
@@ -113,15 +126,24 @@ def round_trips(runs=RUNS):
     return figures
 
 
-def main(repeats=3, by="clock"):
-    print(f"| Work | Start | None | {RUNS:,} runs | And their branches |\n|---|---|--:|--:|--:|")
-    for each in flatness(int(repeats), clock=processor_time if by == "processor" else time.perf_counter):
-        print(
+def table(figures):
+    yield f"| Work | Start | None | {RUNS:,} runs | And their branches |\n|---|---|--:|--:|--:|"
+    for each in figures:
+        yield (
             f"| {each.work} | {each.start} | {each.none:.3f} s | {each.stored:.3f} s, {each.ratio:.2f}x "
             f"| {each.with_branches:.3f} s, {each.ratio_with_branches:.2f}x |"
         )
-    for start, counts in round_trips().items():
-        print(f"Idle pass, {start}: {counts}")
+
+
+def trips_table(figures):
+    yield "| Idle pass | Connections | Requests | Waits |\n|---|--:|--:|--:|"
+    for start, counts in figures.items():
+        yield f"| {start} | {counts['connections']} | {counts['requests']} | {counts['waits']} |"
+
+
+def main(repeats=REPEATS, by="clock"):
+    figures = flatness(int(repeats), clock=processor_time if by == "processor" else time.perf_counter)
+    print(*table(figures), "", *trips_table(round_trips()), sep="\n")
 
 
 if __name__ == "__main__":

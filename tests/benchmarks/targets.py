@@ -24,13 +24,17 @@ def against_peers(work, entries):
 
 
 def flatness(repeats):
-    for each in flat.flatness(repeats):
+    figures = flat.flatness(max(repeats, flat.REPEATS))  # with fewer, noise decides
+    print("### With runs stored\n", *flat.table(figures), "", sep="\n", flush=True)
+    for each in (each for each in figures if each.work != flat.CHECK):
         work = f"{each.work.capitalize()}, {each.start}, {flat.RUNS:,} runs stored"
         yield _at_most(work, 1.2, each.ratio, _time(each.stored), f"{_time(each.none)}, with none")
 
 
 def round_trips(_repeats):
-    requests = flat.round_trips()["warm"]["requests"]
+    figures = flat.round_trips()
+    print("### Round trips\n", *flat.trips_table(figures), "", sep="\n", flush=True)
+    requests = figures["warm"]["requests"]
     yield _row("Requests to the remote in a warm idle pass", str(requests), "", "", "1", requests == 1)
 
 

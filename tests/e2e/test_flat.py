@@ -1,5 +1,7 @@
 """What a command asks of the remote, and takes from it, does not grow with the runs that are stored."""
 
+import re
+
 import pytest
 
 from runner.run import layout
@@ -52,6 +54,29 @@ def test_a_machine_takes_only_the_runs_that_it_needs_and_asks_once_when_idle(sto
     # What it is sent now builds on folders that it never had.
     assert len(machine.json("archive", "--before", "1s", "--dry-run")["runs"]) >= RUNS
     assert machine.status("job")[0] == "Succeeded"
+
+
+def test_a_fetch_of_specs_does_not_make_the_remote_walk_the_state(stored):
+    project, _ = stored
+    project.runner("status")
+    before = project.on_remote("rev-parse", "main")
+    project.commit({"NOTES.md": "New."})
+    project.runner("status", env={"GIT_TRACE_PACKET": str(trace := project.home / "packets")})
+    assert set(re.findall(r"fetch> have (\w+)", trace.read_text())) == {before}
+
+
+UNUSED = r"channels\.(?!layout)|forge\.trackers|fleet|reconcile\.relay|sandbox\.cont|mission\.outside\.coding"
+ENGINE = r"tools|agent\.loop|mission\.job|models\.(?:wires|client)|workspace\.copy"
+
+
+@pytest.mark.parametrize("command", ["reconcile", "status", "approvals"])
+def test_a_command_imports_only_what_it_uses(stored, command):
+    project, _ = stored
+    project.commit(mission(f"for-{command}"))
+    imported = project.runner(command, env={"PYTHONPROFILEIMPORTTIME": "1"}, cold=True).stderr
+    unwanted = UNUSED if command == "reconcile" else f"{UNUSED}|{ENGINE}"
+    assert "runner.reconcile.world" in imported
+    assert re.findall(rf" runner\.(?:{unwanted})\S*", imported) == []
 
 
 def test_a_remote_that_serves_no_folder_alone_is_read_whole(stored):
