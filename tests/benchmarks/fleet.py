@@ -4,14 +4,14 @@ Run it as `python -m tests.benchmarks.fleet`.
 """
 
 import argparse
-import itertools
 import os
 import platform
 import re
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, deque
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,58 +19,102 @@ from tests.support.deploying import WITH_DEPLOY, Outside
 from tests.support.fleet import Processes, Temporal
 from tests.support.model_server import ModelServer, call, say
 from tests.support.project import crew, new_project, spec
+from tests.support.relaying import relay_settings
 
 DISPATCH = ("reconcile", "--engine", "temporal")
 WORKERS = 4
+READY = "slots for"
 STALL_SECONDS = 300
 
 
 class Fleet:
-    def __init__(self, project, temporal, processes, slots):
-        self.project, self.temporal, self.processes, self._slots = project, temporal, processes, slots
+    def __init__(self, project, temporal, processes):
+        self.project, self.temporal, self._processes = project, temporal, processes
+        self.folder = project.remote.parent
 
-    def machine(self):
+    def start(self, *words):
+        """On a machine of its own, so that all which a killed process had not pushed is lost."""
         machine = self.project.another()
         machine.env = self.project.env | {key: machine.env[key] for key in ("HOME", "RUNNER_CACHE")}
-        return machine
-
-    def worker(self):
-        """Each has a machine of its own, so that all which a killed one had not pushed is lost."""
-        return self.processes.start(self.machine(), "worker", "--slots", str(self._slots), cold=True)
-
-    def count(self, folder):
-        return sum(path.startswith(folder) for path in self.project.state_files())
+        return self._processes.start(machine, *words, cold=True)
 
     def finished(self):
         files = self.project.state_files()
         return sum(path.endswith("/run.yaml") for path in files) - sum(p.startswith("active/") for p in files)
 
+    def logs(self):
+        return sorted(self.folder.glob("*/home/*.log"), key=os.path.getmtime)
+
     def verify(self, missions):
         phases = self.project.sql("select phase, count(*) as runs from runs group by phase")
         require(phases == [{"phase": "Succeeded", "runs": missions}], f"The runs ended as {phases}.")
-        self.project.runner("verify", cold=True)
+        self.project.runner("verify")
+        logs = "".join(log.read_text() for log in self.logs())
+        require("Traceback" not in logs, logs[logs.find("Traceback") :][:3000])
 
 
 @contextmanager
-def fleet_for(options, respond, missions, slots, *, agent=None, files=lambda folder: {}, **settings):
+def fleet_for(respond, missions, *, agent=None, files=lambda folder: {}, **settings):
     with (
         tempfile.TemporaryDirectory() as scratch,
         ModelServer(respond) as server,
         Temporal(folder := Path(scratch)) as temporal,
         Processes() as processes,
     ):
-        project = new_project(folder)
-        project.env |= temporal.env
+        project, (shared, secret) = new_project(folder), relay_settings(**settings)
+        project.env |= temporal.env | secret
         goals = [spec("Mission", f"m{n}", agent="coder", goal=f"Ship v{n}.") for n in range(missions)]
-        specs = {"specs/crew.yaml": crew(server, agent=agent), "specs/missions.yaml": goals}
-        project.commit(specs | files(folder) | {"specs/settings.yaml": spec("Settings", "all", **settings)})
+        specs = {"specs/crew.yaml": [*crew(server, agent=agent), shared], "specs/missions.yaml": goals}
+        project.commit(specs | files(folder))
         project.runner("init", cold=True)
+        fleet = Fleet(project, temporal, processes)
         try:
-            yield Fleet(project, temporal, processes, slots)
+            fleet.start("relay").says("Relaying")
+            yield fleet
         except BaseException:
-            for log in sorted(folder.glob("*/home/*.log"), key=os.path.getmtime)[-6:]:
+            for log in fleet.logs()[-6:]:
                 print(f"\n{log}:", *log.read_text().splitlines()[-15:], sep="\n", file=sys.stderr)
             raise
+
+
+class Person:
+    """Is asked about each effect that was cut off, and looks it up in the receiver's own record."""
+
+    def __init__(self, project, outside):
+        self._project, self._outside = project, outside
+        self.verdicts = {}
+
+    def attend(self):
+        asked = {ref.rpartition("/")[2] for ref in self._project.refs() if "/runner/approve/" in ref}
+        for request in self._project.json("approvals") if asked - self.verdicts.keys() else ():
+            require(request["type"] == "effect", f"A request was not expected: {request}")
+            if request["id"] not in self.verdicts:
+                self.verdicts[request["id"]] = happened = request["subject"]["key"] in self._outside.keys
+                self._project.runner("approve", request["id"], "--happened" if happened else "--not-happened")
+
+
+class Culling:
+    """Kills the oldest worker, once the last one's successor is up."""
+
+    def __init__(self, fleet, seconds):
+        self._fleet, self._seconds, self.times = fleet, seconds, []
+        self._workers = deque(fleet.start("worker") for _ in range(WORKERS))
+        for worker in self._workers:
+            worker.says(READY, STALL_SECONDS)
+
+    def kill_if_due(self):
+        is_due = not self.times or time.monotonic() - self.times[-1] >= self._seconds
+        if is_due and READY in self._workers[-1].log:
+            self._workers.popleft().kill()
+            self.times.append(time.monotonic())
+            self._workers.append(self._fleet.start("worker"))
+
+    def supervise(self):
+        """Only one that started while Temporal was away may end by itself."""
+        for worker in [each for each in self._workers if not each.is_alive]:
+            require(READY not in worker.log, f"A worker has ended:\n{worker.log[-2000:]}")
+            self._workers.remove(worker)
+            self._workers.append(self._fleet.start("worker"))
 
 
 def survival(options):
@@ -82,63 +126,51 @@ def survival(options):
         return Outside(folder).tool(approval="never", timeout="10s")
 
     missions = options.missions
-    with fleet_for(options, respond, missions, 8, agent=WITH_DEPLOY, files=tool, lease="30s") as fleet:
-        outside, project = Outside(fleet.project.remote.parent), fleet.project
-        workers = [fleet.worker().says("slots") for _ in range(WORKERS)]
+    with (
+        fleet_for(respond, missions, agent=WITH_DEPLOY, files=tool, lease="20s") as fleet,
+        ThreadPoolExecutor(1) as desk,
+    ):
+        outside = Outside(fleet.folder)
+        person, culling = Person(fleet.project, outside), Culling(fleet, options.kill_every)
         began = moved_at = time.monotonic()
-        dispatcher = fleet.processes.start(fleet.machine(), *DISPATCH, "--watch", "--poll", "2s", cold=True)
-        victims, kills, restarts, decided, done = itertools.cycle(range(WORKERS)), 0, 0, {}, 0
+        dispatcher = fleet.start(*DISPATCH, "--watch", "--poll", "5s")
+        attending, restarts, done = desk.submit(person.attend), 0, 0
         while done < missions:
-            time.sleep(options.kill_every)
+            time.sleep(1)
             require(dispatcher.is_alive, "The dispatcher has ended.")
             require(time.monotonic() - moved_at < STALL_SECONDS, "The fleet has stalled.")
+            culling.supervise()
             # The last runs get peace, or each kill could catch one of them again.
-            if fleet.count("runs/") and len(outside.keys) < 0.98 * missions:
-                workers[victim := next(victims)].kill()
-                workers[victim], kills = fleet.worker(), kills + 1
+            if 0 < len(outside.keys) < 0.95 * missions:
+                culling.kill_if_due()
             if not restarts and done > missions / 3:
                 fleet.temporal.kill()
                 fleet.temporal.start()
                 restarts += 1
-            # As a supervisor would, for one that started while Temporal was away.
-            workers = [each if each.is_alive else fleet.worker() for each in workers]
-            decide(project, outside, decided)
-            if (now_done := fleet.finished()) > done:
-                done, moved_at = now_done, time.monotonic()
-            print(f"{time.monotonic() - began:4.0f} s: {done} done, {kills} kills", file=sys.stderr)
-        seconds = time.monotonic() - began
+            if attending.done():
+                attending.result()
+                attending = desk.submit(person.attend)
+            if (finished := fleet.finished()) > done:
+                done, moved_at = finished, time.monotonic()
+                print(f"{moved_at - began:4.0f} s: {done} done, {len(culling.times)} kills", file=sys.stderr)
+        attending.result()
         dispatcher.stop()
-        logs = "".join(log.read_text() for log in outside.folder.glob("*/home/*.log"))
-        require("Traceback" not in logs, logs[logs.find("Traceback") :][:3000])
-        received = Counter(outside.versions)
+        received, kills, verdicts = Counter(outside.versions), culling.times, person.verdicts.values()
         twice, lost = sum(n > 1 for n in received.values()), missions - len(received)
-        require(not (twice or lost) and restarts, f"{twice} twice, {lost} lost, {restarts} restarts.")
+        require(not (twice or lost), f"{twice} effects happened twice, and {lost} never.")
+        require(restarts and kills[1:], "It was over too soon. Give it more missions.")
         fleet.verify(missions)
-        [taken] = project.sql("select count(*) as n from events where type = 'run_recovered'")
+        [taken] = fleet.project.sql("select count(*) as n from events where type = 'run_recovered'")
         return {
             "missions, each with one effect": f"{missions:,}",
-            "workers killed": kills,
+            "workers killed": f"{len(kills)}, one each {(kills[-1] - kills[0]) / (len(kills) - 1):.0f} s",
             "restarts of Temporal, with an empty database": restarts,
             "runs taken over": taken["n"],
-            "effects left to a person": f"{len(decided)}, of which {sum(decided.values())} had happened",
-            "effects made twice, or lost": f"{twice}, {lost}",
+            "effects left to a person": f"{len(verdicts)}, of which {sum(verdicts)} had happened",
+            "effects made twice; lost": f"{twice}; {lost}",
             "`runner verify`": "clean",
-            "time": f"{seconds:.0f} s",
+            "time": f"{moved_at - began:.0f} s",
         }
-
-
-def decide(project, outside, decided):
-    """Plays the person, who looks in the receiver's own record."""
-    for id in (ref.rpartition("/")[2] for ref in project.refs() if "/runner/approve/" in ref):
-        if id not in decided:
-            break
-    else:
-        return
-    for request in project.json("approvals"):
-        require(request["type"] == "effect", f"A request was not expected: {request}")
-        if request["id"] not in decided:
-            decided[request["id"]] = happened = request["subject"]["key"] in outside.keys
-            project.runner("approve", request["id"], "--happened" if happened else "--not-happened")
 
 
 def scaling(options):
@@ -146,16 +178,15 @@ def scaling(options):
         time.sleep(options.reply)
         return say("Done.")
 
-    slots, missions, seconds = 4, 80, {}
+    slots, missions, seconds = 4, 48, {}
     for count in (1, WORKERS):
-        with fleet_for(options, respond, missions, slots) as fleet:
-            for worker in [fleet.worker() for _ in range(count)]:
-                worker.says("slots")
+        with fleet_for(respond, missions, maxRuns=slots) as fleet:
+            for worker in [fleet.start("worker") for _ in range(count)]:
+                worker.says(READY)
             began = time.monotonic()
-            with fleet.machine().start(*DISPATCH, cold=True) as dispatcher:
-                _, said = dispatcher.communicate()
+            dispatcher = fleet.start(*DISPATCH)
+            require(dispatcher.wait() == 0, dispatcher.log[-2000:])
             seconds[count] = time.monotonic() - began
-            require(dispatcher.returncode == 0, said[-2000:])
             fleet.verify(missions)
     return {
         "work": f"{missions} missions, one reply of {options.reply:g} s each, {slots} slots a worker",
@@ -175,7 +206,7 @@ def main():
     parser.add_argument("--only", choices=trials)
     parser.add_argument("--missions", type=int, default=1000, help="for survival (default: 1000)")
     parser.add_argument("--kill-every", type=float, default=5, help="seconds (default: 5)")
-    parser.add_argument("--reply", type=float, default=10, help="seconds, for scaling (default: 10)")
+    parser.add_argument("--reply", type=float, default=20, help="seconds, for scaling (default: 20)")
     options = parser.parse_args()
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores.")
     for name in [options.only] if options.only else trials:

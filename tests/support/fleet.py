@@ -115,9 +115,12 @@ class Process:
         assert text in self.log, self.log
         return self
 
+    def wait(self, seconds=None):
+        return self._process.wait(seconds)
+
     def stop(self):
         self._process.terminate()
-        assert self._process.wait(60) == 0, self.log
+        assert self.wait(60) == 0, self.log
         assert "Traceback" not in self.log, self.log
 
     def kill(self):
