@@ -16,7 +16,7 @@ def connect(folder: Path, *, offline: bool) -> Database:
     with ExitStack() as stack:
         site = stack.enter_context(Site(folder))
         past = stack.enter_context(Past(site, offline=offline, notice=partial(print, file=sys.stderr)))
-        database = past.with_commits().database
+        database = past.with_all().database
         # A relation may outlive the connection's Python object, so its files are kept to the end.
         atexit.register(stack.pop_all().close)
     return database
@@ -24,4 +24,4 @@ def connect(folder: Path, *, offline: bool) -> Database:
 
 def init_file(past: Past) -> Path:
     """SQL that defines the views in any DuckDB."""
-    return snapshot(past.with_commits(), past.site.cache / "sql" / "plain")
+    return snapshot(past.with_all(), past.site.cache / "sql" / "plain")

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from runner.history import confined, gates, portable, saved
 from runner.history.columns import ORIGIN
-from runner.history.commit_views import COMMIT_VIEWS
 from runner.history.confined import QueryFailed, Result
 from runner.history.views import JOURNAL_VIEWS, views
 from runner.spec import inputs
@@ -48,6 +47,7 @@ def check_tests(catalog: Catalog) -> None:
         for name, test in catalog.tests.items()
         for index, each in enumerate(test.expect.sql)
     }
+    others = [each for each in views() if each not in JOURNAL_VIEWS]
     asked = {key: (each.query, {"run": ""}) for key, each in wanted.items()}
     for (name, index), shape in confined.shapes(asked, portable.empty(JOURNAL_VIEWS)).items():
         try:
@@ -57,7 +57,7 @@ def check_tests(catalog: Catalog) -> None:
                 shape.holds()
         except QueryFailed as error:
             cause, advice = _fault(error)
-            if absent := next((each.name for each in COMMIT_VIEWS if f"name {each.name} " in cause), None):
+            if absent := next((each.name for each in others if f"name {each.name} " in cause), None):
                 cause, advice = f"a Test has no view {absent}", "It sees only the journal of its own run."
             _refuse(catalog, Ref("Test", name), ("expect", "sql", index), cause, advice)
 

@@ -71,7 +71,7 @@ async def carry(
             if is_failing or not may_start():
                 return
             note(Attempt(delivery.id))
-            note(attempt := await _attempt(adapter, delivery))
+            note(attempt := await send_once(adapter, delivery))
             is_failing |= attempt.blames_channel
 
     async with asyncio.TaskGroup() as workers:
@@ -80,7 +80,7 @@ async def carry(
     return attempts
 
 
-async def _attempt(adapter: Adapter, delivery: Delivery) -> Attempt:
+async def send_once(adapter: Adapter, delivery: Delivery) -> Attempt:
     id = delivery.id
     try:
         async with asyncio.timeout(adapter.patience):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 import orjson
@@ -9,6 +10,7 @@ import orjson
 from runner.channels.layout import LOG
 from runner.channels.outbox import Delivery, Files
 from runner.core import clock
+from runner.core.errors import RunnerError
 from runner.core.ids import nonce
 from runner.core.text import one_line
 from runner.git.tree import Tree
@@ -60,5 +62,15 @@ def finish(ends: Sequence[tuple[Delivery, End, str]], principal: str | None = No
 
 def read(state: Tree, folder: str = LOG) -> Iterator[Finished]:
     """`folder` may be that of a month or a day."""
-    for content in state.read(state.walk(folder)).values():
-        yield from map(records.adapter(Finished).validate_json, content.splitlines())
+    for path, content in state.read(state.walk(folder)).items():
+        try:
+            yield from decoded(content)
+        except ValueError as error:
+            raise RunnerError(f"{path} on runner/state cannot be read.", "See `runner verify`.") from error
+
+
+def decoded(content: bytes) -> list[Finished]:
+    found: list[Finished] = [*map(records.adapter(Finished).validate_json, content.splitlines())]
+    for time in {time for each in found for time in (each.queued_at, each.finished_at)}:
+        datetime.fromisoformat(time)
+    return found

@@ -80,7 +80,7 @@ class Said:
     text: str
 
 
-REQUESTED, REPLY = "approval.requested", "reply"
+REQUESTED, REPLY, TEST = "approval.requested", "reply", "channel.test"
 SHAPES: dict[str, type] = {
     "run.started": OfRun,
     **dict.fromkeys(("run.succeeded", "run.failed", "run.cancelled"), Ended),
@@ -89,4 +89,5 @@ SHAPES: dict[str, type] = {
     **dict.fromkeys((REQUESTED, "approval.decided"), OfRequest),
     "spec.stalled": Stalled,
     REPLY: Said,
+    TEST: Said,
 }

@@ -24,7 +24,7 @@ GROUPS = (
     *("starting", "specs", "running", "chatting", "submitting", "looking", "deciding", "controlling"),
     *("workspaces", "git", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
     *("worker", "serve", "relay", "token", "knowledge", "mcp", "secrets", "sharing", "archiving"),
-    *("sandboxes", "upkeep"),
+    *("channels", "sandboxes", "upkeep"),
 )
 
 

@@ -60,7 +60,7 @@ def sql(
     offline: Offline = False,
     as_json: AsJson = False,
 ) -> None:
-    """Query the history of runs, calls, checks, approvals and deliveries."""
+    """Query the history of runs, calls, checks, approvals, results and deliveries."""
     from runner.cli import answers
 
     if as_json and format not in (None, Format.json):

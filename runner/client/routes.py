@@ -16,6 +16,15 @@ from runner.shapes.authority import (
     Token,
 )
 from runner.shapes.base import Accepted, Identity, Page
+from runner.shapes.channels import (
+    Channel,
+    ChannelDetail,
+    ChannelTest,
+    Delivery,
+    Mended,
+    Resolution,
+    Retry,
+)
 from runner.shapes.files import (
     Artifact,
     ChangedFile,
@@ -538,6 +547,40 @@ class Routes(Connection):
     def run_schedule(self, name: str, *, key: str | None = None) -> Triggered:
         """Run it now. Its next slot comes as it would have."""
         return self._one(Triggered, Call("POST", "/v1/schedules/{name}/run", locals()))
+
+    def list_channels(self, *, page_size: int | None = None, cursor: str | None = None) -> Iterator[Channel]:
+        """How each stands. Secrets are only named."""
+        return self._all(Page[Channel], Call("GET", "/v1/channels", locals()))
+
+    def get_channel(self, name: str) -> ChannelDetail:
+        """One Channel, with the latest messages that it ignored."""
+        return self._one(ChannelDetail, Call("GET", "/v1/channels/{name}", locals()))
+
+    def list_deliveries(
+        self, name: str, *, page_size: int | None = None, cursor: str | None = None
+    ) -> Iterator[Delivery]:
+        """Its unfinished messages: uncertain, failed and then pending, the oldest first."""
+        return self._all(Page[Delivery], Call("GET", "/v1/channels/{name}/deliveries", locals()))
+
+    def test_channel(self, name: str, *, key: str | None = None) -> ChannelTest:
+        """Send one real message from this server, and open its mailbox if it has one."""
+        return self._one(ChannelTest, Call("POST", "/v1/channels/{name}/test", locals()))
+
+    def retry_deliveries(self, name: str, body: Retry | None = None, *, key: str | None = None) -> Mended:
+        """Queue messages again, and end the back-off."""
+        return self._one(Mended, Call("POST", "/v1/channels/{name}/retry", locals()))
+
+    def resume_channel(self, name: str, *, key: str | None = None) -> Mended:
+        """End a pause or a back-off."""
+        return self._one(Mended, Call("POST", "/v1/channels/{name}/resume", locals()))
+
+    def resolve_deliveries(self, name: str, body: Resolution, *, key: str | None = None) -> Mended:
+        """Mark messages as sent or cancelled, without sending them."""
+        return self._one(Mended, Call("POST", "/v1/channels/{name}/resolve", locals()))
+
+    def reset_channel_cursor(self, name: str, *, key: str | None = None) -> Mended:
+        """Skip all mail that has not been read, up to the next poll."""
+        return self._one(Mended, Call("DELETE", "/v1/channels/{name}/cursor", locals()))
 
     def list_cards(
         self,

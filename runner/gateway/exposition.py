@@ -36,6 +36,7 @@ class _Reading(Collector):
             "waiting_requests": ("Requests that wait for a person.", now.waiting_requests),
             "unknown_effects": ("Effects whose outcome a person must find out.", now.unknown_effects),
             "expired_leases": ("Runs whose runner has gone silent.", now.expired_leases),
+            "stuck_channels": ("Channels whose messages do not get through.", now.stuck_channels),
             "stuck_sandboxes": ("Containers on this machine that should have ended.", now.stuck_sandboxes),
             "leaked_sandboxes": ("Containers on this machine whose runner has died.", now.leaked_sandboxes),
             "unapplied_specs": ("Specs that no pass has acted on.", len(now.revision.unapplied)),

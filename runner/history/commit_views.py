@@ -2,8 +2,8 @@
 
 from runner.history.columns import COUNT, EVENT, TEXT, TIME, Column, View
 
-DELIVERIES = View(
-    "deliveries",
+RESULTS = View(
+    "results",
     "One row for each change that was pushed as a result, and what became of it.",
     (
         *EVENT,
@@ -39,4 +39,4 @@ REVISIONS = View(
         Column("spec_revision", TEXT, "The latest commit up to it that did."),
     ),
 )
-COMMIT_VIEWS = (DELIVERIES, REVISIONS)
+COMMIT_VIEWS = (RESULTS, REVISIONS)

@@ -19,11 +19,11 @@ def losses(history: History, selection: Selection, commits: Sequence[str]) -> di
     """A run counts once and in whole, under the first kind that fits it."""
     query = f"""
         WITH later AS (SELECT unnest(string_split($commits, ' ')) AS commit),
-        results AS (
+        fates AS (
             SELECT run,
                 bool_or(merged AND NOT coalesce(reverted, false) AND merge_commit IN (FROM later)) AS is_lost,
                 bool_or(is_last AND merged IS NOT true) AS is_open
-            FROM deliveries WHERE repository IS NULL AND target IS NULL GROUP BY run
+            FROM results WHERE repository IS NULL AND target IS NULL GROUP BY run
         ),
         sorted AS (
             SELECT run, mission, CASE
@@ -32,7 +32,7 @@ def losses(history: History, selection: Selection, commits: Sequence[str]) -> di
                 WHEN is_open THEN 'unmerged'
                 WHEN finished_at IS NULL THEN 'unfinished'
                 ELSE 'other' END AS kind
-            FROM ({selection.runs()} AND revision IS NOT NULL) LEFT JOIN results USING (run)
+            FROM ({selection.runs()} AND revision IS NOT NULL) LEFT JOIN fates USING (run)
         )
         SELECT kind, run, mission, count(DISTINCT run) AS runs, {COSTS}
         FROM sorted LEFT JOIN model_calls USING (run) WHERE kind IS NOT NULL

@@ -1,4 +1,4 @@
-"""The views that follow from the journals."""
+"""The views that follow from the state."""
 
 import re
 
@@ -179,14 +179,30 @@ REVIEWS = View(
         Column("findings", "VARCHAR[]", "What it found."),
     ),
 )
+DELIVERIES = View(
+    "deliveries",
+    "One row for each message that a channel has sent, cancelled or still holds.",
+    (
+        Column("id", TEXT, "The message's id, which a webhook gets as `webhook-id`."),
+        Column("channel", TEXT, "The Channel's name."),
+        Column("event", TEXT, "What it tells of, such as `run.failed`; `reply` for an answer to a message."),
+        Column("run", TEXT, "The run that it is about; NULL if none."),
+        Column("status", TEXT, "`pending`, `failed` or `uncertain`; in the end `sent` or `cancelled`."),
+        Column("attempts", COUNT, "How often a runner began to send it."),
+        Column("queued_at", TIME, "When it was queued, or last queued again."),
+        Column("finished_at", TIME, "When it was recorded as sent or cancelled; NULL until then."),
+        Column("reason", TEXT, "Why it failed or was cancelled, or what the person who resolved it said."),
+        Column("principal", TEXT, "The person who resolved it, if one did."),
+    ),
+)
 JOURNAL_VIEWS = (RUNS, EVENTS, MODEL_CALLS, TOOL_CALLS, SUBTASKS, CHECKS, REVIEWS, APPROVALS, RECEIPTS)
 
 
 def views() -> tuple[View, ...]:
-    return *JOURNAL_VIEWS, *COMMIT_VIEWS
+    return *JOURNAL_VIEWS, *COMMIT_VIEWS, DELIVERIES
 
 
-def needs_commits(query: str) -> bool:
+def needs(query: str, *wanted: View) -> bool:
     """It may err only towards yes."""
-    names = [view.name for view in COMMIT_VIEWS]
+    names = [view.name for view in wanted]
     return bool(re.search("|".join([*names, "show", "information_schema", "duckdb_", "query"]), query, re.I))

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from runner.core.locks import lock
+from runner.history.manifest import edition
 from runner.reconcile.bookmark import Bookmark, Signs, age_of
 from runner.reconcile.site import Site
 
@@ -27,7 +29,7 @@ class Past:
         self._signs = Signs(site, offline)
         self._has_noted_age = False
         self._held = ExitStack()
-        self._has_commits = False
+        self._has_commits = self._has_deliveries = False
 
     def __enter__(self) -> Self:
         return self
@@ -66,11 +68,38 @@ class Past:
             self._has_commits = True
         return self.history
 
+    def with_deliveries(self) -> "History":
+        """While the state stays the same, this reads no spec."""
+        from runner.history import deliveries
+
+        history, folder = self.history, self.site.cache / "deliveries"
+        if not self._has_deliveries:
+            with lock(folder / "lock"):
+                stamp, due = folder / "stamp", f"{edition()} {self._bookmark.state}"
+                if not stamp.exists() or stamp.read_text() != due:
+                    stamp.unlink(missing_ok=True)
+                    history.problems.extend(
+                        problems := deliveries.update(history.database, folder, self.world.state)
+                    )
+                    stamp.write_text("" if problems else f"{edition()} {self.world.state.commit}")
+                    for problem in problems:
+                        self.notice(f"warning: {problem}")
+                deliveries.add_table(history.database, folder)
+            self._has_deliveries = True
+        return history
+
+    def with_all(self) -> "History":
+        self.with_deliveries()
+        return self.with_commits()
+
     def answering(self, query: str) -> "History":
         """With each view that the query may need."""
-        from runner.history.views import needs_commits
+        from runner.history.commit_views import COMMIT_VIEWS
+        from runner.history.views import DELIVERIES, needs
 
-        return self.with_commits() if needs_commits(query) else self.history
+        if needs(query, DELIVERIES):
+            self.with_deliveries()
+        return self.with_commits() if needs(query, *COMMIT_VIEWS) else self.history
 
     def remembered(self, question: str, answer: "Callable[[World], Any]") -> Any:
         """An answer in JSON's types, which holds for as long as the specs and the state stay the same."""

@@ -36,6 +36,9 @@ class Operations(Shape):
     waiting_requests: int
     unknown_effects: int
     expired_leases: int
+    stuck_channels: int = Field(
+        description="Those that are paused, back off, or hold a failed or uncertain message."
+    )
     stuck_sandboxes: int = Field(description="Containers on this machine that should have ended.")
     leaked_sandboxes: int = Field(description="Those whose runner has died.")
 

@@ -1,4 +1,4 @@
-"""What `deliveries` costs: `python -m tests.benchmarks.merges [RUNS [COMMITS]]`.
+"""What `results` costs: `python -m tests.benchmarks.merges [RUNS [COMMITS]]`.
 
 People edit 500 files of 200 lines. Two results in three are squashed with a new message, after somebody
 has edited the same file; the rest stay open.
@@ -20,7 +20,7 @@ from tests.history import synthetic
 from tests.support.project import new_project
 
 FILES, LINES, SHELF = 500, 200, "refs/runner/kept/2027-01"
-MERGED = "select count(*) filter (merged) as merged, count(*) filter (not merged) as open from deliveries"
+MERGED = "select count(*) filter (merged) as merged, count(*) filter (not merged) as open from results"
 
 
 def commit(ref, files, parent=""):
@@ -100,10 +100,10 @@ def main(runs=10_000, commits=50_000):
 
         timed("the journals alone, first", sql("select count(*) from runs"))
         timed("the journals alone, warm", sql("select count(*) from runs"))
-        print(timed("deliveries, first", sql(MERGED)), f"{runs * 2 // 3} should be merged")
-        timed("deliveries, warm", sql(MERGED))
+        print(timed("results, first", sql(MERGED)), f"{runs * 2 // 3} should be merged")
+        timed("results, warm", sql(MERGED))
         project.commit({"src/0/0.py": "changed\n"})
-        timed("deliveries, after one commit", sql(MERGED))
+        timed("results, after one commit", sql(MERGED))
         timed("quality", lambda: project.runner("quality", cold=True))
         place = project.git("grep", "-n", "^run = ", "src").split(":run")[0]
         print(timed("why", lambda: project.runner("why", place, cold=True)))

@@ -2,7 +2,6 @@
 
 from dataclasses import fields
 
-import pytest
 from standardwebhooks import Webhook
 
 from runner.channels.payloads import SHAPES
@@ -11,13 +10,6 @@ from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team, writes
 from tests.support.project import crew, mission, spec
 from tests.support.receiver import SECRET, Receiver
-
-
-@pytest.fixture
-def hook(project):
-    with Receiver() as receiver:
-        project.env |= receiver.env
-        yield receiver
 
 
 def test_a_team_s_run_is_told_in_order_to_those_that_ask_for_it(project, ready, hook):

@@ -9,24 +9,14 @@ import pytest
 from runner.channels import log, mending, outbox
 from runner.channels.messages import Outgoing
 from runner.core.errors import RunnerError
-from runner.reconcile.observer import Observer
-from runner.reconcile.site import Site
 from tests.support.chats import Slack
 from tests.support.clocks import Clock
 from tests.support.forge_server import Answer
 from tests.support.model_server import say
 from tests.support.models import Gate
 from tests.support.project import mission, spec, until
-from tests.support.receiver import Receiver
 
 BOTH = ["run.started", "run.succeeded"]
-
-
-@pytest.fixture
-def hook(project):
-    with Receiver() as receiver:
-        project.env |= receiver.env
-        yield receiver
 
 
 @pytest.fixture
@@ -35,19 +25,6 @@ def slack(project):
         project.env |= service.env
         service.files = {"specs/chat.yaml": spec("Channel", "chat", events=BOTH, **service.spec)}
         yield service
-
-
-@pytest.fixture
-def store(project, monkeypatch):
-    """Gives the state as it is now, to read and to mend."""
-    monkeypatch.setenv("RUNNER_CACHE", str(project.home / "operator"))
-    with Site(project.path) as site:
-
-        def fresh():
-            (observer := Observer(site)).observe()
-            return observer.store
-
-        yield fresh
 
 
 def answers(request):

@@ -60,7 +60,7 @@ def test_validate_binds_each_query_and_checks_each_gate(project):
         "syntax": "SELEC 1",
         "writes": "DROP VIEW runs",
         "undeclared": "SELECT $days",
-        "number": "SELECT count(*) FROM deliveries",
+        "number": "SELECT count(*) FROM results",
         "file": "FROM read_text('README')",
         "origin": "SELECT origin = '.' FROM runs",
     }
@@ -118,7 +118,7 @@ def test_several_repositories_by_folder_and_by_address(project, tmp_path):
         {"origin": address, "runs": 1, "usd": 0.25},
         {"origin": ".", "runs": 2, "usd": 0.5},
     ]
-    sql = "SELECT DISTINCT origin FROM runs ANTI JOIN deliveries USING (origin, run) ORDER BY ALL"
+    sql = "SELECT DISTINCT origin FROM runs ANTI JOIN results USING (origin, run) ORDER BY ALL"
     project.write({"specs/origins.yaml": spec("Query", "origins", sql=sql)})
     assert project.json(*both, "--query", "origins", "--offline") == [{"origin": "."}, {"origin": address}]
     twice = project.runner("sql", "FROM runs", "--repo", ".", "--repo", str(project.remote), exits=2)

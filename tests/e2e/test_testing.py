@@ -130,7 +130,7 @@ def test_each_unmet_expectation_says_what_happened_and_nothing_idle_passes(proje
         )
         | a_test("waits", deploys, expect={"answer": {"lacks": "sorry"}})
         | a_test("anyhow", expect={"phase": "Failed"})
-        | a_test("sql", expect={"sql": "SELECT true FROM deliveries"})
+        | a_test("sql", expect={"sql": "SELECT true FROM results"})
         | a_test("short", writing)
         | a_test(
             "unoffered",
@@ -200,7 +200,7 @@ def test_each_unmet_expectation_says_what_happened_and_nothing_idle_passes(proje
                 "Expected an answer",
             ],
             "anyhow": ["error", "Add a `reason`"],
-            "sql": ["error", "a Test has no view deliveries"],
+            "sql": ["error", "a Test has no view results"],
             "unoffered": ["deploy has no argument 'versoin'"],
             "short": ["No reply is left for coder"],
             "empty": ["error", "it expects nothing"],

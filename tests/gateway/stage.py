@@ -3,14 +3,18 @@
 from contextlib import contextmanager
 from typing import get_args
 
+from runner.channels import inbox
+from runner.channels.outbox import Delivery
 from runner.client import Client
-from runner.shapes import approvals, authority, files, history, runs, specs
+from runner.shapes import approvals, authority, channels, files, history, runs, specs
 from tests.docs.routes import routes
+from tests.support.announcements import announced
 from tests.support.containers import new_record
 from tests.support.model_server import ModelServer, call, calls, say
-from tests.support.project import crew, mission, new_project, spec
+from tests.support.project import crew, mission, new_project, spec, until
 from tests.support.remembering import put
 from tests.support.serving import PRIVATE, Gateway, gateway_specs, secret_of, token
+from tests.support.state_editor import Editor
 
 SCOPES = [each for each in get_args(authority.Scope) if each != "admin"]
 MODEL_KEY = "the-key-of-the-provider"
@@ -31,6 +35,7 @@ FILES = {
     "specs/more.yaml": [
         spec("Query", "all", sql="SELECT * FROM events"),
         spec("Query", "spare", sql="SELECT 1"),
+        spec("Channel", "hook", type="webhook", secret={"env": "MODEL_KEY"}),
         spec("Schedule", "yearly", cron="0 3 1 7 *", mission="fails"),
     ],
     **gateway_specs(*TOKENS),
@@ -95,6 +100,15 @@ def _ended_sandbox(gateway, run):
     return record.id
 
 
+def _stuck_message(gateway):
+    """Beside a cursor. tests/channels comes by both in the usual ways."""
+    message = announced("reply")
+    files = Delivery(channel="hook", message=message, status="uncertain", queued_at=message.at).files()
+    Editor(gateway.project).push(files | {inbox.cursor_path("hook"): "1 1"})
+    until(lambda: gateway.as_("root").get("/v1/channels/hook").json()["uncertain"])
+    return message.id
+
+
 def rightful_calls(gateway):
     """The arguments of each route's method, in an order in which all succeed."""
     done, waiting, paused, lacking, failed = gateway.runs.values()
@@ -108,6 +122,7 @@ def rightful_calls(gateway):
         point = next(ana.list_checkpoints(paused)).at
         package = specs.Import(content=root.export_team("dev").content, rename={"dev": "copy"})
         sandbox = _ended_sandbox(gateway, ana.get_run(done))
+    stuck = _stuck_message(gateway)
     job, yes = runs.Submission(mission="job"), approvals.Decision(decision="approved", answer="Yes.")
     special = {
         "get_approval": {"id": asked["question"]},
@@ -158,6 +173,11 @@ def rightful_calls(gateway):
         "submit_with_files": {"body": job, "materials": {"é.bin": b"\0\xff"}},
         "submit_published": {"mission": "job", "body": {}},
         "run_schedule": {"name": "yearly"},
+        **{name: {"name": "hook"} for name, route in routes().items() if "/channels/" in route.path},
+        "resolve_deliveries": {
+            "name": "hook",
+            "body": channels.Resolution(ids=[stuck], status="sent", reason="Seen."),
+        },
         "test_provider": {"name": "local"},
         "test_agent": {"name": "coder"},
         "validate_specs": {"body": specs.Draft(yaml=QUERY)},

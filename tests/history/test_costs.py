@@ -144,7 +144,7 @@ def test_subtasks_checks_and_reviews_agree_with_the_journals(story):
 
 def test_other_programs_get_the_same_views(story):
     project, charges = story
-    query = "SELECT count(*), (SELECT count(*) FROM deliveries) > 0 FROM model_calls"
+    query = "SELECT count(*), (SELECT count(*) FROM results) > 0 FROM model_calls"
     script = f"import runner; print(runner.connect('clone', offline=True).sql({query!r}).fetchall())"
     path = project.runner("sql", "--init").stdout.strip()
     printed = subprocess.check_output(

@@ -1,4 +1,4 @@
-"""`deliveries` and `revisions`, after each way in which people land results and take them back."""
+"""`results` and `revisions`, after each way in which people land results and take them back."""
 
 import json
 import shutil
@@ -6,7 +6,7 @@ import shutil
 from tests.history.landing import TEXT, Person, editing, job, obeying, orders, writing
 from tests.support.project import new_project
 
-FATES = "select run, merged, evidence, intact, reverted from deliveries order by run, seq"
+FATES = "select run, merged, evidence, intact, reverted from results order by run, seq"
 SERVICES = "".join(f"{name}:\n  retries: 3\n  timeout: 5\n  debug: no\n" for name in "ab")
 OPEN, UNKNOWN = (False, None, None, False), (None, None, None, None)
 
@@ -78,9 +78,7 @@ def test_each_way_of_landing_is_told_from_what_only_looks_like_it(project, ready
         return found
 
     assert without_twins(fates(project)) == expected
-    [row] = project.sql(
-        "select merge_commit, merged_at >= time as later from deliveries where run = 'squash-1'"
-    )
+    [row] = project.sql("select merge_commit, merged_at >= time as later from results where run = 'squash-1'")
     assert row == {"merge_commit": squashed, "later": True}
 
     person.git("revert", "--no-edit", "-m1", person.git("log", "-1", "--format=%H", "--grep=result/merge-1"))
@@ -145,7 +143,7 @@ def test_a_fixed_branch_another_repository_and_the_revisions_of_the_specs(projec
 
     shutil.rmtree(elsewhere.remote)
     assert fates(project, "--offline") == found
-    assert "is unknown" in project.runner("sql", "from deliveries").stderr
+    assert "is unknown" in project.runner("sql", "from results").stderr
     assert fates(project) == found | {"away": UNKNOWN}
 
 
@@ -159,5 +157,5 @@ def test_a_follow_up_that_changes_nothing_leaves_its_run_merged(project, ready):
     project.runner("message", "job", orders(writing("b", TEXT)))
     project.runner("reconcile")
 
-    assert project.sql("select is_last, merged from deliveries") == [{"is_last": True, "merged": True}]
+    assert project.sql("select is_last, merged from results") == [{"is_last": True, "merged": True}]
     assert len(project.events("job-1", "delivered")) == 2

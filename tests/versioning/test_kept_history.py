@@ -158,7 +158,7 @@ def test_a_rebase_moves_the_base_the_pull_request_and_the_protected_files(hosted
     assert "has delivered a result for main" in refused.stderr
     hosted.merge("bo", pull.number, "merge")
     assert hosted.git("show", "main:a.txt") == "feature"
-    assert fresh.sql("select merged, evidence from deliveries") == [{"merged": True, "evidence": "commit"}]
+    assert fresh.sql("select merged, evidence from results") == [{"merged": True, "evidence": "commit"}]
 
 
 def test_a_teams_histories_are_stacked_and_what_is_lost_or_left_is_named(project, ready):
@@ -251,7 +251,7 @@ def test_a_named_branch_keeps_history_and_what_ends_badly_is_not_delivered(proje
     project.git("merge", "-q", "--no-ff", "--no-edit", "origin/deps")
     project.git("revert", "--no-edit", f"{delivered}^")
     project.git("push", "-q", "origin", "main")
-    fates = project.sql("select merged, reverted from deliveries order by run")
+    fates = project.sql("select merged, reverted from results order by run")
     assert [(*each.values(),) for each in fates] == [(True, True), (True, False)]
 
 

@@ -8,11 +8,13 @@ from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.api.service.snapshot import Snapshot
 from runner.core import clock
+from runner.reconcile import outbound
 from runner.reconcile.status import stored_refs
 from runner.reconcile.world import World
 from runner.sandbox.containers.records import Records
 from runner.shapes.operations import Operations, Revision, Woken
 from runner.spec.catalog import Ref
+from runner.state.store import View
 
 UNFINISHED = ("Pending", "Running", "Waiting", "Suspended")
 
@@ -28,6 +30,9 @@ async def snapshot(service: Service, caller: Caller) -> Operations:
     runs = seen.world.active.values()
     requests = [each for run in runs for each in run.requests if each.id not in seen.world.decisions]
     containers = await asyncio.to_thread(Records(seen.observer.site.cache).all)
+    troubles = await asyncio.to_thread(
+        seen.keep, "troubles", lambda: outbound.troubles(View(seen.world.state))
+    )
     return Operations(
         version=service.version,
         started_at=service.started_at,
@@ -40,6 +45,7 @@ async def snapshot(service: Service, caller: Caller) -> Operations:
         waiting_requests=len(requests),
         unknown_effects=sum(each.type == "effect" for each in requests),
         expired_leases=sum(run.lease.until < now for run in runs if run.lease),
+        stuck_channels=len({each.channel for each in troubles if each.is_stuck}),
         stuck_sandboxes=sum(each.state == "stuck" for each in containers),
         leaked_sandboxes=sum(each.state == "leaked" for each in containers),
     )

@@ -18,10 +18,10 @@ from runner.core.ids import nonce
 from runner.history import engine
 from runner.history.cache import History
 from runner.history.columns import JSON, TEXT, Column
-from runner.history.commit_views import COMMIT_VIEWS, DELIVERIES, REVISIONS
+from runner.history.commit_views import COMMIT_VIEWS, RESULTS, REVISIONS
 from runner.history.engine import literal
 from runner.history.selection import Selection, period
-from runner.history.views import EVENTS, JOURNAL_VIEWS, RUNS, views
+from runner.history.views import DELIVERIES, EVENTS, JOURNAL_VIEWS, RUNS, views
 from runner.reconcile.past import Past
 from runner.reconcile.world import World
 from runner.shapes.history import Among
@@ -34,7 +34,8 @@ _BLANKED = " ".join(
 )
 _REPLACED = {
     RUNS.name: "NULL::VARCHAR AS repository",
-    DELIVERIES.name: "NULL::VARCHAR AS repository",
+    RESULTS.name: "NULL::VARCHAR AS repository",
+    DELIVERIES.name: "NULL::VARCHAR AS reason",  # it may name servers and recipients
     EVENTS.name: f"CASE type {_BLANKED} ELSE data END AS data",
 }
 
@@ -75,6 +76,14 @@ class Seen(Past):
             self._has_commits = True
         return self.history
 
+    def with_deliveries(self) -> History:
+        if not self._has_deliveries:
+            with self._whole.busy:
+                self._whole.past.with_deliveries()
+            self._narrow([DELIVERIES.name])
+            self._has_deliveries = True
+        return self.history
+
     def remembered(self, question: str, answer: Callable[[World], Any]) -> Any:
         if question not in self._answers:
             self._answers[question] = answer(self.world)
@@ -97,7 +106,8 @@ class Seen(Past):
             among = (
                 "revision IN (SELECT revision FROM runs)" if name == REVISIONS.name else "run IN (FROM seen)"
             )
-            replaced = f"REPLACE ({_REPLACED[name]})" if name in _REPLACED else ""
+            is_whole = name not in _REPLACED or (name == DELIVERIES.name and self.runs is None)
+            replaced = "" if is_whole else f"REPLACE ({_REPLACED[name]})"
             self.history.database.execute(f"""
                 CREATE TEMP VIEW {name} AS SELECT * {replaced} FROM memory.main.{name}
                 WHERE {"true" if self.runs is None else among}""")

@@ -2,7 +2,6 @@
 
 import asyncio
 from pathlib import Path
-from typing import TypeVar
 
 from runner.api import sandboxing
 from runner.api.service.acting import Act
@@ -20,7 +19,6 @@ from runner.shapes.base import Page
 from runner.shapes.runs import Order
 from runner.shapes.sandboxes import Sandbox, SandboxEvidence
 
-ShapeT = TypeVar("ShapeT", bound=Sandbox)
 _BACKWARDS = str.maketrans("0123456789", "9876543210")
 
 
@@ -29,7 +27,7 @@ async def listed(service: Service, caller: Caller, limit: int, cursor: str | Non
     seen = await service.mirror.now()
     records = await asyncio.to_thread(Records(_cache(seen)).all)
     own = [
-        _veiled(seen, sandboxing.described(each))
+        Veil.of(seen).shape(sandboxing.described(each))
         for each in records
         if await _may(service, seen, caller, "read", each)
     ]
@@ -39,7 +37,7 @@ async def listed(service: Service, caller: Caller, limit: int, cursor: str | Non
 async def one(service: Service, caller: Caller, id: str) -> SandboxEvidence:
     caller.require("read")
     seen, record = await _found(service, caller, id)
-    return _veiled(seen, await asyncio.to_thread(sandboxing.evidence_of, record))
+    return Veil.of(seen).shape(await asyncio.to_thread(sandboxing.evidence_of, record))
 
 
 async def order(
@@ -51,7 +49,7 @@ async def order(
             after = await asyncio.to_thread(sandboxing.order, now, verb, caller.principal, reason)
         except UsageError as error:
             raise Refusal("conflict", error.cause, error.suggestion) from error
-        return _veiled(seen, after).model_dump()
+        return Veil.of(seen).shape(after).model_dump()
 
     caller.require("control")
     seen, record = await _found(service, caller, id)
@@ -81,10 +79,6 @@ async def _may(service: Service, seen: Snapshot, caller: Caller, right: Right, r
 
 def _newest_first(sandbox: Sandbox) -> str:
     return sandbox.created_at.translate(_BACKWARDS) + sandbox.id
-
-
-def _veiled(seen: Snapshot, shape: ShapeT) -> ShapeT:
-    return shape.model_validate_json(Veil.of(seen).json(shape.model_dump_json().encode()))
 
 
 def _cache(seen: Snapshot) -> Path:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Mapping
+from typing import TypeVar
 
 import orjson
 
 from runner.api.service.snapshot import Snapshot
 from runner.models.messages import Json
 from runner.reconcile.site import cache_root
+from runner.shapes.base import Shape
 
+ShapeT = TypeVar("ShapeT", bound=Shape)
 # By type of event. The fields stay, so that the event keeps its form.
 BLANKS: Mapping[str, Json] = {
     "run_started": {"source": {}},
@@ -43,6 +46,9 @@ class Veil:
             end = rb"(?![\w-])" if place.startswith(b"/") else rb"(?![\w/-])"
             encoded = re.sub(_WORD_START + re.escape(place) + end, b"[hidden]", encoded)
         return encoded
+
+    def shape(self, shape: ShapeT) -> ShapeT:
+        return shape.model_validate_json(self.json(shape.model_dump_json().encode()))
 
     def text(self, text: str) -> str:
         return text and str(orjson.loads(self.json(orjson.dumps(text))))

@@ -9,7 +9,18 @@ from starlette.responses import Response
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
 from runner.core.errors import RunnerError
-from runner.gateway.console import approvals, catalog, drawing, figures, git, runs, sandboxes, sql, starting
+from runner.gateway.console import (
+    approvals,
+    catalog,
+    channels,
+    drawing,
+    figures,
+    git,
+    runs,
+    sandboxes,
+    sql,
+    starting,
+)
 from runner.gateway.console.forms import Form
 from runner.gateway.console.view import Unchanged, View
 from runner.shapes.base import Id
@@ -31,6 +42,8 @@ PAGES: dict[str, tuple[Handler, Handler | None]] = {
     "/sandboxes/{id}": (sandboxes.one, sandboxes.order),
     "/teams": (catalog.teams, None),
     "/schedules": (catalog.timetable, catalog.run_now),
+    "/channels": (channels.listed, None),
+    "/channels/{name}": (channels.one, channels.operate),
     "/specs": (catalog.listed, None),
     "/specs/{kind}/{name}": (catalog.spec, catalog.edit),
     "/costs": (figures.costs, None),

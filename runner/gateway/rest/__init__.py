@@ -13,6 +13,7 @@ AREAS = (
     "sandboxes",
     "specs",
     "schedules",
+    "channels",
     "knowledge",
     "history",
     "operations",

@@ -26,6 +26,7 @@ _SCOPES: dict[str, Scope] = {
     ballots.ACT: "approve",
     "signal": "signal",
     **dict.fromkeys(("stop sandbox", "preserve sandbox", "reclaim sandbox"), "control"),
+    **{f"{verb} channel": "admin" for verb in ("test", "retry", "resume", "resolve", "reset")},
 }
 
 

@@ -1,4 +1,4 @@
-"""Makes `deliveries` and `revisions` from the journals' views and the files that `tables` wrote."""
+"""Makes `results` and `revisions` from the journals' views and the files that `tables` wrote."""
 
 from pathlib import Path
 
@@ -14,7 +14,7 @@ def add_tables(database: Database, folder: Path) -> None:
         for name in ("fates", "line")
     )
     database.execute(f"""
-        CREATE OR REPLACE TABLE deliveries AS
+        CREATE OR REPLACE TABLE results AS
         SELECT run, seq, made.time, repository, target, made.branch, made.commit, files, made.pull_request,
             seq = max(seq) OVER (PARTITION BY run) AS is_last, merged,
             CASE WHEN merged THEN greatest(to_timestamp(merged_at), made.time) END AS merged_at,

@@ -19,7 +19,7 @@ def of_run(history: History, run: str) -> Row:
 
 
 def of_delivery(history: History, result: Result) -> Row:
-    query = """SELECT run, branch, commit, pull_request, merged, merged_at, merge_commit FROM deliveries
+    query = """SELECT run, branch, commit, pull_request, merged, merged_at, merge_commit FROM results
         WHERE run = ? AND seq = ?"""
     return history.rows(query, [result.run, result.seq])[0]
 

@@ -48,7 +48,7 @@ class Search:
         signed = signatures(self.comparer.message(line.commit))
         rows = self.history.rows(
             f"""SELECT run, seq, merged, $commit IN (commit, merge_commit) OR run IN ({_MAKERS}) AS is_carried
-            FROM deliveries
+            FROM results
             WHERE repository IS NULL AND (is_carried OR $path IN files OR run IN $runs::VARCHAR[])""",
             {"commit": line.commit, "path": line.path, "runs": [each.split()[0] for each in signed]},
         )

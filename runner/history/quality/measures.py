@@ -71,7 +71,7 @@ def measure(
         fates AS (
             SELECT run, bool_or(merged) AS is_merged, bool_or(reverted) AS is_reverted,
                 bool_or(reverted IS NULL) AS is_unknown
-            FROM deliveries GROUP BY run),
+            FROM results GROUP BY run),
         chosen AS (
             SELECT *, phase IN ('Succeeded', 'Failed') AS has_ended,
                 phase = 'Succeeded' AND reason IN ('ChecksPassed', 'RequirementsMet') AS is_proven,

@@ -1,0 +1,1 @@
+"""Operating channels: looking at them, trying them, and mending what is stuck."""
