@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,7 +79,7 @@ class Bubblewrap:
         init = TAKE_TERMINAL + init if streams.terminal else init
         with as_file(self._filter) as filter_file:
             words = self._options(command, filter_file, streams.terminal, gate)
-            with as_file(b"".join(os.fsencode(word) + b"\0" for word in words)) as options_file:
+            with as_file(os.fsencode("\0".join(map(str, words)) + "\0")) as options_file:
                 process = subprocess.Popen(
                     [self._program, "--args", str(options_file), "/bin/sh", "-c", init, "sandbox", *shell],
                     stdin=streams.input,
@@ -115,7 +115,7 @@ class Bubblewrap:
             "--remount-ro",
             "/proc",
         )  # root may write /proc/sys without capabilities
-        yield from _mounts(self._host.view(command))
+        yield from _kept_mounts(self._host.view(command))
         for file in self._host.home_files:
             yield from ("--symlink", file, HOME / file.name)
         yield from ("--bind", command.folder.absolute(), WORKSPACE, "--chdir", WORKSPACE, "--remount-ro", "/")
@@ -142,6 +142,11 @@ async def _gate(command: Command) -> AsyncIterator["Gate | None"]:
 
 def _with_remarks(outcome: Outcome, gate: "Gate | None") -> Outcome:
     return outcome.with_remarks(gate.proxy.remarks.lines()) if gate else outcome
+
+
+@lru_cache(maxsize=256)
+def _kept_mounts(view: View) -> tuple[str, ...]:
+    return tuple(map(str, _mounts(view)))
 
 
 def _mounts(view: View) -> Iterator[str | Path]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from runner.core.errors import RunnerError
@@ -46,11 +47,18 @@ class Host:
         self._variables = {False: variables, True: variables | network}
 
     def view(self, command: Command) -> View:
-        return self._views[command.online].showing(command.readable)
+        """The same one for as long as the same paths exist, since to work it out takes a millisecond."""
+        view, readable = self._views[command.online], tuple(command.readable)
+        return _showing(view, readable, tuple(os.access(path, os.F_OK) for path in (*view.rules, *readable)))
 
     def environment(self, command: Command, home: Path, temporary: Path) -> dict[str, str]:
         private = {"HOME": str(home), "TMPDIR": str(temporary)}
         return {**self._variables[command.online], **private, **command.env}
+
+
+@lru_cache(maxsize=256)
+def _showing(view: View, readable: tuple[Path, ...], _existing: tuple[bool, ...]) -> View:
+    return view.showing(readable)
 
 
 def _named_toolchain(name: str) -> Path:

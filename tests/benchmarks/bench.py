@@ -29,7 +29,7 @@ PEERS = {
     "agents-sdk": Peer("with_agents_sdk.py", "openai-agents", wires=("chat", "responses")),
 }
 CONTESTANTS = {"runner": Runner(), **PEERS, "bare": Peer("bare.py", "openai", durable=False)}
-OWN = {"history": targets.flatness, "trips": targets.round_trips}
+OWN = {"history": targets.flatness, "trips": targets.round_trips, "sandbox": targets.sandboxed}
 CHOICES = [*WIRES, "long", "agents", "cold", "storage", "startup", *OWN]
 
 

@@ -1,6 +1,6 @@
 """The speed targets, each as a row that says whether a measurement meets it."""
 
-from tests.benchmarks import flat
+from tests.benchmarks import flat, launching
 from tests.benchmarks.wires import WIRES
 from tests.benchmarks.workloads import WORKLOADS
 
@@ -36,6 +36,14 @@ def round_trips(_repeats):
     print("### Round trips\n", *flat.trips_table(figures), "", sep="\n", flush=True)
     requests = figures["warm"]["requests"]
     yield _row("Requests to the remote in a warm idle pass", str(requests), "", "", "1", requests == 1)
+
+
+def sandboxed(_repeats):
+    for work, (ours, bare) in {
+        "A sandboxed `true`": launching.of_sandbox("bubblewrap"),
+        "An agent's whole `run` of `true`": launching.of_tool(),
+    }.items():
+        yield _at_most(work, 2, ours / bare, _time(ours), f"{_time(bare)}, bare bubblewrap")
 
 
 def _faster(work, factor, ours, peers, seconds=lambda entry: entry.seconds):

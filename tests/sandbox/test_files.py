@@ -1,3 +1,4 @@
+import asyncio
 import os
 
 import pytest
@@ -51,6 +52,20 @@ def test_changes_anything_inside(confined):
 def test_readable_paths_show_inside_a_hidden_folder(confined):
     shared, other = confined.file("cache/git/HEAD"), confined.file("cache/journal")
     assert confined.can_read(shared, other, readable=[shared.parent, confined.cache / "absent"]) == [shared]
+
+
+def test_a_readable_path_may_come_and_go_between_commands(make_machine):
+    machine = make_machine("bubblewrap")
+    sandbox, shared = machine.sandbox(), machine.cache / "shared"
+
+    def shows():
+        return not asyncio.run(sandbox.run(machine.command(f"cat {shared}", readable=[shared]))).exit_code
+
+    assert not shows()
+    shared.touch()
+    assert shows()
+    shared.unlink()
+    assert not shows()
 
 
 def test_hidden_folders_stay_hidden_inside_a_toolchain(confined):
