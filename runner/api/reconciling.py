@@ -9,6 +9,7 @@ from runner.api.unmerged import unmerged
 from runner.core import clock
 from runner.reconcile import outbound
 from runner.reconcile.observer import Observer
+from runner.reconcile.patrol import patrol
 from runner.reconcile.progress import Progress
 from runner.reconcile.reconciler import Outcome, Reconciler
 from runner.reconcile.site import Site
@@ -74,10 +75,7 @@ async def prepare(observer: Observer, progress: Progress) -> World:
     site.live.forget(gone and gone - holders - outbound.senders(View(world.state)))
     for notice in [*world.catalog.notices, *unmerged(site, world)]:
         progress.notice(notice)
-    if (site.cache / "sandboxes").exists():
-        from runner.api.sandboxing import sweep
-
-        await asyncio.to_thread(sweep, site.cache, progress.notice)
+    await patrol(observer, world, progress.notice)
     allow_many_files()
     return world if observer.store.tip == world.state.commit else await asyncio.to_thread(observer.observe)
 

@@ -1,7 +1,7 @@
 """This machine's containers of a repository: what became of them, and putting an end to them."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -15,10 +15,6 @@ from runner.shapes.sandboxes import Sandbox, SandboxEvent, SandboxEvidence
 
 Verb = Literal["stop", "preserve", "reclaim"]
 _ORDERS = {"stop": reclaiming.stop, "preserve": reclaiming.preserve, "reclaim": reclaiming.reclaim}
-_ALERTS = {
-    "stuck": "{id} should have ended, and its runner does not end it. `runner sandboxes stop {id}` does.",
-    "leaked": "{id} has lost its runner. The next pass here ends it, as does `runner sandboxes reclaim`.",
-}
 
 
 def find(cache: Path, id: str) -> Record:
@@ -30,12 +26,12 @@ def find(cache: Path, id: str) -> Record:
 
 
 def described(record: Record) -> Sandbox:
-    facts, state = record.created, record.state
+    facts = record.created
     return Sandbox(
         **{name: facts[name] for name in ("run", "engine", "image", "image_id", "command")},
         id=record.id,
-        state=state,
-        alert=_ALERTS[state].format(id=record.id) if state in _ALERTS else None,
+        state=record.state,
+        alert=record.alert,
         created_at=_stamp(facts["time"]),
         exit_code=record.last("ended").get("exit_code"),
         preserved=record.is_preserved,
@@ -69,28 +65,17 @@ def order(record: Record, verb: Verb, by: str, reason: str | None) -> Sandbox:
     return described(after)
 
 
-def sweep(
-    cache: Path, notice: Callable[[str], None], by: str | None = None, reason: str | None = None
-) -> None:
-    """Ends those that are leaked. A preserved one is only stopped."""
-    for record in (each for each in Records(cache).all() if each.state == "leaked"):
-        try:
-            (reclaiming.stop if record.is_preserved else reclaiming.reclaim)(
-                record, by, reason or "its runner died"
-            )
-        except (RunnerError, OSError) as error:
-            notice(f"The sandbox {record.id} is leaked, and cannot be reclaimed: {error}")
-        else:
-            notice(f"The sandbox {record.id} had lost its runner, and is ended.")
-
-
-def remove_strays(cache: Path, notice: Callable[[str], None]) -> None:
+def reclaim_all(cache: Path, by: str, reason: str | None) -> Iterator[str]:
+    """Ends those that are leaked or have lost their record, and says so."""
+    yield from (
+        reclaiming.end_leak(each, by, reason) for each in Records(cache).all() if each.state == "leaked"
+    )
     for engine in map(Engine, filter(shutil.which, ENGINES)):
         try:
             for id in reclaiming.remove_strays(engine, Records(cache)):
-                notice(f"The sandbox {id} had lost its record, and is removed.")
+                yield f"The sandbox {id} had lost its record, and is removed."
         except RunnerError as error:
-            notice(error.cause)
+            yield error.cause
 
 
 def _stamp(seconds: float) -> str:

@@ -76,6 +76,15 @@ class Stalled:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OfSandbox:
+    sandbox: str
+    run: str | None
+    machine: str
+    image: str
+    is_ended: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class Said:
     text: str
 
@@ -88,6 +97,7 @@ SHAPES: dict[str, type] = {
     **dict.fromkeys(("subtask.started", "subtask.completed", "subtask.failed"), OfSubtask),
     **dict.fromkeys((REQUESTED, "approval.decided"), OfRequest),
     "spec.stalled": Stalled,
+    **dict.fromkeys(("sandbox.stuck", "sandbox.leaked"), OfSandbox),
     REPLY: Said,
     TEST: Said,
 }

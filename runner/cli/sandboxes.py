@@ -77,9 +77,8 @@ def reclaim(
 
     if id is not None:
         return _order(id, "reclaim", reason, as_json)
-    site, notices = here(), list[str]()
-    sandboxing.sweep(site.cache, notices.append, site.user, reason)
-    sandboxing.remove_strays(site.cache, notices.append)
+    site = here()
+    notices = list(sandboxing.reclaim_all(site.cache, site.user, reason))
     left = [each.id for each in sandboxing.listed(site.cache) if each.state == "leaked"]
     if as_json:
         output.json({"notices": notices, "leaked": left})

@@ -18,6 +18,7 @@ from runner.reconcile.intake import Intake
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import offer
 from runner.reconcile.outbound import Outbound, announce_alerts
+from runner.reconcile.patrol import patrol
 from runner.reconcile.plan import Action, next_wake, plan
 from runner.reconcile.polling import Polling
 from runner.reconcile.progress import Progress
@@ -105,6 +106,7 @@ class Reconciler:
             async with asyncio.TaskGroup() as self._tasks:
                 # Apart from the rest, so that a slow forge costs no lease.
                 renewing = self._tasks.create_task(self._keep_leases())
+                patrolling = self._tasks.create_task(self._keep_patrolling())
                 self._act_on(await self._gated(self._outcome.world))
                 while (
                     self._is_busy
@@ -117,6 +119,7 @@ class Reconciler:
                     if self._is_busy or self._has_news:
                         await self._look()
                 renewing.cancel()
+                patrolling.cancel()
         except* (OSError, RunnerError) as faults:
             raise faults.exceptions[0] from None
         finally:
@@ -184,6 +187,12 @@ class Reconciler:
             await asyncio.gather(*(turn.renew() for turn in self._turns))
             self._has_news |= self._is_watching and self._outbound.is_sending  # which holds up no slot
             self._next_look.within(0)
+
+    async def _keep_patrolling(self) -> None:
+        """The look that follows each renewal sends what it queues."""
+        while True:
+            await asyncio.sleep(renewal_seconds(self._executor.holder.lease_seconds))
+            await patrol(self._observer, self._outcome.world, self.notice)
 
     async def _look_now(self) -> None:
         if await self._peeks.submit(None):

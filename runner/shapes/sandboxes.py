@@ -26,7 +26,18 @@ class Sandbox(Shape):
 
 class SandboxEvent(Shape):
     at: str
-    event: Literal["created", "started", "stopping", "preserved", "kept", "removed", "reclaimed", "ended"]
+    event: Literal[
+        "created",
+        "started",
+        "stuck",
+        "leaked",
+        "stopping",
+        "preserved",
+        "kept",
+        "removed",
+        "reclaimed",
+        "ended",
+    ]
     by: str | None = None
     reason: str | None = None
 

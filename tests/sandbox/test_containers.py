@@ -17,8 +17,9 @@ from runner.spec.catalog import load
 from tests.sandbox.test_reaping import DAEMON, is_locked
 from tests.support.containers import IMAGE, new_record
 from tests.support.model_server import call
-from tests.support.models import in_order
+from tests.support.models import Gate, in_order
 from tests.support.project import mission, spec, until
+from tests.support.receiver import Receiver
 from tests.support.serving import Gateway, gateway_specs, token
 from tests.support.versioning import WAIVED, WITH_GIT, commit_all, scripted
 
@@ -31,19 +32,30 @@ SETUP = {
 TOKENS = token("ana"), token("bo"), token("root", ["admin"])
 
 
+@pytest.fixture
+def hook(project):
+    with Receiver() as receiver:
+        project.env |= receiver.env
+        yield receiver
+
+
 @contextmanager
-def reconciling(project):
-    with project.start("reconcile") as process:
+def reconciling(project, *options):
+    with project.start("reconcile", *options) as process:
         try:
             yield process
         finally:
             process.kill()
 
 
+def cache_of(project):
+    [cache] = (each.parent for each in project.cache.glob("*/own.git"))
+    return cache
+
+
 def listed(project, state):
     """Without a command, since it is asked again and again."""
-    [cache] = (each.parent for each in project.cache.glob("*/own.git"))
-    return [each for each in Records(cache).all() if each.state == state]
+    return [each for each in Records(cache_of(project)).all() if each.state == state]
 
 
 def waiting(project):
@@ -99,7 +111,7 @@ def test_a_run_works_in_its_image_and_people_can_look_in(project, ready, podman,
         page = ana.get(f"/sandboxes/{id}").text
         assert "&lt;b&gt;asleep" in page and "Reclaim" in page and id in ana.get("/sandboxes").text
         # As a rehearsal leaves it, which has the same id and is no caller's.
-        with new_record(listed(project, "stopped")[0].folder.parents[1], run) as rehearsed:
+        with new_record(cache_of(project), run) as rehearsed:
             rehearsed.note("removed")
         assert ana.get(f"/v1/sandboxes/{rehearsed.id}").status_code == 404
 
@@ -121,13 +133,14 @@ def test_a_run_works_in_its_image_and_people_can_look_in(project, ready, podman,
     project.runner("verify")
 
 
-def test_a_leak_runs_nothing_and_is_reported_and_reclaimed(project, ready, podman):
+def test_a_leak_runs_nothing_and_is_reported_and_reclaimed(project, ready, podman, hook):
     """Without root and cgroups v2, podman drops limits."""
     limits = {"limits": {"memory": "64MiB", "cpus": 1, "processes": 64}} if os.geteuid() == 0 else {}
     hungry = "python3 -S -c 'b\"a\" * 2**28'" if limits else "true"
     steps = in_order(call("run", command=hungry), call("run", command=f"{DAEMON}echo asleep; sleep 120"))
     project.env |= podman.env
-    server = ready(steps, mission(workspace={"image": IMAGE} | limits) | gateway_specs(*TOKENS))
+    channels = hook.channel() | hook.channel("others", match={"team": "other"})
+    server = ready(steps, mission(workspace={"image": IMAGE} | limits) | gateway_specs(*TOKENS) | channels)
     with reconciling(project) as reconciler:
         record = waiting(project)
         [lock] = (each.with_name("lock") for each in project.cache.glob("*/scratch/**/started"))
@@ -137,7 +150,7 @@ def test_a_leak_runs_nothing_and_is_reported_and_reclaimed(project, ready, podma
     until(lambda: not is_locked(lock))
     assert ("over the memory limit" in str(server.requests[-1].body)) == bool(limits)
 
-    label = Records(record.folder.parents[1]).label
+    label = Records(cache_of(project)).label
     for name, its_label in ("runner-stray", label), ("runner-another", "runner.cache=0"):
         podman("create", "--name", name, "--label", its_label, IMAGE, "true")
     assert f"warning: {record.id} has lost its runner" in project.runner("sandboxes", "list").stderr
@@ -148,9 +161,39 @@ def test_a_leak_runs_nothing_and_is_reported_and_reclaimed(project, ready, podma
 
     project.runner("cancel", "job")
     assert f"{record.id} had lost its runner, and is ended" in project.runner("reconcile").stderr
+    [told] = hook.data("sandbox.leaked")
+    assert told.items() >= {"sandbox": record.id, "run": "job-1", "image": IMAGE, "is_ended": True}.items()
+    assert hook.heard("others") == []
+    events = [each["event"] for each in project.json("sandboxes", "logs", record.id)["timeline"]]
+    assert events == ["created", "started", "leaked", "reclaimed"]
     assert "stray had lost its record" in project.runner("sandboxes", "reclaim").stdout
     assert podman.containers() == ["runner-another"]
     podman("rm", "runner-another")
+
+
+def test_a_watcher_tells_once_of_each_stuck_one_at_work_and_at_rest(project, ready, hook):
+    def stuck():
+        return new_record(cache_of(project), "elsewhere-1", timeout=-records.SPARE_SECONDS - 1)
+
+    def told():
+        return [each["sandbox"] for each in hook.data("sandbox.stuck")]
+
+    settings = {"specs/settings.yaml": spec("Settings", "default", lease="3s")}
+    ready(gate := Gate(in_order(), 0), mission() | hook.channel() | settings)
+    with reconciling(project, "--watch", "--poll", "1s") as watcher:
+        gate.reached()
+        with stuck() as first:
+            until(told)
+            gate.open()
+            next(line for line in watcher.stderr if "Waiting for a commit" in line)
+            with stuck() as second:
+                until(lambda: told()[1:])
+                watcher.terminate()
+                watcher.wait(60)
+                refs = project.refs()
+                assert f"{second.id} should have ended" in project.runner("reconcile").stderr
+    assert (told(), project.refs()) == ([first.id, second.id], refs)
+    project.runner("verify")
 
 
 def test_one_past_its_time_is_stuck_and_evidence_is_bounded(tmp_path):

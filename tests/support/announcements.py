@@ -19,6 +19,7 @@ _USUAL = {
     "file": "specs/fix.yaml",
     "specs": ["Mission/fix"],
     "text": "Noted.",
+    "sandbox": "fix-1-0a1b2c3d",
 }
 
 

@@ -168,7 +168,7 @@ class Watch:
         self._next_poll.within(NAP_SECONDS)  # for what a poll saw too late for the pass
         with suppress(RunnerError, OSError):
             await self._poll_time()
-            while await rest.lookout.tips() == rest.seen:
+            while await rest.lookout.tips() == rest.seen and not rest.containers.has_new_trouble():
                 await self._poll_time()
 
     async def _poll_time(self) -> None:

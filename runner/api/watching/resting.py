@@ -13,6 +13,7 @@ from runner.reconcile.observer import Observer
 from runner.reconcile.plan import next_wake
 from runner.reconcile.reconciler import Outcome
 from runner.reconcile.world import World
+from runner.sandbox.containers.records import Records
 
 LISTENING = timedelta(minutes=1)
 # For what no poll shows, such as a new default branch, or a request's branch that somebody deleted.
@@ -40,6 +41,7 @@ class Rest:
     timer: Timer
     has_leftovers: bool  # work that is due, and that the pass could not do
     has_orphans: Callable[[], bool]  # whether a process on this machine has died with a run in hand
+    containers: Records
 
     def is_over(self) -> bool:
         return self.timer.has_rung() or self.has_orphans()
@@ -66,6 +68,7 @@ def rest_after(observer: Observer, first: World, outcome: Outcome, started: date
         Timer(started, min(filter(None, [wake, *sends, *_other_times(first, world, started, now)]))),
         has_leftovers,
         lambda: bool(holders and holders & site.live.dead()),
+        Records(site.cache),
     )
 
 

@@ -45,6 +45,15 @@ def reclaim(record: Record, by: str | None, reason: str | None) -> None:
     (record.folder / PRESERVE).unlink(missing_ok=True)
 
 
+def end_leak(record: Record, by: str | None = None, reason: str | None = None) -> str:
+    """Says how that went. A preserved one is only stopped."""
+    try:
+        (stop if record.is_preserved else reclaim)(record, by, reason or "its runner died")
+    except (RunnerError, OSError) as error:
+        return f"The sandbox {record.id} is leaked, and cannot be reclaimed: {error}"
+    return f"The sandbox {record.id} had lost its runner, and is ended."
+
+
 def remove_strays(engine: Engine, records: Records) -> list[str]:
     """Those whose record went with the cache. A record is made before its container, and outlives it."""
     ids = (name.removeprefix(PREFIX) for name in engine.containers(records.label))

@@ -23,6 +23,10 @@ SPARE_SECONDS = 60  # past its time limit, after which a container counts as stu
 KEPT, KEPT_SECONDS = 100, 7 * 86400  # of those that have ended and are not preserved
 
 State = Literal["running", "stuck", "leaked", "succeeded", "failed", "stopped"]
+ALERTS = {
+    "stuck": "{id} should have ended, and its runner does not end it. `runner sandboxes stop {id}` does.",
+    "leaked": "{id} has lost its runner. The next pass here ends it, as does `runner sandboxes reclaim`.",
+}
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,18 @@ class Record:
     def is_over(self) -> bool:
         return self.state not in ("running", "stuck", "leaked")
 
+    @property
+    def alert(self) -> str | None:
+        return ALERTS.get(self.state, "").format(id=self.id) or None
+
+    @property
+    def untold(self) -> list[str]:
+        """The troubles in its timeline that are still to be announced."""
+        return [each for each in ALERTS if self.last(each) and not (self.folder / f"told-{each}").exists()]
+
+    def mark_told(self, trouble: str) -> None:
+        (self.folder / f"told-{trouble}").touch()
+
     def last(self, *events: str) -> dict[str, Any]:
         return next((each for each in reversed(self.timeline) if each["event"] in events), {})
 
@@ -112,6 +128,10 @@ class Records:
         found = filter(lambda each: each.created, map(Record.read, (self.cache / FOLDER).glob("*")))
         return sorted(found, key=lambda record: -record.created["time"])
 
+    def has_new_trouble(self) -> bool:
+        """Whether one is stuck or leaked, and no pass has seen that."""
+        return any(each.state in ALERTS and not each.last(each.state) for each in self.all())
+
     @contextmanager
     def new(self, run: str | None, facts: Mapping[str, object]) -> Iterator[Record]:
         folder = self.folder(f"{(run or 'trial')[:100]}-{nonce()[:8]}")
@@ -122,6 +142,6 @@ class Records:
 
     def prune(self) -> None:
         over = [each for each in self.all() if each.is_over and not (each.is_held or each.has_container)]
-        for rank, record in enumerate(each for each in over if not each.is_preserved):
+        for rank, record in enumerate(each for each in over if not (each.is_preserved or each.untold)):
             if rank >= KEPT or record.timeline[-1]["time"] < time.time() - KEPT_SECONDS:
                 record.discard()

@@ -25,8 +25,10 @@ EVENTS = (
     "approval.requested",
     "approval.decided",
     "spec.stalled",
+    "sandbox.stuck",
+    "sandbox.leaked",
 )
-USUAL_EVENTS = ["run.succeeded", "run.failed", "approval.requested", "spec.stalled"]
+USUAL_EVENTS = ["run.succeeded", "run.failed", "approval.requested", "spec.stalled", "sandbox.*"]
 _FIELDS = {"webhook": ("url", "secret"), "slack": ("slack",), "feishu": ("feishu",), "mail": ("mail",)}
 
 
