@@ -27,6 +27,7 @@ READ_LATE = re.compile(
     r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL)|GIT_(TRACE|SSH_COMMAND|SSL_CAINFO)|GITHUB_\w+|COLUMNS"
     r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+"
     r"|TEMPORAL_\w+|\w+_(SECRET|WEBHOOK)|NUMBER|GIT_(LFS_SKIP_SMUDGE|STRATEGY)"
+    r"|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE"
 )
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
 OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session", "preexec_fn"}
