@@ -87,6 +87,14 @@ def test_a_stall_is_told_once_and_a_broken_channel_loses_nothing(project, ready,
     assert "was deleted" in project.on_remote("grep", '"cancelled"', "runner/state", "--", "deliveries")
 
 
+def test_the_first_channel_is_not_told_of_an_old_stall(project, ready, hook):
+    ready(writes(), {"specs/job.yaml": spec("Mission", "job", agent="nobody", goal="Work.")})
+    project.runner("reconcile", exits=1)
+    project.commit(hook.channel() | {"specs/other.yaml": "kind: Agent\nspec: [\n"})
+    project.runner("reconcile", exits=1)
+    assert [each["file"] for each in hook.data("spec.stalled")] == ["specs/other.yaml"]
+
+
 def test_a_request_comes_with_its_pull_request_and_a_reply_finds_its_run(tmp_path, serve):
     with forge_site("github") as site, Receiver() as hook:
         hosted = site.repository(tmp_path)

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -45,13 +45,14 @@ def unfinished(store, channel):
 
 
 @contextmanager
-def held_push(project, hook_name, words):
-    """Holds the push whose commit says this. Gives a function that tells whether it has come."""
+def held_push(project, hook_name, words, exits=1):
+    """Holds the first push whose commit says this. Gives a function that tells whether it has come."""
     reached, script = project.home / "reached", project.remote / "hooks" / hook_name
     script.parent.mkdir(exist_ok=True)
     script.write_text(
         f'#!/bin/sh\nread old new ref\ngit log -1 --format=%B $new | grep -q "{words}" || exit 0\n'
-        f"touch {reached}\nwhile [ -e {reached} ]; do sleep 0.02; done\nexit 1\n"
+        f"[ -e {reached} ] && exit 0\n"
+        f"touch {reached}\nwhile [ -e {reached} ]; do sleep 0.02; done\nexit {exits}\n"
     )
     script.chmod(0o755)
     try:
@@ -135,6 +136,23 @@ def test_racing_runners_send_each_once_and_in_order(project, ready, hook, slack,
     assert [each.data["text"] for each in hook.messages] == texts
     assert [each.text.splitlines()[-1] for each in slack.messages] == texts
     assert [path for path in project.state_files() if path.startswith("outbox/")] == []
+
+
+def test_a_runner_whose_claim_is_overtaken_sends_nothing(project, ready, slack, store):
+    ready(answers, slack.files)
+    project.runner("reconcile")
+    queue(store(), "chat", 1)
+    slack.hangs(after_doing=True)
+    with ExitStack() as processes:
+        with held_push(project, "pre-receive", ": claim", exits=0) as is_held:
+            slow = processes.enter_context(project.start("reconcile"))
+            until(is_held)
+            quick = processes.enter_context(project.another().start("reconcile", env=slack.env))
+            assert slack.is_hanging.wait(60)
+        assert slow.wait(60) == 0
+        slack.go_on()
+        assert quick.wait(60) == 0
+    assert len(slack.requests) == 1
 
 
 def test_a_failing_endpoint_is_left_alone_and_then_given_up(project, ready, hook, store):
