@@ -114,4 +114,8 @@ def smtp_server(ssl=None, **options):
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
         server.close()
+        for task in (tasks := asyncio.all_tasks(loop)):
+            task.cancel()
+        if tasks:
+            loop.run_until_complete(asyncio.wait(tasks))
         loop.close()

@@ -8,10 +8,11 @@ from runner.spec.kinds.hosts import is_loopback
 from runner.spec.kinds.secret import Secret
 
 ADDRESS = r"[A-Za-z0-9_.+'=-]+@[A-Za-z0-9.-]+"
+MAX_ADDRESS_CHARS = 254
 
 
 def _address(text: str) -> str:
-    if len(text) > 254 or not re.fullmatch(ADDRESS, text):
+    if len(text) > MAX_ADDRESS_CHARS or not re.fullmatch(ADDRESS, text):
         raise ValueError("it is not a plain mail address; write one such as ana@example.com")
     return text.lower()
 

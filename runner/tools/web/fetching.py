@@ -11,6 +11,7 @@ from subprocess import DEVNULL, PIPE
 import httpx2
 from httpx2 import URL, Request, Response
 
+from runner.core import pages
 from runner.core.text import one_line, printable
 from runner.sandbox.proxy import allowance
 from runner.sandbox.proxy.allowance import Allowance, Target
@@ -18,7 +19,7 @@ from runner.sandbox.proxy.upstream import PORTS
 from runner.spec.prose import text_in
 from runner.tools.gate import Refused
 from runner.tools.tool import ToolError
-from runner.tools.web import reading, wire
+from runner.tools.web import wire
 
 MAX_REDIRECTS = 5
 SECONDS = 30  # to fetch a page, and again to read it
@@ -41,8 +42,8 @@ async def fetch(address: str, lists: HostLists) -> str:
     text = await text_of(answer)
     if not text.strip():
         raise ToolError(f"{answer.url} has no text. It may need JavaScript, or be a scan.")
-    if len(text) > reading.MAX_CHARS:
-        text = f"{text[: reading.MAX_CHARS]}\n[The rest is left out.]"
+    if len(text) > pages.MAX_CHARS:
+        text = f"{text[: pages.MAX_CHARS]}\n[The rest is left out.]"
     return f"From {answer.url}\n\n{printable(text)}"
 
 
@@ -89,7 +90,7 @@ def _decoded(answer: Response) -> str:
 async def _read(answer: Response, kind: str) -> str:
     charset = re.sub(r"[^\w-]", "", answer.charset_encoding or "")[:40]
     reader = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", reading.__file__, kind, charset, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+        sys.executable, "-P", pages.__file__, kind, charset, stdin=PIPE, stdout=PIPE, stderr=DEVNULL
     )
     try:
         async with asyncio.timeout(SECONDS):

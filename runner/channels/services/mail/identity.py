@@ -3,13 +3,17 @@
 import re
 from collections.abc import Iterator
 from email.message import Message
+from itertools import dropwhile, takewhile
 
-from runner.spec.kinds.mail import ADDRESS
+from runner.channels.services.mail.decoding import MAX_HEADER_CHARS, Unusable
+from runner.core.text import one_line
+from runner.spec.kinds.mail import ADDRESS, MAX_ADDRESS_CHARS
 
-UNNAMED = "unnamed"  # Microsoft 365 leaves its name out
-MAX_HEADER_CHARS = 8000
+MICROSOFT = "mx.microsoft.com"  # which may leave its name out
+FASTMAIL = "messagingengine.com"  # which spreads its results over adjacent headers
 # A signature covers the last of each, so one that is added above it could change what the mail means.
 SINGLE = "From", "To", "Cc", "Subject", "Message-ID", "In-Reply-To", "References", "Content-Type"
+_IDENTITIES = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf": ["smtp.mailfrom"]}
 
 _QUOTED = r'"(?:[^"\\]|\\.)*+"'
 _COMMENT = r'\([^()<>@"\\]*\)'
@@ -19,52 +23,68 @@ _PIECE = re.compile(rf'{_QUOTED}|[^"()\\;]+|.', re.DOTALL)
 _PAIR = re.compile(rf'(?<!\S)([\w.-]+)(?:/\d+)?\s*=\s*((?:{_QUOTED}|[^\s"])*)')
 
 
-class Unproven(Exception):
-    pass
-
-
 def claimed_sender(mail: Message) -> str:
     """Empty unless From is one plain address."""
-    found = _FROM.fullmatch(mail.get("From", "")[:MAX_HEADER_CHARS].strip())
-    return (found[1] or found[2]).lower() if found else ""
+    header = mail.get("From", "")
+    found = _FROM.fullmatch(header.strip()) if len(header) < MAX_HEADER_CHARS else None
+    address = (found[1] or found[2]).lower() if found else ""
+    return address if len(address) <= MAX_ADDRESS_CHARS else ""
 
 
 def check_sender(mail: Message, server: str) -> None:
     for name in (name for name in SINGLE if len(mail.get_all(name, [])) > 1):
-        raise Unproven(f"it has more than one {name} header")
+        raise Unusable(f"it has more than one {name} header")
     if not (domain := claimed_sender(mail).partition("@")[2]):
-        raise Unproven("its From is not one plain address")
-    results = [_PAIR.findall(clause.lower()) for clause in _clauses(_header_of(mail, server))]
-    dmarc = [dict(pairs) for pairs in results if pairs and pairs[0][0] == "dmarc"]
-    dkim = [dict(pairs) for pairs in results if pairs and pairs[0] == ("dkim", "pass")]
+        raise Unusable("its From is not one plain address")
+    clauses = (clause for header in _own_headers(mail, server) for clause in _clauses(header.lower()))
+    results = [pairs for clause in clauses if (pairs := _PAIR.findall(clause))]
+    dmarc = [verdict for (method, verdict), *_ in results if method == "dmarc"]
     if len(dmarc) > 1:
-        raise Unproven("its Authentication-Results has more than one DMARC result")
-    if dmarc and dmarc[0]["dmarc"] == "fail":
-        raise Unproven("it failed DMARC")
-    vouched = [each.get("header.from", "") for each in dmarc if each["dmarc"] == "pass"]
-    vouched += [each.get("header.d") or each.get("header.i", "").rpartition("@")[2] for each in dkim]
-    if domain not in (each.strip('"') for each in vouched):
-        raise Unproven(f"it passed neither DMARC nor DKIM for {domain}")
+        raise Unusable("its Authentication-Results has more than one DMARC result")
+    if dmarc == ["fail"]:
+        raise Unusable("it failed DMARC")
+    if domain not in (
+        _vouched(method, dict(facts)) for (method, verdict), *facts in results if verdict == "pass"
+    ):
+        raise Unusable(f"it passed none of DMARC, DKIM and SPF for {domain}")
 
 
-def _header_of(mail: Message, server: str) -> str:
+def _vouched(method: str, facts: dict[str, str]) -> str:
+    identity = next((facts[name] for name in _IDENTITIES.get(method, ()) if name in facts), "")
+    return identity.rpartition("@")[2].strip('"')
+
+
+def _own_headers(mail: Message, server: str) -> list[str]:
     """A server adds its header on top. Any further down may be the sender's own work."""
-    headers: list[str] = mail.get_all("Authentication-Results", [])
-    if server == UNNAMED:
-        own = [each for each in headers[:1] if re.match(r"\s*\w+=", each)]
-    else:
-        own = [each for each in headers if re.match(rf'(?i)\s*"?{re.escape(server)}"?[\s;(]', each)]
-    if not own:
-        raise Unproven(f"it has no Authentication-Results of {server}")
-    return own[0]
+
+    def is_result(header: tuple[str, str]) -> bool:
+        return header[0].lower() == "authentication-results"
+
+    top = [
+        value for _, value in takewhile(is_result, dropwhile(lambda each: not is_result(each), mail.items()))
+    ]
+    if not top:
+        raise Unusable("it has no Authentication-Results")
+    name = _name_in(top[0]) or MICROSOFT
+    if not f".{name}".endswith(f".{server}"):
+        raise Unusable(
+            f"its topmost Authentication-Results is of {one_line(name)}, and `authservId` is {server}"
+        )
+    is_spread = f".{name}".endswith(f".{FASTMAIL}")
+    return list(takewhile(lambda each: _name_in(each) == name, top)) if is_spread else top[:1]
+
+
+def _name_in(header: str) -> str:
+    first = next(_clauses(header.lower()))
+    return "" if "=" in first else (first.split() or ["nobody"])[0].strip('"')
 
 
 def _clauses(header: str) -> Iterator[str]:
     """Without comments. Servers repeat the envelope's address in those, and only a quoted one can hold a
     bracket, so a quote in a comment is refused."""
     clause, depth = "", 0
-    unclear = Unproven("its Authentication-Results cannot be read safely")
-    if len(header) > MAX_HEADER_CHARS:
+    unclear = Unusable("its Authentication-Results cannot be read safely")
+    if len(header) >= MAX_HEADER_CHARS:
         raise unclear
     for piece in _PIECE.findall(header):
         depth += (piece == "(") - (piece == ")")

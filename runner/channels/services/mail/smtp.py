@@ -8,9 +8,10 @@ from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from runner.channels.services.adapter import NotSent
-from runner.channels.services.mail.writing import Letter
+from runner.channels.services.adapter import MaybeSent, NotSent
+from runner.channels.services.mail.writing import Letter, message_id
 from runner.core.errors import RunnerError
+from runner.core.ids import nonce
 from runner.core.secrets import without
 from runner.core.text import one_line
 from runner.spec.kinds.mail import Smtp
@@ -26,8 +27,8 @@ def send(smtp: Smtp, to: str, subject: str, text: str) -> None:
     """One mail outside any channel. It blocks until the server has taken it."""
     try:
         with closing(Sender(smtp)) as sender:
-            sender.send(Letter(smtp.sender, [to], subject, text))
-    except (NotSent, OSError) as error:
+            sender.send(Letter(message_id(smtp.sender, nonce()), smtp.sender, [to], subject, text))
+    except (NotSent, MaybeSent) as error:
         raise RunnerError(str(error), "Check `smtp` in Settings.") from None
 
 
@@ -37,16 +38,19 @@ class Sender:
     def __init__(self, smtp: Smtp) -> None:
         self._smtp = smtp
         self._server: smtplib.SMTP | None = None
-        self._is_idle = False
+        self._is_idle = self._is_closed = False
 
     def send(self, letter: Letter) -> str:
-        """Gives which recipients were refused, if some were. After an OSError, it may have been sent."""
+        """Gives which recipients were refused, if some were."""
         with self._surely_unsent():
             server = self._connected()
             self._expect(server.mail(letter.sender), 250, is_about_mail=False)
             refused = self._name_recipients(server, letter.to)
             # smtplib's data() would not tell whether the line broke before the final dot or after it.
             self._expect(server.docmd("DATA"), 354)
+            if self._is_closed:  # while it was still connecting
+                self._hang_up()
+                raise OSError("it took too long")
             server.send(re.sub(rb"(?m)^\.", b"..", bytes(letter)))
         try:
             server.send(b".\r\n")
@@ -54,13 +58,17 @@ class Sender:
             if not 200 <= reply[0] < 600:
                 raise OSError(_said(reply))
         except OSError as error:
-            raise OSError(self._told("did not say whether it took the mail", error)) from None
+            raise MaybeSent(self._told("did not say whether it took the mail", error)) from None
         self._is_idle = True
         self._expect(reply, 250)
         return refused
 
     def close(self) -> None:
         """Also ends a send that another thread still waits for."""
+        self._is_closed = True
+        self._hang_up()
+
+    def _hang_up(self) -> None:
         server, self._server = self._server, None
         if server and (line := server.sock):
             with suppress(OSError):
@@ -74,7 +82,7 @@ class Sender:
         with suppress(OSError):
             if self._server and was_idle and self._server.rset()[0] == 250:
                 return self._server
-        self.close()
+        self._hang_up()
         smtp = self._smtp
         if smtp.password and (lack := smtp.password.open()):
             raise NotSent(lack.cause)

@@ -11,10 +11,8 @@ from hashlib import sha256
 
 from runner.channels.messages import Address
 from runner.core import clock
-from runner.core.ids import nonce
 from runner.core.text import one_line, printable
 
-MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,250}>")
 OWN_ID = re.compile(r"<runner\.[0-9a-f]{32}@")
 MAX_REFERENCES = 20
 MAX_SUBJECT_CHARS = 200
@@ -22,17 +20,12 @@ MAX_SUBJECT_CHARS = 200
 
 @dataclass(frozen=True)
 class Letter:
+    id: str
     sender: str
     to: Sequence[str]
     subject: str
     text: str
     references: Sequence[str] = ()  # oldest first
-    seed: str = ""  # the same one gives the same Message-ID
-
-    @property
-    def id(self) -> str:
-        digest = sha256((self.seed or nonce()).encode()).hexdigest()[:32]
-        return f"<runner.{digest}@{self.sender.partition('@')[2]}>"
 
     def __bytes__(self) -> bytes:
         headers = {
@@ -53,6 +46,14 @@ class Letter:
                 message.set_raw(name, value)
         message.set_content(printable(self.text), cte="quoted-printable")
         return bytes(message)
+
+
+def message_id(sender: str, seed: str) -> str:
+    return f"<runner.{sha256(seed.encode()).hexdigest()[:32]}@{sender.partition('@')[2]}>"
+
+
+def reply_subject(subject: str) -> str:
+    return subject if subject.lower().startswith("re:") else f"Re: {subject}"
 
 
 def thread(to: Sequence[str], subject: str, references: Sequence[str]) -> Address:

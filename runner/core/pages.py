@@ -14,12 +14,12 @@ MAX_CPU_SECONDS = 30  # in case the runner dies first
 UNREAD = "head, script, style, noscript, template, svg, iframe, nav, select, [hidden]"
 
 
-def of_html(content: bytes, url: str, charset: str | None) -> str:
+def of_html(content: bytes, url: str, charset: str | None, is_titled: bool) -> str:
     from bs4 import BeautifulSoup
     from markdownify import MarkdownConverter
 
     page = BeautifulSoup(content, "html.parser", from_encoding=charset)
-    title = " ".join(page.title.get_text().split()) if page.title else ""
+    title = " ".join(page.title.get_text().split()) if page.title and is_titled else ""
     if base := page.select_one("base[href]"):
         url = _joined(url, str(base["href"])) or url
     for tag in page.select(f"{UNREAD}, title"):
@@ -70,7 +70,7 @@ def main(kind: str, charset: str) -> None:
         with suppress(ValueError, OSError):  # macOS has no limit on memory
             resource.setrlimit(limit, (most, most))
     url, content = sys.stdin.buffer.readline().decode().strip(), sys.stdin.buffer.read()
-    text = of_pdf(content) if kind == "pdf" else of_html(content, url, charset or None)
+    text = of_pdf(content) if kind == "pdf" else of_html(content, url, charset or None, kind != "mail")
     sys.stdout.buffer.write(text[: MAX_CHARS + 1].encode(errors="replace"))
 
 
