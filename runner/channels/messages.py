@@ -19,7 +19,6 @@ class Outgoing:
 @dataclass(frozen=True)
 class Sent:
     id: str = ""  # as the service knows it, and as `Incoming.follows` would name it
-    reply_to: Address | None = None  # for the next message of that thread
     note: str = ""  # on what went wrong all the same, as for one recipient of several
 
 

@@ -10,23 +10,25 @@ from fastapi.responses import JSONResponse
 from runner.api.service import receiving
 from runner.api.service.refusals import Refusal
 from runner.api.service.service import Service
+from runner.channels.services.adapter import Adapter
 from runner.gateway import bodies
 
 ResultT = TypeVar("ResultT")
-PATIENCE_SECONDS = 2.5  # Slack and Feishu wait for 3
 
 
 class _Patience:
     """For all that one request waits for, but its own body. Work that outlasts it goes on, for the retry."""
 
     def __init__(self, unfinished: set[asyncio.Task[Any]]) -> None:
-        self._left, self._unfinished = PATIENCE_SECONDS, unfinished
+        self._spent, self._unfinished = 0.0, unfinished
 
-    async def of(self, work: Coroutine[Any, Any, ResultT]) -> ResultT:
+    async def of(
+        self, work: Coroutine[Any, Any, ResultT], seconds: float = Adapter.answers_within
+    ) -> ResultT:
         time = asyncio.get_running_loop().time
         began, task = time(), asyncio.create_task(work)
-        await asyncio.wait([task], timeout=max(0, self._left))
-        self._left -= time() - began
+        await asyncio.wait([task], timeout=max(0, seconds - self._spent))
+        self._spent += time() - began
         if task.done():
             return task.result()
         self._unfinished.add(task)
@@ -52,7 +54,8 @@ def routes(service: Service) -> APIRouter:
         patience = _Patience(unfinished)
         adapter = await patience.of(receiving.adapter_for(service, name))
         body = await body_of(request, is_mail=bool(adapter.channel.mail))
-        answer = await patience.of(receiving.receive(service, adapter, request.headers, body))
+        storing = receiving.receive(service, adapter, request.headers, body)
+        answer = await patience.of(storing, adapter.answers_within)
         return JSONResponse(answer, adapter.accepted)
 
     @router.post("/forge")

@@ -49,6 +49,7 @@ class Adapter:
     is_idempotent = False  # whether a receiver can tell a repeat by its id
     at_once = 1  # how many sends may be under way
     patience: float = 30  # the seconds after which a send is cut off
+    answers_within: float = 2.5  # seconds, for a request; Slack and Feishu wait for 3
     accepted = 202  # the status that acknowledges a request
 
     def __init__(self, name: str, channel: Channel, wording: Wording | None = None) -> None:
@@ -61,10 +62,6 @@ class Adapter:
     @property
     def secrets_to_receive(self) -> list[Secret]:
         return []
-
-    @property
-    def is_polled(self) -> bool:
-        return False
 
     def id_of(self, message: Outgoing) -> str:
         """What `Sent.id` will be, if that is known. A reply to an uncertain message then finds its run."""

@@ -44,7 +44,7 @@ class Webhook(Adapter):
             "content-type": "application/json",
             "webhook-id": message.id,
             "webhook-timestamp": now,
-            "webhook-signature": " ".join(self._signatures(message.id, now, body)),
+            "webhook-signature": " ".join(_signatures(self.channel.secret, message.id, now, body)),
         }
         address = url.value.strip() if isinstance(url, Secret) else url
         # Many receivers answer 400 to a wrong signature, which is no fault of the message.
@@ -52,16 +52,7 @@ class Webhook(Adapter):
         return Sent(self.id_of(message))
 
     async def receive(self, headers: Mapping[str, str], body: bytes) -> Received:
-        id, time, given = (headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
-        if not (id and given and time.isascii() and time.isdigit() and len(time) < 13):
-            raise Forged("It needs the headers webhook-id, webhook-timestamp and webhook-signature.")
-        offered = [each.encode(errors="replace") for each in given.split()]
-        signatures = (each.encode() for each in self._signatures(id, time, body))
-        if not any(hmac.compare_digest(own, each) for own in signatures for each in offered):
-            raise Forged("No signature matches.")
-        if abs(clock.now().timestamp() - int(time)) > TOLERANCE_SECONDS:
-            raise Forged(f"Its timestamp is over {TOLERANCE_SECONDS // 60} minutes from now.")
-        return Received([self._incoming(id, body)])
+        return Received([self._incoming(verified_id(self.channel.secret, headers, body), body)])
 
     async def close(self) -> None:
         await self._http.close()
@@ -86,10 +77,24 @@ class Webhook(Adapter):
             data=payload,
         )
 
-    def _signatures(self, id: str, time: str, body: bytes) -> Iterator[str]:
-        signed = f"{id}.{time}.".encode(errors="replace") + body
-        for key in _keys(self.channel.secret.value.strip() if self.channel.secret else ""):
-            yield f"v1,{base64.b64encode(hmac.digest(key, signed, 'sha256')).decode()}"
+
+def verified_id(secret: Secret | None, headers: Mapping[str, str], body: bytes) -> str:
+    id, time, given = (headers.get(f"webhook-{name}", "") for name in ("id", "timestamp", "signature"))
+    if not (id and given and time.isascii() and time.isdigit() and len(time) < 13):
+        raise Forged("It needs the headers webhook-id, webhook-timestamp and webhook-signature.")
+    offered = [each.encode(errors="replace") for each in given.split()]
+    signatures = (each.encode() for each in _signatures(secret, id, time, body))
+    if not any(hmac.compare_digest(own, each) for own in signatures for each in offered):
+        raise Forged("No signature matches.")
+    if abs(clock.now().timestamp() - int(time)) > TOLERANCE_SECONDS:
+        raise Forged(f"Its timestamp is over {TOLERANCE_SECONDS // 60} minutes from now.")
+    return id
+
+
+def _signatures(secret: Secret | None, id: str, time: str, body: bytes) -> Iterator[str]:
+    signed = f"{id}.{time}.".encode(errors="replace") + body
+    for key in _keys(secret.value.strip() if secret else ""):
+        yield f"v1,{base64.b64encode(hmac.digest(key, signed, 'sha256')).decode()}"
 
 
 def _keys(secret: str) -> list[bytes]:

@@ -1,16 +1,13 @@
 """The text and the files in a mail's MIME tree."""
 
 import mimetypes
-import re
 from collections.abc import Iterator
 from email.message import Message
-from pathlib import PurePosixPath
 from typing import cast
 
 from runner.channels.messages import Attachment
 from runner.channels.services.mail.decoding import Unusable, header_text, text_of, text_of_html, unflowed
 
-MAX_NAME_BYTES = 120
 _SEALS = "application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature"
 _ENCRYPTED = "application/pgp-encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime"
 
@@ -21,17 +18,6 @@ def text_and_files(mail: Message) -> tuple[str, list[Attachment]]:
         raise Unusable("it is encrypted")
     text = "\n\n".join(text for part in leaves if _is_text(part) and (text := _text(part).strip()))
     return text, [Attachment(_name(part), _content(part)) for part in leaves if not _is_text(part)]
-
-
-def with_distinct_names(files: list[Attachment]) -> list[Attachment]:
-    """Also where a file system ignores case."""
-    distinct: dict[str, Attachment] = {}
-    for file in files:
-        name, path, number = file.name, PurePosixPath(file.name), 1
-        while name.casefold() in distinct:
-            name = f"{path.stem}-{(number := number + 1)}{path.suffix}"
-        distinct[name.casefold()] = Attachment(name, file.content)
-    return list(distinct.values())
 
 
 def _leaves(part: Message) -> Iterator[Message]:
@@ -89,8 +75,4 @@ def _given_name(part: Message) -> str:
 
 
 def _name(part: Message) -> str:
-    """No folder, nothing hidden, and nothing that a shell or a terminal would act on."""
-    name = re.sub(r"[^\w .+,=@()-]", "_", re.split(r"[/\\]", _given_name(part))[-1]).strip(" .").lstrip("-")
-    path = PurePosixPath(name or "attachment" + (mimetypes.guess_extension(part.get_content_type()) or ""))
-    suffix = path.suffix[:10]
-    return path.stem.encode()[: MAX_NAME_BYTES - len(suffix.encode())].decode(errors="ignore") + suffix
+    return _given_name(part) or "attachment" + (mimetypes.guess_extension(part.get_content_type()) or "")

@@ -57,7 +57,7 @@ def _start_of_copy(lines: list[str]) -> int:
 
 
 def _outside_quote(lines: list[str], end: int) -> tuple[int, int]:
-    """The lines above or below it. If there are answers between quotes, or nobody is quoted by name, all stay."""
+    """The lines above or below it. All stay if answers lie between quotes, or nobody is quoted by name."""
     quoted = [at for at in range(end) if lines[at].startswith(">")]
     if not quoted or any(line and not line.startswith(">") for line in lines[quoted[0] : quoted[-1]]):
         return 0, end

@@ -85,7 +85,7 @@ def _with_content(known: Incoming, mail: Message) -> Incoming:
         id=own[0] if own else known.id,
         text=text,
         follows=follows,
-        attachments=parts.with_distinct_names(files),
+        attachments=files,
         # Never to Reply-To or Cc, which nobody has proven.
         reply_to=writing.thread([known.sender], known.subject, follows[::-1] + own[:1]),
     )
