@@ -48,6 +48,9 @@ def _of_settings(catalog: Catalog) -> Iterator[Risk]:
 
 def _of_policies(catalog: Catalog) -> Iterator[Risk]:
     for name, policy in catalog.policies.items():
+        if policy.identities and not catalog.settings.signing:
+            text = "Whoever may push to runner/state can forge a reply from one of its `identities`."
+            yield Risk("high", f"Policy/{name}", text, "Add `signing` to Settings.")
         if any(ANY_HOST in entry.hosts for entry in policy.web):
             text = "Agents may fetch any public address, and so can be led to send out what they read."
             yield Risk("low", f"Policy/{name}", text, 'List the hosts in `web`, in place of "*".')

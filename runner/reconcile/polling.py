@@ -36,10 +36,8 @@ class Polling:
     def begin(self, world: World, tasks: asyncio.TaskGroup) -> None:
         for name, channel in () if world.catalog.halted else world.catalog.channels.items():
             if channel.is_polled and Ref("Channel", name) not in world.catalog.stalled and self._is_due(name):
-                from runner.channels.services import adapter_of
-
                 self._polled_at[name] = clock.later(0)
-                self.under_way[name] = task = tasks.create_task(self._poll(world, adapter_of(name, channel)))
+                self.under_way[name] = task = tasks.create_task(self._poll(world, name))
                 task.add_done_callback(partial(self._end, name))
 
     def stop(self) -> None:
@@ -55,11 +53,13 @@ class Polling:
             return name not in self.under_way
         return bool(self._every and abs(clock.seconds_between(last, clock.later(0))) >= self._every)
 
-    async def _poll(self, world: World, adapter: "Adapter") -> bool:
-        owner = f"Channel/{adapter.name}"
+    async def _poll(self, world: World, name: str) -> bool:
+        from runner.channels.services import adapter_of
+
+        owner = f"Channel/{name}"
         self.errors.pop(owner, None)
         try:
-            return await self._take(world, adapter)
+            return await self._take(world, adapter_of(name, world.catalog.channels[name]))
         except RunnerError as error:
             self.errors[owner] = error
         except Exception as error:

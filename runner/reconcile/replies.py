@@ -119,9 +119,10 @@ class Replies:
             thread = threads.find(state, waiting.channel, [name := threads.asking(id)])
             if thread and thread.at[:19] <= waiting.written_at[:19]:
                 shown[id] = name, thread
-        parent = threads.find(state, waiting.channel, waiting.message.follows[:1])
-        if parent and parent.request and parent.request in self._open:
-            shown[parent.request] = waiting.message.follows[0], parent
+        for name in waiting.message.follows if self._open else ():
+            thread = threads.find(state, waiting.channel, [name])
+            if thread and thread.request and thread.request in self._open:
+                shown[thread.request] = name, thread
         return shown
 
     def _answered(self, waiting: Waiting) -> str | None:
@@ -179,7 +180,7 @@ class Replies:
     def _vote(self, waiting: Waiting, name: str | None, request: Requested, said: Json) -> None:
         world, run, sender = self._world, self._run.run, waiting.message.sender
         shown, thread = self._shown(waiting)[request.id]
-        if thread.is_cut:
+        if thread.is_cut and "answer" not in said:
             raise Declined(f"the message did not show all of {request.id}; see `runner approvals`")
         approval = Approval.model_validate(requests.shown(run, request) | {"decision": "approved"} | said)
         if said.get("answer") == "":

@@ -1,5 +1,7 @@
 """The runs that messages start. The Trigger says who may, what runs, and how often."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count
@@ -140,9 +142,12 @@ def _event(waiting: Waiting) -> Json:
 
 
 def _plainly_named(attachments: list[Attachment], taken: set[str]) -> Iterator[Attachment]:
+    """No folder, nothing hidden, and nothing that a shell, a terminal or a prompt would act on."""
     for each in attachments:
-        name = "".join(filter(str.isprintable, each.name.replace("\\", "/").rpartition("/")[2]))
-        name = name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").strip().lstrip(".") or "attachment"
+        name = unicodedata.normalize("NFC", re.split(r"[/\\]", each.name)[-1])
+        name = re.sub(r"[^\w .+,=@()-]", "_", name)
+        name = name.encode()[-MAX_NAME_BYTES:].decode(errors="ignore").lstrip(" .-").rstrip(" .")
+        name = name or "attachment"
         names = (f"{number}-{name}" if number > 1 else name for number in count(1))
         name = next(free for free in names if not (free.lower() in taken or is_unstorable(free)))
         taken.add(name.lower())

@@ -9,9 +9,10 @@ from standardwebhooks import Webhook
 
 from tests.support.clocks import Clock
 from tests.support.deploying import only_request
+from tests.support.forges import forge_site
 from tests.support.model_server import call, say
 from tests.support.models import in_order
-from tests.support.project import mission, spec, until
+from tests.support.project import crew, mission, spec, until
 from tests.support.serving import Gateway
 from tests.support.state_editor import Editor
 
@@ -114,22 +115,31 @@ def test_a_hook_stores_each_proven_message_once_and_a_trigger_starts_what_its_li
     assert not [ref for ref in project.refs() if "/inbox/" in ref]
 
 
-def test_a_forge_wakes_the_reconciler_only_with_its_secret(project, ready):
-    settings = spec("Settings", "default", gateway={"forgeSecret": {"env": "FORGE_SECRET"}})
-    ready(lambda _: say("Done."), {"specs/settings.yaml": settings})
-    project.env["FORGE_SECRET"], body = "forge-secret", b'{"mission": "not read"}'
-    mac = hmac.digest(b"forge-secret", body, "sha256").hex()
+def test_a_forge_wakes_the_reconciler_only_with_its_secret(tmp_path, serve):
+    mac, server = hmac.digest(b"forge-secret", b"not read", "sha256").hex(), serve(lambda _: say("Done."))
     proofs = {
         "X-Hub-Signature-256": f"sha256={mac}",
         "X-Gitea-Signature": mac,
         "X-Gitlab-Token": "forge-secret",
     }
-    with Gateway(project, "--reconcile", env={}) as gateway:
-        for name, proof in proofs.items():
-            hook = gateway.as_(None).post
-            assert hook("/hooks/forge", content=body, headers={name: proof[:-1]}).status_code == 401
-            assert hook("/hooks/forge", content=body, headers={name: proof}).json() == {"woken": True}
-        assert hook("/hooks/forge", content=body).status_code == 401
+    with forge_site("github") as site:
+        project = (repository := site.repository(tmp_path)).machine()
+        specs = [
+            spec("Settings", "default", gateway={"forgeSecret": {"env": "FORGE_SECRET"}}),
+            spec("Trigger", "triage", events="issue.opened", mission={"agent": "coder", "goal": "Look."}),
+        ]
+        project.commit({"specs/in.yaml": [*crew(server), *specs]})
+        project.runner("init")
+        with Gateway(project, "--reconcile", env={"FORGE_SECRET": "forge-secret"}) as gateway:
+
+            def hook(name, proof):
+                return gateway.as_(None).post("/hooks/forge", content=b"not read", headers={name: proof})
+
+            until(lambda: "listens from now on" in gateway.log)
+            repository.open_issue("ana")
+            assert {hook(name, proof[:-1]).status_code for name, proof in proofs.items()} == {401}
+            assert [hook(*each).json() for each in proofs.items()] == [{"woken": True}] * 3
+            until(lambda: server.requests, seconds=45)  # unwoken, it would ask the forge after a minute
 
 
 def test_a_note_that_cannot_be_read_stalls_only_its_run(project, ready):

@@ -134,7 +134,8 @@ def _of_decision(
 
 def _was_shown(state: Tree, vote: Deed, request: events.Requested) -> bool:
     thread = vote.via and threads.find(state, vote.via[0], [vote.facts["shown"]])
-    return bool(thread and thread.request == request.id and not thread.is_cut)
+    is_answer = "answer" in vote.facts["said"]  # which allows nothing, so a part of the question will do
+    return bool(thread and thread.request == request.id and (is_answer or not thread.is_cut))
 
 
 def _latest(sound: Mapping[str, Deed], request: events.Requested) -> set[str]:
