@@ -28,7 +28,8 @@ class Ignored:
     why: str
 
     def __str__(self) -> str:
-        return f"Channel/{self.channel} ignores a message from {self.sender or 'nobody'}: {self.why}."
+        origin = f" from {self.sender}" if self.sender else ""
+        return f"Channel/{self.channel} ignores a message{origin}: {self.why}."
 
 
 def entry_of(channel: str, message: Incoming, why: str, redactor: Redactor) -> Ignored:

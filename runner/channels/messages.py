@@ -31,7 +31,7 @@ class Attachment:
 @dataclass(frozen=True, kw_only=True)
 class Incoming:
     id: str  # the same when the service repeats it
-    sender: str  # an address or a user id that the service has proven
+    sender: str  # an address or a user id that the service has proven, unless it is `ignored`
     text: str  # without quoted messages, or the mention of the bot
     subject: str = ""
     at: str = ""  # when the service got it
@@ -43,3 +43,4 @@ class Incoming:
     data: dict[str, Any] = field(default_factory=dict)  # a webhook's payload
     attachments: list[Attachment] = field(default_factory=list)
     ignored: str = ""  # why it starts nothing and gets no reply, as for a bounce or an unproven sender
+    unreadable: str = ""  # why its content cannot be used, which its sender is told

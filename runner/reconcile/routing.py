@@ -59,6 +59,9 @@ class Router:
             return
         if not channel:
             raise Declined("its Channel was deleted", is_told=False)
+        if message.unreadable:
+            is_known = senders.is_known(catalog, waiting.channel, message.sender)
+            raise Declined(message.unreadable, is_told=is_known)
         thread = threads.find(world.state, waiting.channel, message.follows)
         if thread and world.state.entry(layout.summary(thread.run)):
             if thread.run not in self._replies:

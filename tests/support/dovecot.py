@@ -93,6 +93,10 @@ class Dovecot:
             for mail in mails:
                 client.append(folder, bytes(mail), msg_time=at)
 
+    def file_with(self, user, text):
+        [file] = [each for each in (self.home / user).glob("mail/[cn]*/*") if text in each.read_bytes()]
+        return file
+
     def is_up(self):
         with suppress(OSError), imaplib.IMAP4("127.0.0.1", self.starttls_port, timeout=60):
             return True

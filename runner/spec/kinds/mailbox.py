@@ -38,8 +38,8 @@ class Mailbox(Fields):
     callback_secret: Secret | None = Field(
         default=None, description="Signs the requests that hand mail to the gateway."
     )
-    authserv_id: MailHost | None = Field(
-        default=None, description="The receiving server's name in Authentication-Results."
+    authserv_id: Annotated[list[MailHost], one_or_more(str)] = Field(
+        default=[], description="The receiving server's names in Authentication-Results."
     )
     aliases: Addresses = Field(default=[], description="Other addresses that lead to this account.")
 

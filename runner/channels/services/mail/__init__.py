@@ -11,7 +11,7 @@ from runner.channels.services.mail.writing import Letter, message_id, reply_subj
 from runner.channels.services.webhook import verified_id
 from runner.channels.wording import Worded
 from runner.core import clock
-from runner.spec.kinds.mailbox import Imap, Mailbox
+from runner.spec.kinds.mailbox import Mailbox
 from runner.spec.kinds.secret import Secret, secrets_in
 
 
@@ -65,7 +65,9 @@ class Mail(Adapter):
     async def poll(self, cursor: str | None) -> Polled:
         if not self._account.imap:
             return await super().poll(cursor)
-        return await asyncio.to_thread(self._poll, self._account.imap, cursor)
+        from runner.channels.services.mail import polling
+
+        return await asyncio.to_thread(polling.poll, self._account, self._account.imap, cursor)
 
     async def close(self) -> None:
         sender, self._sender = self._sender, None
@@ -75,9 +77,3 @@ class Mail(Adapter):
     def _worded(self, message: Outgoing) -> Worded:
         account = self._account
         return self.wording.of(message, takes_replies=bool(account.imap or account.callback_secret))
-
-    def _poll(self, imap: Imap, cursor: str | None) -> Polled:
-        from runner.channels.services.mail.imap import fetch
-
-        mails, cursor, has_more = fetch(imap, cursor)
-        return Polled([incoming(each, self._account) for each in mails], cursor, has_more)

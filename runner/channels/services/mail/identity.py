@@ -10,7 +10,7 @@ from runner.core.text import one_line
 from runner.spec.kinds.mail import ADDRESS, MAX_ADDRESS_CHARS
 
 MICROSOFT = "mx.microsoft.com"  # which may leave its name out
-FASTMAIL = "messagingengine.com"  # which spreads its results over adjacent headers
+FASTMAIL = "messagingengine.com"  # which has many servers, and spreads its results over adjacent headers
 # A signature covers the last of each, so one that is added above it could change what the mail means.
 SINGLE = "From", "To", "Cc", "Subject", "Message-ID", "In-Reply-To", "References", "Content-Type"
 _IDENTITIES = {"dmarc": ["header.from"], "dkim": ["header.d", "header.i"], "spf": ["smtp.mailfrom"]}
@@ -31,12 +31,12 @@ def claimed_sender(mail: Message) -> str:
     return address if len(address) <= MAX_ADDRESS_CHARS else ""
 
 
-def check_sender(mail: Message, server: str) -> None:
+def check_sender(mail: Message, servers: list[str]) -> None:
     for name in (name for name in SINGLE if len(mail.get_all(name, [])) > 1):
         raise Unusable(f"it has more than one {name} header")
     if not (domain := claimed_sender(mail).partition("@")[2]):
         raise Unusable("its From is not one plain address")
-    clauses = (clause for header in _own_headers(mail, server) for clause in _clauses(header.lower()))
+    clauses = (clause for header in _own_headers(mail, servers) for clause in _clauses(header.lower()))
     results = [pairs for clause in clauses if (pairs := _PAIR.findall(clause))]
     dmarc = [verdict for (method, verdict), *_ in results if method == "dmarc"]
     if len(dmarc) > 1:
@@ -54,7 +54,7 @@ def _vouched(method: str, facts: dict[str, str]) -> str:
     return identity.rpartition("@")[2].strip('"')
 
 
-def _own_headers(mail: Message, server: str) -> list[str]:
+def _own_headers(mail: Message, servers: list[str]) -> list[str]:
     """A server adds its header on top. Any further down may be the sender's own work."""
 
     def is_result(header: tuple[str, str]) -> bool:
@@ -66,11 +66,10 @@ def _own_headers(mail: Message, server: str) -> list[str]:
     if not top:
         raise Unusable("it has no Authentication-Results")
     name = _name_in(top[0]) or MICROSOFT
-    if not f".{name}".endswith(f".{server}"):
-        raise Unusable(
-            f"its topmost Authentication-Results is of {one_line(name)}, and `authservId` is {server}"
-        )
-    is_spread = f".{name}".endswith(f".{FASTMAIL}")
+    is_spread = name.endswith(f".{FASTMAIL}")
+    # By its very name: a server removes the forged headers that bear that, and no others.
+    if not (name in servers or (is_spread and FASTMAIL in servers)):
+        raise Unusable(f"its topmost Authentication-Results is of {one_line(name)}, which is no `authservId`")
     return list(takewhile(lambda each: _name_in(each) == name, top)) if is_spread else top[:1]
 
 

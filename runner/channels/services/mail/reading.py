@@ -34,20 +34,20 @@ def incoming(arrived: Arrived, account: Mailbox) -> Incoming:
     try:
         head = decoding.head_of(raw)
         subject = decoding.header_text(head.get("Subject", ""), head.get_content_charset())
-        known = replace(known, subject=one_line(subject, MAX_SUBJECT_CHARS))
+        sender = identity.claimed_sender(head)
+        known = replace(known, sender=sender, subject=one_line(subject, MAX_SUBJECT_CHARS))
         machines.check_written_by_person(head)
-        identity.check_sender(head, account.authserv_id or "")
-        known = replace(known, sender=identity.claimed_sender(head))
-        _check_meant_for(account, head, known.sender)
+        identity.check_sender(head, account.authserv_id)
+        _check_meant_for(account, head, sender)
         if arrived.new_since and _first_arrived(head) < arrived.new_since:
             raise Unusable("the folder was renumbered, and it is older than the last mail that was read")
+        known = _in_thread(known, head)
         if not arrived.is_whole or len(raw) > MAX_MAIL_BYTES:
             raise Unusable(f"it is over {MAX_MAIL_BYTES >> 20} MiB")
         return _with_content(known, decoding.parse(raw))
-    except Unusable as why:
-        return replace(known, ignored=str(why))
     except Exception as error:  # the standard parser raises many kinds on a broken mail
-        return replace(known, ignored=f"it is malformed ({type(error).__name__})")
+        why = str(error) if isinstance(error, Unusable) else f"it is malformed ({type(error).__name__})"
+        return replace(known, unreadable=why) if known.reply_to else replace(known, ignored=why)
 
 
 def _check_meant_for(account: Mailbox, mail: Message, sender: str) -> None:
@@ -69,23 +69,21 @@ def _first_arrived(mail: Message) -> float:
     return float("inf")
 
 
-def _with_content(known: Incoming, mail: Message) -> Incoming:
+def _in_thread(known: Incoming, mail: Message) -> Incoming:
     own, parent, earlier = (
         _MESSAGE_ID.findall(mail.get(name, "")) for name in ("Message-ID", "In-Reply-To", "References")
     )
     follows = list(dict.fromkeys(parent[:1] + earlier[::-1]))
+    # Never to Reply-To or Cc, which nobody has proven.
+    reply_to = writing.thread([known.sender], known.subject, follows[::-1] + own[:1])
+    return replace(known, id=own[0] if own else known.id, follows=follows, reply_to=reply_to)
+
+
+def _with_content(known: Incoming, mail: Message) -> Incoming:
     text, files = parts.text_and_files(mail)
-    if follows and not quoting.is_forward(known.subject):
+    if known.follows and not quoting.is_forward(known.subject):
         text, rest = quoting.split_reply(text)
         # Whoever brings the runner into a conversation means it to read that.
-        if rest and not any(map(writing.OWN_ID.match, follows)):
+        if rest and not any(map(writing.OWN_ID.match, known.follows)):
             files.append(Attachment("earlier-mail.txt", rest.encode()))
-    return replace(
-        known,
-        id=own[0] if own else known.id,
-        text=text,
-        follows=follows,
-        attachments=files,
-        # Never to Reply-To or Cc, which nobody has proven.
-        reply_to=writing.thread([known.sender], known.subject, follows[::-1] + own[:1]),
-    )
+    return replace(known, text=text, attachments=files)
