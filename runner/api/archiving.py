@@ -8,6 +8,7 @@ from datetime import datetime
 
 from runner.api import tidying
 from runner.api.controlling import MAX_RACES
+from runner.channels import ignoring, marks
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.text import plural
@@ -44,7 +45,7 @@ def archive_runs(site: Site, before: datetime, *, dry_run: bool) -> Archived:
         with suppress(Conflict, Unmet):
             if folders and not dry_run:
                 store.front_page = _dashboard(world).files
-                asyncio.run(store.commit(_moving(state, folders)))
+                asyncio.run(store.commit(_moving(state, folders).writing(_swept(world, cutoff))))
                 world = observer.observe()
             proposal = tidying.used_approvals(observer, world, folders)
             if not dry_run:
@@ -80,6 +81,11 @@ def _spent_deeds(state: State, moving: Container[str]) -> Iterator[str]:
         have_left = (run in moving or state.archived(layout.folder(run)) for run in deed.runs)
         if all(have_left) if deed.runs else deed.at < settled:
             yield path
+
+
+def _swept(world: World, cutoff: str) -> dict[str, None]:
+    """Of the channels. Their log and threads stay: no pass fetches those, and `verify` needs them."""
+    return dict.fromkeys([*ignoring.older(world.state, cutoff), *marks.expired(world.state)])
 
 
 def _moving(state: State, runs: dict[str, Entry]) -> Transaction:

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from runner.api import fitting, inspecting, probing, secrets
-from runner.api.checkups import clis, containers, knowledge, remotes, servers
+from runner.api.checkups import channels, clis, containers, knowledge, remotes, servers
 from runner.api.defaults import SET_A_KEY, models_with_keys
 from runner.api.findings import Caution, Finding, attempt, from_error
 from runner.api.reach import reaches
@@ -57,7 +57,7 @@ def examine(folder: Path, notice: Callable[[str], None], confirm: Confirm) -> It
                     "trust", RunnerError(f"{error.cause} Nothing more was tested.", error.suggestion)
                 )
                 return
-            parts = (secrets, servers, clis, containers, remotes, knowledge)
+            parts = (secrets, servers, clis, containers, remotes, knowledge, channels)
             reached = (found for part in parts for found in part.findings(site, blueprint))
             for found in chain(_repository(site, catalog), reached):
                 yield replace(found, detail=site.redactor.text(found.detail))

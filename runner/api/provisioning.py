@@ -1,10 +1,12 @@
 """What the specs need of a CI job: its secrets, rights and time, and the way to other repositories."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from runner.api.installing import Installs
 from runner.api.pinning import DISTRIBUTION
+from runner.channels.services import adapter_of
 from runner.core.errors import UsageError
 from runner.core.sops import IDENTITY
 from runner.forge.address import Address
@@ -42,7 +44,14 @@ class Needs:
         # Whoever has the gateway's key can decide in any name, so no job gets it.
         settings = [value for name, value in catalog.settings if name not in ("gateway", "relay", "smtp")]
         specs = [catalog.tools, catalog.servers, catalog.agents, catalog.missions, settings]
-        return list(dict.fromkeys(secrets_in([keys, specs])))
+        return list(dict.fromkeys(secrets_in([keys, specs, list(self._of_channels())])))
+
+    def _of_channels(self) -> Iterator[Secret]:
+        """To send and to poll. With what only proves a hook, a job could forge messages."""
+        for name, channel in self.catalog.channels.items():
+            adapter = adapter_of(name, channel)
+            yield from adapter.secrets_to_send if channel.announces or channel.type != "webhook" else ()
+            yield from adapter.secrets_to_receive if adapter.is_polled else ()
 
     @property
     def decrypts(self) -> bool:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.api.controlling import MAX_RACES, require_text
+from runner.channels import outbox
 from runner.core import clock
 from runner.core.errors import RunnerError, UsageError
 from runner.core.ids import nonce
@@ -31,6 +32,7 @@ from runner.state import archive, forgetting, keys, lineage, marks, records
 from runner.state.archive import State
 from runner.state.branch import BRANCH, FORMAT_2, GUARD
 from runner.state.restoring import REPLACED
+from runner.state.store import View
 
 MAX_REASON_CHARS = 1000
 
@@ -131,6 +133,12 @@ def _require_idle(site: Site, world: World) -> None:
 
     A claim that comes later either makes the purge's push fail, or is refused by the claimant's store.
     """
+    for name, standing in outbox.standings(View(world.state)).items():
+        if standing.claim:
+            raise UsageError(
+                f"Nothing was purged: a runner has claimed the messages of {name}, and may send the value.",
+                f"Try again in a moment. If it died, the first pass after {standing.claim.until} ends that.",
+            )
     leased = [run for _, run in sorted(world.active.items()) if run.lease]
     if held := [run.run for run in leased if is_held(run, clock.now(), site.live.dead())]:
         raise UsageError(

@@ -19,6 +19,7 @@ def check(catalog: Catalog) -> None:
         for name, query in catalog.queries.items()
     }
     gated = {gate.query for purpose in gates.PURPOSES for gate in gates.declared(catalog, purpose)}
+    gated |= {name for name, query in catalog.queries.items() if query.alert}
     # Any other may be meant for several repositories.
     shapes = confined.shapes(
         {name: asked[name] for name in asked if name not in gated}, portable.empty(views(), ORIGIN)
@@ -32,6 +33,11 @@ def check(catalog: Catalog) -> None:
             for column in (each for each in public.columns if each not in shape.columns):
                 advice = did_you_mean(column, shape.columns, f"It has {', '.join(shape.columns)}.")
                 _refuse(catalog, ref, ("public", "columns"), f"it has no column {quoted(column)}", advice)
+        if isinstance(shape, Result) and catalog.queries[name].alert:
+            try:
+                shape.holds()
+            except QueryFailed as error:
+                _refuse(catalog, ref, ("alert",), f"it cannot be an alert. {error.cause}", error.suggestion)
         for at, cause in inputs.sample_faults(schema) if schema else ():
             _refuse(catalog, ref, ("parameters", *at), cause, "Correct the value.")
     for name, policy in catalog.policies.items():

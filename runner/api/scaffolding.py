@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import get_args
 
 from runner.api import teaming, tokens
 from runner.api.checkups import research
@@ -13,7 +14,8 @@ from runner.git.checkout import Checkout
 from runner.shapes.authority import NewToken
 from runner.spec import inputs
 from runner.spec.catalog import Catalog, Ref
-from runner.spec.kinds import spelled
+from runner.spec.kinds import Channel, spelled
+from runner.spec.kinds.channel import USUAL_EVENTS
 from runner.spec.kinds.template import SHIPPED_TEMPLATES
 from runner.spec.missions import STARTERS
 from runner.spec.problems import did_you_mean
@@ -38,6 +40,7 @@ class Wishes:
     key_env: str | None = None
     template: str | None = None
     param: Mapping[str, str] = field(default_factory=dict)
+    type: str | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,8 @@ def scaffold(checkout: Checkout, kind: str, name: str, wishes: Wishes) -> Scaffo
         notices.append("It is suspended until you write its goal and remove `suspend: true`.")
     elif ref.kind in STARTERS:
         notices.append("It is suspended until you say when it runs and remove `suspend: true`.")
+    elif wishes.type == "mail":
+        notices.append("It is suspended until you name its server and addresses, and remove `suspend: true`.")
     return Scaffold(path, notices, secret)
 
 
@@ -134,6 +139,12 @@ def _provider(catalog: Catalog, wishes: Wishes) -> Facts:
     return {"base_url": wishes.base_url or "http://127.0.0.1:8080/v1", "key_env": wishes.key_env}
 
 
+def _channel(catalog: Catalog, wishes: Wishes) -> Facts:
+    if (type := wishes.type or "webhook") not in (known := get_args(Channel.model_fields["type"].annotation)):
+        raise UsageError(f"There is no type {type!r}.", f"Use one of: {', '.join(known)}.")
+    return {"type": type, "events": USUAL_EVENTS}
+
+
 def _builders(catalog: Catalog) -> list[str]:
     if found := builders(catalog):
         return found
@@ -156,6 +167,7 @@ _KINDS: dict[str, tuple[str, tuple[str, ...], Callable[[Catalog, Wishes], Facts]
     "provider": ("specs/providers", ("base_url", "key_env"), _provider),
     "tool": ("specs/tools", (), lambda catalog, wishes: {}),
     "policy": ("specs/policies", (), lambda catalog, wishes: {}),
+    "channel": ("specs/channels", ("type",), _channel),
     "query": ("specs/queries", (), lambda catalog, wishes: {}),
     "test": ("specs/tests", ("agent",), _test),
     "token": ("specs/tokens", (), lambda catalog, wishes: {}),

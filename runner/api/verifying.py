@@ -9,7 +9,7 @@ from runner.git.link import Link
 from runner.git.pool import NotHere
 from runner.git.process import GitError
 from runner.git.tree import Tree
-from runner.history.audit import commits, runs
+from runner.history.audit import channels, commits, runs
 from runner.history.audit.pinned import Revisions
 from runner.history.audit.report import Fault, Report
 from runner.reconcile.offline import recall_specs, state_copies
@@ -53,6 +53,8 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
             specs = recall_specs if offline else merged_specs
             revisions = Revisions(held.pool, source, _lacking, lambda: specs(site).commit)
             runs.check(held, report.commit, run, revisions, report)
+            if not name:
+                channels.check_files(held, report.commit, report)
             if name and not (report.faults or report.accepted or _has(held, report.commit, run or name)):
                 raise UsageError(f"There is no run {name!r}.", "`runner status` lists runs.")
     return report

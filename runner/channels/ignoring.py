@@ -59,5 +59,10 @@ def read(state: Tree, channel: str | None = None) -> list[Ignored]:
     return sorted(entries, key=lambda each: each.at, reverse=True)
 
 
+def older(state: Tree, time: str) -> list[str]:
+    """The paths of those from before then."""
+    return [path for path in state.walk(IGNORED) if path.rpartition("/")[2] < time.replace(":", "")]
+
+
 def _path(entry: Ignored) -> str:
     return f"{IGNORED}/{entry.channel}/{entry.at.replace(':', '')}-{entry.key}.json"

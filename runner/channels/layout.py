@@ -5,7 +5,7 @@ from typing import Literal
 from runner.core.ids import digest
 from runner.state.store import View
 
-OUTBOX, ALERTS, LOG = "outbox", "alerts", "deliveries"
+OUTBOX, ALERTS, LOG, THREADS = "outbox", "alerts", "deliveries", "threads"
 INBOX, CURSORS = "channels/inbox", "channels/cursors"
 SUFFIX = ".txt.j2"  # of a template
 # What failed or is uncertain lies apart, where no pass reads it.

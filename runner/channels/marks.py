@@ -36,8 +36,13 @@ def marking(state: Tree, channel: str, message: Incoming) -> Transaction:
     """It lands only once, also where a rival's clock shows another day."""
     key, days = key_of(channel, message), _days()
     marks = {_path(day, channel, key): mark_of(message) if day == days[1] else None for day in days}
-    old = dict.fromkeys(f"{SEEN}/{day}" for day in state.entries(SEEN) if day < days[-1])
+    old = dict.fromkeys(expired(state))
     return Transaction(f"Channel/{channel}: a message came", dict.fromkeys(marks), marks | old)
+
+
+def expired(state: Tree) -> list[str]:
+    oldest = _days()[-1]
+    return [f"{SEEN}/{day}" for day in state.entries(SEEN) if day < oldest]
 
 
 def _days() -> list[str]:

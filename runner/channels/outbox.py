@@ -134,7 +134,7 @@ def find(view: View, channel: str, ids: Iterable[str]) -> list[Delivery]:
 
 def at(view: View, wanted: Iterable[str]) -> list[Delivery]:
     """Those that are still there."""
-    return [_decoded(path, content) for path, content in sorted(_read(view, wanted).items())]
+    return [decoded(path, content) for path, content in sorted(_read(view, wanted).items())]
 
 
 async def change(store: Store, message: str, decide: Callable[[View], Files]) -> bool:
@@ -163,7 +163,7 @@ def _read(view: View, wanted: Iterable[str]) -> dict[str, bytes]:
 
 
 @lru_cache(maxsize=8192)
-def _decoded(path: str, content: bytes) -> Delivery:
+def decoded(path: str, content: bytes) -> Delivery:
     try:
         delivery: Delivery = records.adapter(Delivery).validate_json(content)
     except ValueError as error:

@@ -85,6 +85,24 @@ class OfSandbox:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Threshold:
+    policy: str
+    match: dict[str, Any]
+    period: str
+    percent: int
+    spent: dict[str, float]  # of `usd`, `tokens` and `seconds`, those that the budget limits
+    ceiling: dict[str, float]
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holds:
+    query: str
+    message: str  # its description
+    row: dict[str, Any]  # without the first column
+
+
+@dataclass(frozen=True, kw_only=True)
 class Said:
     text: str
 
@@ -97,6 +115,8 @@ SHAPES: dict[str, type] = {
     **dict.fromkeys(("subtask.started", "subtask.completed", "subtask.failed"), OfSubtask),
     **dict.fromkeys((REQUESTED, "approval.decided"), OfRequest),
     "spec.stalled": Stalled,
+    "budget.threshold": Threshold,
+    "query.alert": Holds,
     **dict.fromkeys(("sandbox.stuck", "sandbox.leaked"), OfSandbox),
     REPLY: Said,
     TEST: Said,

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from runner.channels.layout import THREADS
 from runner.core.ids import digest
 from runner.git.tree import Tree
 from runner.state import records
-
-THREADS = "threads"
 
 
 @dataclass(frozen=True)

@@ -108,7 +108,7 @@ def _describe(done: "Purge", dry_run: bool) -> None:
     if done.refs and not dry_run:
         output.result(
             f"The record is {record.path}. Rotate the secret, if you have not: clones (this one too), "
-            "mirrors, pull requests and the remote's unreachable objects may still hold it."
+            "mirrors, pull requests, sent messages and the remote's unreachable objects may still hold it."
         )
 
 

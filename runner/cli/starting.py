@@ -100,7 +100,7 @@ def new(
         typer.Argument(
             metavar="KIND",
             help="mission, schedule, trigger, workspace, agent, team, teamtemplate, tool, policy, query, "
-            "test, provider, token or settings.",
+            "test, provider, channel, token or settings.",
         ),
     ],
     name: Annotated[
@@ -142,6 +142,10 @@ def new(
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Team: a parameter of its template. Repeatable."),
     ] = None,
+    type: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Channel: webhook (the default), slack, feishu or mail."),
+    ] = None,
     list_templates: Annotated[
         bool, typer.Option("--list", callback=_list_templates, is_eager=True, help="List the team templates.")
     ] = False,
@@ -167,6 +171,7 @@ def new(
         key_env,
         template,
         inputs_of(param, "--param"),
+        type,
     )
     made = scaffold(Checkout(Path.cwd()), kind, name, wishes)
     output.result(
@@ -178,7 +183,7 @@ def new(
 
 @commands.command()
 def doctor(as_json: AsJson = False) -> None:
-    """Check git, specs, forges, workflows, tools, sandbox and models. Each model gets one real request."""
+    """Check git, specs, forges, CI, tools, channels, sandbox and models. Each model gets a real request."""
     from runner.api.examining import examine
     from runner.cli.trusting import confirm
 

@@ -38,7 +38,9 @@ def as_gate(history: History, question: Question) -> Result:
     """It fails unless the result is a plain yes or no about the whole history."""
     query = question.query
     if history.problems:
-        raise RunnerError(history.problems[0], "A gate needs the whole history: see `runner verify`.")
+        raise RunnerError(
+            history.problems[0], "A gate or an alert needs the whole history: see `runner verify`."
+        )
     for cause, suggestion in faults(query, question.parameters):
         raise QueryFailed(f"{cause}.", suggestion)
     result = confined.run(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 
 import orjson
 
@@ -63,8 +62,7 @@ def wants(catalog: Catalog, name: str, message: Outgoing, owners: Sequence[Owner
         return name in team.channels and covers_run(channel.match.model_copy(update={"team": None}), owner)
 
     is_of_type = not (request and channel.match.type) or request["type"] in channel.match.type
-    is_listed = any(fnmatchcase(message.type, pattern) for pattern in channel.events)
-    return channel.announces and is_listed and is_of_type and any(map(covers, owners))
+    return channel.lists(message.type) and is_of_type and any(map(covers, owners))
 
 
 def _news(

@@ -14,6 +14,7 @@ from runner.reconcile.decisions import Decision
 from runner.reconcile.lanes import Move
 from runner.reconcile.observer import Observer
 from runner.reconcile.quorum import policies_since, quorums
+from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run.events import Decided, Requested
 from runner.run.summary import Summary
@@ -99,22 +100,27 @@ class Gatekeeper:
         return reply if specs == world.specs.commit and time.monotonic() - at < CLOSED_SECONDS else None
 
     def _ask(self, world: World, question: Question) -> Reply:
-        from runner.history import saved
-        from runner.reconcile.past import Past
-
-        site, closed = self._observer.site, self._closed  # which may be forgotten meanwhile
-        reply = Reply(question.name, question.digest, question.parameters, world.state.commit)
-        try:
-            with Past(site, offline=world.is_offline, world=world) as past:
-                result = saved.as_gate(past.answering(question.query.sql), question)
-            reply = replace(reply, columns=result.columns, rows=result.rows)
-        except RunnerError as error:
-            reply = replace(reply, error=site.redactor.text(f"{error.cause} {error.suggestion}"))
-        except OSError as error:
-            reply = replace(reply, error=str(error))
+        closed = self._closed  # which may be forgotten meanwhile
+        reply = ask(self._observer.site, world, question)
         if not reply.holds:
             closed[reply.digest] = reply, world.specs.commit, time.monotonic()
         return reply
+
+
+def ask(site: Site, world: World, question: Question) -> Reply:
+    from runner.history import saved
+    from runner.reconcile.past import Past
+
+    reply = Reply(question.name, question.digest, question.parameters, world.state.commit)
+    try:
+        with Past(site, offline=world.is_offline, world=world) as past:
+            result = saved.as_gate(past.answering(question.query.sql), question)
+        reply = replace(reply, columns=result.columns, rows=result.rows)
+    except RunnerError as error:
+        reply = replace(reply, error=site.redactor.text(f"{error.cause} {error.suggestion}"))
+    except OSError as error:
+        reply = replace(reply, error=str(error))
+    return reply
 
 
 def faults(closed: Iterable[tuple[str, Reply]]) -> dict[str, RunnerError]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from runner.channels.layout import LOG
+from runner.channels.layout import LOG, THREADS
 from runner.core.errors import InvalidSpecs, RunnerError
 from runner.forge.address import Address
 from runner.forge.base import Forge
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 USUAL_BRANCHES = ("refs/heads/main", "refs/heads/master")
 # These folders of the state grow with history, so only the parts that are needed are fetched.
-GROWING = (RUNS, SPENDING, MEMORY, LESSONS, EFFECTS, CHANGES, deeds.FOLDER, LOG)
+GROWING = (RUNS, SPENDING, MEMORY, LESSONS, EFFECTS, CHANGES, deeds.FOLDER, LOG, THREADS)
 
 
 @dataclass(frozen=True)

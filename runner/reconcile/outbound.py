@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING
 
 from runner.channels import layout
 from runner.core.errors import RunnerError
+from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
 from runner.run.holder import Holder
-from runner.state.store import Store, View
+from runner.state.store import View
 
 if TYPE_CHECKING:
     from runner.channels.outbox import Standing
     from runner.channels.troubles import Trouble
+    from runner.reconcile.alerts import Alerts
     from runner.reconcile.sending import Sender
 
 
@@ -19,7 +21,15 @@ class Outbound:
     def __init__(self, holder: Holder, notice: Callable[[str], None], *, retry_now: bool) -> None:
         self._holder, self._notice, self._retry_now = holder, notice, retry_now
         self._sender: Sender | None = None
+        self._alerts: Alerts | None = None
         self._is_stopped = False
+
+    async def announce_alerts(self, observer: Observer, world: World) -> None:
+        if world.channels or world.state.entry(layout.ALERTS):
+            from runner.reconcile.alerts import Alerts
+
+            self._alerts = self._alerts or Alerts(observer, self._holder.books)
+            await self._alerts.announce(world)
 
     async def send(self, world: World) -> None:
         if layout.channels(self._holder.store.view) and not self._is_stopped:
@@ -43,13 +53,6 @@ class Outbound:
             for trouble in (each for each in troubles(self._holder.store.view) if each.is_stuck):
                 self._notice(str(trouble))
         return self._sender.errors if self._sender else {}
-
-
-async def announce_alerts(store: Store, world: World) -> None:
-    if world.channels or world.state.entry(layout.ALERTS):
-        from runner.reconcile import alerts
-
-        await alerts.announce(store, world)
 
 
 def troubles(view: View) -> list["Trouble"]:

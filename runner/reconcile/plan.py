@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal
 
 from runner.core.clock import stamp
@@ -15,6 +15,7 @@ from runner.run.state import NEEDS_SIGNAL, QUEUED, SUSPENDED_BY_ORDER
 from runner.run.summary import Summary
 from runner.state.store import View
 
+ALERT_SECONDS = 300
 Verb = Literal["start", "resume", "supersede", "cancel", "suspend", "update", "retry", "reopen", "wait"]
 
 
@@ -87,6 +88,8 @@ def next_wake(world: World, now: datetime) -> datetime | None:
     times = (next_time(run, now) for run in world.active.values())
     moments = [datetime.fromisoformat(time) for time in times if time]
     moments += [slot for slots in schedules.coming(world, now).values() for slot in slots]
+    if world.alerting:  # a Query may depend on the time
+        moments.append(datetime.fromtimestamp((now.timestamp() // ALERT_SECONDS + 1) * ALERT_SECONDS, UTC))
     return min((moment for moment in moments if moment > now), default=None)
 
 

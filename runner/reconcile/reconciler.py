@@ -17,7 +17,7 @@ from runner.reconcile.executor import Executor
 from runner.reconcile.intake import Intake
 from runner.reconcile.observer import Observer
 from runner.reconcile.offering import offer
-from runner.reconcile.outbound import Outbound, announce_alerts
+from runner.reconcile.outbound import Outbound
 from runner.reconcile.patrol import patrol
 from runner.reconcile.plan import Action, next_wake, plan
 from runner.reconcile.polling import Polling
@@ -305,7 +305,7 @@ class Reconciler:
             wires = self._executor.facilities.models.wires
             jobs = {
                 "statuses": asyncio.create_task(publish_statuses(self._observer.store, world, wires, but)),
-                "alerts": asyncio.create_task(announce_alerts(self._observer.store, world)),
+                "alerts": asyncio.create_task(self._outbound.announce_alerts(self._observer, world)),
                 "files": asyncio.create_task(drop_expired(self._observer.store)),
                 "requests": asyncio.create_task(self._offer(world)),
             }

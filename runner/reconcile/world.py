@@ -132,6 +132,12 @@ class World:
         broken = (ref.name for ref in self.catalog.stalled if ref.kind == "Channel")
         return sorted({*self.catalog.channels, *broken})
 
+    @cached_property
+    def alerting(self) -> list[str]:
+        """The Queries that a pass asks."""
+        is_heard = self.channels and not self.catalog.halted
+        return [name for name, query in self.catalog.queries.items() if query.alert and is_heard]
+
     def lanes(self, ref: Ref) -> dict[str, Lane]:
         return self.statuses[ref].lanes if ref in self.statuses else {}
 

@@ -44,6 +44,12 @@ def share(limit: Spend, part: float) -> Spend:
     return _each(limit, limit, lambda most, _: most * part)
 
 
+def part_of(amount: Spend, limit: Spend) -> float:
+    """In whichever measure it comes nearest to the limit."""
+    used = shown(amount, limit)
+    return float(max((used[name] / most for name, most in shown(limit, limit).items() if most), default=0))
+
+
 def doubled_for(limit: Spend, needed: Spend) -> Spend:
     """A limit with ample room for what is needed. What has room already stays as it is."""
 
@@ -74,7 +80,10 @@ def shown(amount: Spend, limit: Spend) -> Json:
 def spelled(request: Json, amount: str) -> str:
     """One of the amounts in a request to raise a budget, in only the parts that would be raised."""
     raised = {name for name, new in request["newCeiling"].items() if new != request["ceiling"].get(name)}
-    parts = {name: part for name, part in request[amount].items() if name in raised}
+    return in_words({name: part for name, part in request[amount].items() if name in raised})
+
+
+def in_words(parts: Json) -> str:
     spellers: dict[str, Callable[[float], str]] = {
         "tokens": "{:,} tokens".format,
         "usd": dollars,

@@ -168,7 +168,8 @@ class HasRoom:
 
 
 def written(budget: SharedBudget) -> Json:
-    return budget.model_dump(exclude_defaults=True)
+    """A raise belongs to this, and outlasts a change of the alerts."""
+    return budget.model_dump(exclude_defaults=True, exclude={"alert_at"})
 
 
 @lru_cache(maxsize=4096)

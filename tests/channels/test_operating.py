@@ -1,7 +1,6 @@
 """Looking at channels and mending them, by command, API and console."""
 
 import asyncio
-import json
 from dataclasses import replace
 
 import pytest
@@ -10,7 +9,9 @@ from runner.channels import inbox, outbox
 from tests.channels.test_sending import answers, queue
 from tests.support.announcements import announced
 from tests.support.chats import Slack
+from tests.support.dovecot import PASSWORD, dovecot
 from tests.support.forge_server import Answer
+from tests.support.mail import letter, smtp_server
 from tests.support.project import mission, spec
 from tests.support.serving import Gateway, gateway_specs
 
@@ -39,10 +40,10 @@ def test_commands_show_what_is_stuck_and_mend_it(project, ready, hook, slack, st
     project.runner("reconcile")
 
     listed = project.runner("channels", "list")
-    assert states(project) == {"chat": "Uncertain", "hook": "Paused"}
+    assert [line.split()[2] for line in listed.stdout.splitlines()] == ["STATE", "Uncertain", "Paused"]
     assert "the address in SLACK_WEBHOOK" in listed.stdout and f"{hook.url}/…" in listed.stdout
     assert "runner channels resume" in listed.stderr
-    assert "hush" not in listed.stdout + json.dumps(project.json("channels", "list", "hook"))
+    assert "hush" not in listed.stdout
     [doubtful] = project.json("channels", "list", "chat")["deliveries"]
     assert (doubtful["run"], doubtful["reason"]) == ("job-1", "it answered 500")
     assert doubtful["subject"] in slack.messages[0].text
@@ -56,15 +57,14 @@ def test_commands_show_what_is_stuck_and_mend_it(project, ready, hook, slack, st
     assert "'chat'" in project.runner("channels", "resume", "chta", exits=2).stderr
     project.runner(*resolve, " ", doubtful["id"], exits=2)
     project.runner(*resolve, "Seen.", doubtful["id"], "msg_other", exits=2)
-    project.runner("channels", "reset-cursor", "chat", exits=2)
     assert "stays paused" in project.runner("channels", "retry", "hook").stdout
     project.runner("channels", "test", "hook")
     assert hook.messages[-1].type == "channel.test"
     slack.fails(Answer(403))
     failed = project.runner("channels", "test", "chat", exits=3).stdout
     assert "was not sent" in failed and "unguessable" not in failed
-    lacking = project.runner("channels", "test", "chat", exits=3, env={"SLACK_WEBHOOK": ""})
-    assert "SLACK_WEBHOOK is not set" in lacking.stdout
+    found = project.runner("doctor", env={"SLACK_WEBHOOK": ""}).stdout
+    assert "SLACK_WEBHOOK is not set" in found and "It is paused" in found
     assert project.refs() == refs
 
     project.runner(*resolve, f"Seen at {slack.env['SLACK_WEBHOOK']}", doubtful["id"])
@@ -134,3 +134,23 @@ def test_the_api_and_the_console_do_the_same_once_for_each_key(project, ready, s
             [],
         )
     project.runner("verify")
+
+
+def test_a_mailbox_is_tried_and_its_unread_mail_skipped(project, ready):
+    with dovecot() as imap, smtp_server() as smtp:
+        plain = {"security": "none", "port": imap.starttls_port, "password": {"env": "IMAP_SECRET"}}
+        mail = imap.mail("ops", smtp.smtp, **plain) | {"to": "ana@example.com"}
+        ready(answers, {"specs/mail.yaml": spec("Channel", "mail", type="mail", mail=mail)})
+        project.env["IMAP_SECRET"] = "a-wrong-password"
+        sent, polled = project.json("channels", "test", "mail", exits=3)["checks"]
+        assert (sent["ok"], polled["ok"], smtp.next()["Subject"]) == (True, False, "A test from runner")
+        assert "a-wrong-password" not in polled["detail"]
+
+        project.env["IMAP_SECRET"] = PASSWORD
+        project.runner("reconcile")
+        imap.deliver("ops", letter(subject="Skipped"))
+        project.runner("channels", "reset-cursor", "mail")
+        project.runner("reconcile")
+        imap.deliver("ops", letter(subject="Read"))
+        project.runner("reconcile")
+        assert [each["subject"] for each in project.json("channels", "list", "mail")["ignored"]] == ["Read"]

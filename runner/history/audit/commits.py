@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from runner.core.text import plural
-from runner.history.audit import rewrites
+from runner.history.audit import channels, rewrites
 from runner.history.audit.report import Fault, Report
 from runner.history.audit.rewrites import Finding
 from runner.run import revocations
@@ -27,6 +27,7 @@ def check(held: Lineage, line: list[Mark], run: str | None, report: Report) -> N
     for commit, name, where, problem in [
         *rewrites.find(held, commits, run, report),
         *([] if run else _pardons(held, commits)),
+        *([] if run else channels.losses(held.pool, commits, report)),
         *_strangers(commits, signed, past),
     ]:
         if act and commit in past:

@@ -9,6 +9,7 @@ from dataclasses import replace
 import orjson
 import yaml
 
+from runner.channels import checking
 from runner.core.errors import UsageError
 from runner.core.ids import content_digest
 from runner.git.repository import Repository
@@ -122,10 +123,24 @@ class Contents:
             return b"".join(map(self._line, content.splitlines(keepends=True)))
         if _DEED.fullmatch(path) and (deed := Deed.decode(content)):
             return self._deed(deed) or content
+        if checking.is_own(path) and (facts := checking.facts_of(path, content)):
+            return self._of_channel(path, content, facts)
         is_record = path.endswith((".yaml", ".json"))
         new = self.eraser.yaml(content) if is_record else self.eraser.plain(content)
         if is_record and new != content and _facts(path, new) != _facts(path, content):
             raise cannot("a name or a fact in the runner's own records")
+        return new
+
+    def _of_channel(self, path: str, content: bytes, facts: object) -> bytes:
+        """A message that waits is then sent, or read, with the mark in it."""
+        if path.endswith(".yaml"):
+            new = self.eraser.yaml(content)
+        else:
+            parts = content.splitlines() if path.endswith(".jsonl") else [content.removesuffix(b"\n")]
+            erased = [*map(self.eraser.json, parts)]
+            new = content if erased == parts else b"".join(each + b"\n" for each in erased)
+        if checking.facts_of(path, new) != facts:
+            raise cannot("a name or a fact in a channel's records")
         return new
 
     def _deed(self, deed: Deed) -> bytes | None:

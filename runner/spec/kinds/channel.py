@@ -1,4 +1,5 @@
 from fnmatch import filter as matching
+from fnmatch import fnmatchcase
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -25,10 +26,20 @@ EVENTS = (
     "approval.requested",
     "approval.decided",
     "spec.stalled",
+    "budget.threshold",
+    "query.alert",
     "sandbox.stuck",
     "sandbox.leaked",
 )
-USUAL_EVENTS = ["run.succeeded", "run.failed", "approval.requested", "spec.stalled", "sandbox.*"]
+USUAL_EVENTS = [
+    "run.succeeded",
+    "run.failed",
+    "approval.requested",
+    "spec.stalled",
+    "budget.*",
+    "query.*",
+    "sandbox.*",
+]
 _FIELDS = {"webhook": ("url", "secret"), "slack": ("slack",), "feishu": ("feishu",), "mail": ("mail",)}
 
 
@@ -74,6 +85,9 @@ class Channel(Filled):
     @property
     def is_polled(self) -> bool:
         return bool(self.mail and self.mail.imap and not self.suspend)
+
+    def lists(self, event: str) -> bool:
+        return self.announces and any(fnmatchcase(event, pattern) for pattern in self.events)
 
     @model_validator(mode="after")
     def _fields_fit_type(self) -> Self:

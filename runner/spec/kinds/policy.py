@@ -100,6 +100,9 @@ class SharedBudget(Filled):
     usd: float | None = Field(default=None, gt=0, description="US dollars.")
     tokens: int | None = Field(default=None, ge=1, le=10**15, description="Input and output tokens together.")
     time: Seconds | None = Field(default=None, description="Time that runs are worked on, added up.")
+    alert_at: Annotated[list[Annotated[int, Field(ge=1, le=99)]], one_or_more(int)] = Field(
+        default=[], description="Percentages of it, at each of which channels get `budget.threshold`."
+    )
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:

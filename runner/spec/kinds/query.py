@@ -30,6 +30,9 @@ class Query(Fields):
         default=None, description="The JSON Schema of its parameters. One without a `default` is required."
     )
     timeout: Seconds = Field(default=30, description="After this, it is stopped. At most 10m.")
+    alert: bool = Field(
+        default=False, description="Channels get `query.alert` when its one row comes to begin with true."
+    )
     public: Public | None = Field(
         default=None, description="Publishes it at the gateway's `/public/queries/NAME`, with no token."
     )
@@ -48,9 +51,10 @@ class Query(Fields):
         return seconds
 
     @model_validator(mode="after")
-    def _has_one_public_answer(self) -> Self:
-        """With values of their own, strangers could get past the cache."""
-        for name, schema in (self.parameters or {}).get("properties", {}).items() if self.public else ():
+    def _needs_no_values(self) -> Self:
+        """With values of their own, strangers could get past the cache. To an alert, nobody gives any."""
+        what = "a public Query" if self.public else "an alert" if self.alert else None
+        for name, schema in (self.parameters or {}).get("properties", {}).items() if what else ():
             if not (isinstance(schema, dict) and "default" in schema):
-                raise ValueError(f"a public Query takes no values; give the parameter {name} a `default`")
+                raise ValueError(f"{what} takes no values; give the parameter {name} a `default`")
         return self

@@ -11,6 +11,10 @@ LEFT_OUT = {
     "secrets set": "takes as long as sops",
     "secrets delete": "takes as long as sops",
     "purge": "rewrites all history",
+    **{
+        f"channels {verb}": "is timed by operating.py"
+        for verb in ("list", "test", "retry", "resume", "resolve", "reset-cursor")
+    },
 }
 
 

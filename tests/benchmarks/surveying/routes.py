@@ -12,6 +12,14 @@ LEFT_OUT = {
     "POST /v1/reconcile": "only wakes a reconciler",
     "POST /v1/missions/{mission}/runs": "is a submission",
     "POST /v1/runs/{run}/inputs/{name}": "is a decision",
+    **dict.fromkeys(
+        (
+            *(f"GET /v1/channels/{{name}}{end}" for end in ("", "/deliveries")),
+            *(f"POST /v1/channels/{{name}}/{verb}" for verb in ("test", "retry", "resume", "resolve")),
+            "DELETE /v1/channels/{name}/cursor",
+        ),
+        "does what its command does",
+    ),
 }
 _NAMES = {"agents": "surveyor", "skills": "tidy", "teams": "crew", "schedules": "yearly", "specs": "surveyor"}
 _QUERIES = {
@@ -34,7 +42,9 @@ def of_reads(do, paths, runs):
     card = do("GET /v1/knowledge")["items"][0]["id"]
     do("GET /v1/runs", name="GET /v1/runs, the first")
     do("GET /v1/approvals", params={"status": "decided"}, name="GET /v1/approvals, decided")
-    for path in (path for path, methods in paths.items() if "get" in methods):
+    for path in (
+        path for path, methods in paths.items() if "get" in methods and f"GET {path}" not in LEFT_OUT
+    ):
         section = path.split("/")[2]
         query = next((each for ending, each in _QUERIES.items() if path.endswith(ending)), {})
         id = card if section == "knowledge" else runs["question"]
