@@ -1,6 +1,6 @@
-"""What `reconcile --watch` costs while it idles, and what hundreds of passes leave behind. Linux only.
+"""What `reconcile --watch` costs while it idles, and what half an hour of runs leaves behind. Linux only.
 
-python -m tests.benchmarks.idle_watch [idle|passes] [--seconds N] [--commits N]
+python -m tests.benchmarks.idle_watch [idle|soak] [--seconds N] [--minutes N]
 """
 
 import argparse
@@ -15,12 +15,14 @@ from pathlib import Path
 
 from tests.support.clocks import Clock
 from tests.support.git_servers import https_server
-from tests.support.model_server import ModelServer
-from tests.support.models import writes
+from tests.support.model_server import ModelServer, call
+from tests.support.models import in_order, writes
 from tests.support.project import crew, mission, new_project, spec, until
+from tests.support.receiver import Receiver
 
 SETTLING_SECONDS = 5
 ROWS = 6
+PAUSE_SECONDS = 1
 
 
 class Watched:
@@ -110,21 +112,39 @@ def idle(folder, model, seconds):
         print(*pool.map(lambda case: measure(*case), cases), sep="\n")
 
 
-def passes(folder, model, commits):
-    """Each commit starts one run, which writes a file and delivers it."""
-    project, stride = prepared(folder, model), max(1, commits // ROWS)
-    print(row("Runs", "Memory", "Open files", "Threads", "Children", "Most packs", "Cache", "CPU for a run"))
-    with watching(project) as watched:
-        for done in range(0, commits, stride):
-            before, packs = watched.cpu_seconds(), 0
-            for number in range(done + 1, done + stride + 1):
-                project.commit(mission(rerun=number))
-                watched.says(f"job-{number + 1}: Succeeded")
-                packs = max(packs, len(list(project.cache.glob("*/*.git/objects/pack/*.pack"))))
-            time.sleep(2)
-            cpu = f"{(watched.cpu_seconds() - before) / stride:.2f} s"
-            counts = watched.count("fd"), watched.count("task"), watched.children(), packs
-            print(row(done + stride, watched.memory(), *counts, size_of(project.cache), cpu), flush=True)
+def soak(folder, minutes):
+    """Each commit starts a run with a command, an effect, a check, a result branch and a webhook."""
+
+    def steps(request):
+        work = call("write", path="f.txt", content="0"), call("run", command="true"), call("stamp", run=runs)
+        return in_order(*work)(request)
+
+    takes = {"type": "object", "properties": {"run": {"type": "integer"}}}
+    stamp = spec("Tool", "stamp", description="Stamp.", parameters=takes, command=["true"], approval="never")
+    with ModelServer(steps) as model, Receiver() as hook:
+        project, runs = new_project(folder), 0
+        project.env |= hook.env | {"TMPDIR": tempfile.mkdtemp(dir=folder)}
+        specs = {"specs/crew.yaml": [stamp, *crew(model, agent={"tools": ["stamp"]})]}
+        project.commit(specs | hook.channel(events="*"))
+        project.runner("init")
+        print(row("Minutes", "Runs", "Memory", "Files", "Threads", "Children", "Disk a run", "CPU a run"))
+        with watching(project) as watched:
+            started, disk = time.monotonic(), 0
+            for until_minute in (minutes * (part + 1) / ROWS for part in range(ROWS)):
+                first, cpu = runs, watched.cpu_seconds()
+                while time.monotonic() < started + 60 * until_minute:
+                    runs += 1
+                    project.commit(mission(rerun=runs, checks=["true"]))
+                    watched.says(f"job-{runs}: Succeeded")
+                    time.sleep(PAUSE_SECONDS)
+                time.sleep(SETTLING_SECONDS)
+                cpu, before = watched.cpu_seconds() - cpu, disk
+                disk = size_of(project.cache) + size_of(Path(project.env["TMPDIR"]))
+                counts = watched.count("fd"), watched.count("task"), watched.children()
+                each = f"{(disk - before) / (runs - first) / 1000:.0f} KB", f"{cpu / (runs - first):.2f} s"
+                print(row(f"{until_minute:g}", runs, watched.memory(), *counts, *each), flush=True)
+        assert hook.heard().count("run.succeeded") == runs
+        project.runner("verify", cold=True)
 
 
 def size_of(folder):
@@ -132,7 +152,7 @@ def size_of(folder):
     for file in folder.rglob("*"):
         with suppress(FileNotFoundError):  # git repacks in the background
             size += file.stat().st_size if file.is_file() else 0
-    return f"{size / 1e6:.1f} MB"
+    return size
 
 
 def row(*cells):
@@ -141,12 +161,12 @@ def row(*cells):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=["idle", "passes"])
+    parser.add_argument("part", nargs="?", choices=["idle", "soak"])
     parser.add_argument("--seconds", type=int, default=180)
-    parser.add_argument("--commits", type=int, default=300)
+    parser.add_argument("--minutes", type=float, default=30)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary, ModelServer(writes()) as model:
-        if options.part != "passes":
+        if options.part != "soak":
             idle(Path(temporary, "idle"), model, options.seconds)
         if options.part != "idle":
-            passes(Path(temporary, "passes"), model, options.commits)
+            soak(Path(temporary, "soak"), options.minutes)
