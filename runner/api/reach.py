@@ -18,7 +18,7 @@ SETTINGS = Ref("Settings", "")
 IMAGE = "Image"  # no kind of spec. Like a toolchain, one on this machine may hold what is private.
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 _WORDING = {"description", "parameters", "output", "prices", "timeout", "start_timeout", "tool_prefix"}
-_OF_SETTINGS = {"state_remote", "forge", "toolchains", "extensions", "web_search"}
+_OF_SETTINGS = {"state_remote", "relay", "forge", "toolchains", "extensions", "web_search"}
 
 
 @dataclass(frozen=True)

@@ -154,10 +154,11 @@ class Observer:
             )
         store, settings = Store(link, refs if link is self.site.origin else None), catalog.settings
         store.spacing.interval = seconds_between_pushes(settings, link.remote.push_url)
-        if settings.relay and (secret := self.site.withdraw(settings.relay.secret)):
+        # An encrypted secret stays so until there is something to send.
+        if (relay := settings.relay) and (relay.secret.sops or self.site.withdraw(relay.secret)):
             from runner.reconcile.relay.client import Relay
 
-            self.relay = Relay(settings.relay, secret, link.remote.url)
+            self.relay = Relay(relay.address, lambda: self.site.withdraw(relay.secret), link.remote.url)
             # By the tip that each last read, every writer of a fleet would find room in the burst.
             store.relay, store.spacing.has_burst = self.relay.push, False
         return store

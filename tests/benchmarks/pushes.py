@@ -1,22 +1,25 @@
-"""Measures what one branch of a real Gitea takes, with and without a relay, and prints Markdown.
+"""Measures what one branch of a real Gitea takes, and what a run costs, and prints Markdown.
 
 Run it as `python -m tests.benchmarks.pushes`.
 """
 
 import argparse
 import asyncio
-import itertools
 import json
 import os
 import platform
+import pydoc_data.topics
 import random
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import median
 
@@ -26,11 +29,18 @@ from runner.run import layout
 from runner.state.store import Refused, Transaction
 from tests.benchmarks.distant import Distant
 from tests.benchmarks.report import table
+from tests.benchmarks.trial import Failed, bytes_in
+from tests.crashes.outside import Ledger, mission_of
 from tests.support.gitea import GiteaRepository, gitea
+from tests.support.model_server import ModelServer, call, say
+from tests.support.project import crew, mission, spec
 from tests.support.relaying import relay_settings, relaying
 
 RUNS_IN_HAND = 8  # the default maxRuns
 JOURNAL_BYTES = 4000
+WORKERS, WORKERS_RUNS, CALLS, REPLY_WORDS = 4, 25, 10, 150
+RUNS_A_DAY = 100_000
+WAYS = {"Direct": False, "Through a relay": True}
 
 
 def write(seconds):
@@ -87,29 +97,27 @@ def port_of_gitea(milliseconds):
 
 
 @contextmanager
-def fleet(folder, size, has_relay, milliseconds):
-    hosted, (settings, secret) = repository(folder), relay_settings()
+def fleet(folder, size, has_relay, milliseconds=0, files=None, **fields):
+    """The repository, a clone for each process, and the relay's process."""
+    hosted, (settings, secret) = repository(folder), relay_settings(**fields)
     first = hosted.machine("owner")
-    first.commit({"specs/settings.yaml": settings} if has_relay else {"specs/.keep": ""})
+    settings = settings if has_relay else spec("Settings", "default", **fields)
+    first.commit({"specs/settings.yaml": settings} | (files or {}))
     first.runner("init")
     machines = [hosted.machine("owner") for _ in range(size)]
+    near, far = (f":{port_of_gitea(each)}/" for each in (0, milliseconds))
     for machine in [first, *machines]:
         machine.env |= secret
-        near, far = (f":{port_of_gitea(each)}/" for each in (0, milliseconds))
-        machine.git(
-            "remote", "set-url", "origin", machine.git("remote", "get-url", "origin").replace(near, far)
-        )
+        machine.git("remote", "set-url", "origin", hosted.url_for("owner").replace(near, far))
     with ExitStack() as stack:
-        if has_relay:
-            stack.enter_context(relaying(first, cold=True))
-        yield hosted, machines
+        yield hosted, machines, has_relay and stack.enter_context(relaying(first, cold=True))
 
 
-def measure(folder, size, has_relay, milliseconds, seconds):
+def saturate(folder, has_relay, size, milliseconds, seconds):
     command = [sys.executable, "-m", "tests.benchmarks.pushes", "--write", f"--seconds={seconds}"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     root = {"PYTHONPATH": str(Path(__file__).parents[2])}
-    with fleet(folder, size, has_relay, milliseconds) as (hosted, machines):
+    with fleet(folder, size, has_relay, milliseconds) as (hosted, machines, _):
         writers = [
             subprocess.Popen(command, cwd=each.path, env=each.env | root, **pipes) for each in machines
         ]
@@ -119,42 +127,118 @@ def measure(folder, size, has_relay, milliseconds, seconds):
             print(file=writer.stdin, flush=True)
         results = [json.loads(each.communicate()[0]) for each in writers]
         took, landed = time.monotonic() - started, pushes(hosted) - before
-    counts = [len(each["latencies"]) for each in results]
-    latencies = [latency for each in results for latency in each["latencies"]]
-    row = {
-        "distance": f"{milliseconds} ms",
-        "way": "relay" if has_relay else "direct",
-        "processes": str(size),
-        "pushes a second": f"{landed / took:.1f}",
-        "transactions a second": f"{len(latencies) / took:.0f}",
-        "median wait": f"{median(latencies):.2f} s",
-        "longest wait": f"{max(latencies):.1f} s",
-        "transactions of one process": f"{min(counts)} to {max(counts)}",
-        "given up": str(sum(each["given_up"] for each in results)),
+    if given_up := sum(each["given_up"] for each in results):
+        raise Failed(f"{given_up} transactions were given up.")
+    waits = [latency for each in results for latency in each["latencies"]]
+    case = f"{size} process{'es' * (size > 1)}" + (f", {milliseconds} ms away" if milliseconds else "")
+    return {
+        f"{case}: pushes, and transactions, a second": f"{landed / took:.1f}, {len(waits) / took:.0f}",
+        f"{case}: median and longest wait": f"{median(waits):.1f} s, {max(waits):.1f} s",
     }
-    print(*row.values(), sep=" | ", file=sys.stderr)
-    return row
+
+
+@cache
+def prose():
+    return " ".join(pydoc_data.topics.topics.values()).split()
+
+
+def words():
+    """Drawn from real text, so that no two runs are stored as one."""
+    return " ".join(random.choices(prose(), k=REPLY_WORDS))
+
+
+def respond(request):
+    if request.step == CALLS - 1:
+        return say(words())
+    if request.step == CALLS - 2:
+        return call("deploy", ticket=mission_of(request))
+    return say(words()) + call("read", path=f"notes/{request.step}.txt")
+
+
+def cpu_seconds(pid):
+    """With the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def work(folder, has_relay, runs):
+    """Whole missions. It counts only if each made its calls and its effect once, and the history holds."""
+    folder.mkdir()
+    ledger, names = Ledger(folder / "ledger"), [f"job{number:05}" for number in range(runs)]
+    with ExitStack() as stack:
+        server = stack.enter_context(ModelServer(respond))
+        specs = [*crew(server, agent={"tools": ["deploy"]}), ledger.tool("deploy", approval="never")]
+        specs += [each for name in names for each in mission(name).values()]
+        files = {f"notes/{step}.txt": words() for step in range(CALLS)} | {"specs/all.yaml": specs}
+        hosted, machines, relay = stack.enter_context(
+            fleet(folder, WORKERS, has_relay, files=files, maxRuns=WORKERS_RUNS)
+        )
+
+        def meters():
+            return {
+                "seconds": time.monotonic(),
+                "runners": sum(os.times()[2:4]),
+                "relay": cpu_seconds(relay.pid) if relay else 0,
+                "gitea": cpu_seconds(gitea().process.pid),
+                "pushes": pushes(hosted),
+                "bytes": bytes_in(hosted.path / "objects"),
+            }
+
+        before, packed = meters(), packed_bytes(hosted, folder / "before")
+        with ThreadPoolExecutor(WORKERS) as pool:
+            list(pool.map(lambda machine: machine.runner("reconcile", cold=True), machines))
+        each = {name: (value - before[name]) / runs for name, value in meters().items()}
+    if (sorted(ledger.tickets()), len(server.requests)) != (names, runs * CALLS):
+        raise Failed(f"{runs} runs made {len(ledger.tickets())} effects and {len(server.requests)} calls.")
+    machines[0].runner("verify", cold=True)
+    packed = (packed_bytes(hosted, folder / "after") - packed) / runs
+    messages = hosted.git("log", "--format=%B", "runner/state")
+    transactions = len(re.findall(r"^job\d+-1: .*\)$", messages, re.MULTILINE)) / runs
+    cpu = [each[name] for name in ("runners", "relay", "gitea")]
+    stored = each["bytes"], packed
+    return {
+        f"{runs} missions: runs a day at that pace": f"{round(86_400 / each['seconds'], -3):,.0f}",
+        "A run: transactions, and pushes": f"{transactions:.1f}, {each['pushes']:.2f}",
+        "A run: CPU of runners, relay and Gitea": ", ".join(f"{1000 * part:.0f} ms" for part in cpu),
+        "A run: stored as pushed, and repacked": ", ".join(f"{size / 1e3:.0f} KB" for size in stored),
+        f"{RUNS_A_DAY:,} a day: cores kept busy": f"{sum(cpu) * RUNS_A_DAY / 86_400:.2f}",
+        f"{RUNS_A_DAY:,} a day: growth, repacked": f"{packed * RUNS_A_DAY / 1e9:.1f} GB",
+    }
+
+
+def packed_bytes(hosted, copy):
+    copy.mkdir()
+    shutil.copytree(hosted.path, copy, dirs_exist_ok=True, ignore=shutil.ignore_patterns("hooks"))
+    subprocess.run(["git", "--git-dir", copy, "repack", "-adfq"], check=True)
+    return bytes_in(copy / "objects")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20, help="of each row (default: 20)")
-    parser.add_argument("--processes", type=int, nargs="+", default=[1, 2, 4, 8])
-    parser.add_argument("--milliseconds", type=int, nargs="+", default=[0, 100])
-    parser.add_argument("--ways", nargs="+", choices=["direct", "relay"], default=["direct", "relay"])
+    parser.add_argument("--seconds", type=float, default=8, help="of each case of writers (default: 8)")
+    parser.add_argument("--processes", type=int, default=8, help="that write at once (default: 8)")
+    parser.add_argument("--missions", type=int, default=200, help="(default: 200)")
     parser.add_argument("--write", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.write:
         write(options.seconds)
         return
+    cases = [(1, 0), (options.processes, 0), (options.processes, 100)]
+    measures = [partial(saturate, size=n, milliseconds=far, seconds=options.seconds) for n, far in cases]
+    measures = [*(measures if options.seconds else ()), partial(work, runs=options.missions)]
+    rows = {}
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [
-            measure(Path(scratch, f"{way}-{size}-{far}"), size, way == "relay", far, options.seconds)
-            for far, way, size in itertools.product(options.milliseconds, options.ways, options.processes)
-        ]
+        for number, measure in enumerate(measures):
+            for way, has_relay in WAYS.items():
+                for name, figure in measure(Path(scratch, f"case-{number}-{has_relay:d}"), has_relay).items():
+                    rows.setdefault(name, {"": name})[way] = figure
+                    print(f"{way}, {name}: {figure}", file=sys.stderr)
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
-    print(table(f"One branch on Gitea, {RUNS_IN_HAND} runs in each process", rows))
+    print(table("One branch on Gitea", list(rows.values())))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except Failed as failure:
+        sys.exit(str(failure))

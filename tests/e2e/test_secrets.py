@@ -17,6 +17,7 @@ from tests.support.model_server import call, say
 from tests.support.models import Gate, in_order
 from tests.support.needs import find, need
 from tests.support.project import crew, mission, spec, until
+from tests.support.relaying import relay_settings, relaying
 from tests.support.terminal import on_terminal
 
 PAGE = (Path(__file__).parents[2] / "docs/secrets.md").read_text()
@@ -176,6 +177,19 @@ def test_a_rotated_key_reaches_a_run_that_starts_during_a_long_pass(project, rea
     assert [each.headers["authorization"] for each in server.requests] == [f"Bearer {OLD}", f"Bearer {NEW}"]
 
 
+def test_the_relays_secret_is_decrypted_only_to_write(project, ready, sops):
+    settings, variables = relay_settings()
+    settings["spec"]["relay"]["secret"] = {"sops": "relay"}
+    project.env |= sops.env | {"SOPS_AGE_KEY": sops.identity}
+    stored = sops.stored(relay=variables["RUNNER_RELAY_SECRET"])
+    ready(in_order(), {"specs/settings.yaml": settings} | stored | mission())
+    with relaying(project):
+        assert "does without" not in project.runner("reconcile").stderr
+    assert sops.decryptions() == 2
+    project.runner("reconcile")
+    assert sops.decryptions() == 0
+
+
 def test_wrong_references_and_plain_text_are_spec_errors(project, sops):
     wrong = {
         "is not stored yet": {"sops": "absent"},
@@ -188,17 +202,19 @@ def test_wrong_references_and_plain_text_are_spec_errors(project, sops):
         "a secret has one source": {"env": "A", "sops": "a"},
         "opens every encrypted secret": {"env": "SOPS_AGE_KEY"},
         "signs the state": {"file": "~/keys/../signing"},
+        "writes the state": {"file": "~/relay"},
     }
     signing = {"key": {"file": "~/signing"}, "publicKeys": ["ssh-ed25519 AAAAC3"]}
+    relay = {"address": "127.0.0.1:8421", "secret": {"file": "~/relay"}}
     project.write(
-        {f"specs/{index}.yaml": tool(f"t{index}", A=each) for index, each in enumerate(wrong.values())}
+        {f"specs/{index:02}.yaml": tool(f"t{index}", A=each) for index, each in enumerate(wrong.values())}
         | {
             "prod.yaml": sops.encrypted(
                 "a.yaml", "db: {user: a, password: b}", "--encrypted-regex", "password"
             )
         }
         | {"plain.yaml": f"a: {OLD}", "specs/secrets/token.txt": OLD, "specs/secrets/README.md": "Hello."}
-        | {"specs/settings.yaml": spec("Settings", "default", signing=signing)}
+        | {"specs/settings.yaml": spec("Settings", "default", signing=signing, relay=relay)}
     )
 
     problems = project.json("validate", exits=1)["problems"]

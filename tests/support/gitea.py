@@ -124,8 +124,8 @@ class Gitea:
             done = subprocess.run([*command, *words.split()], capture_output=True, text=True, **options)
             assert done.returncode == 0, done.stdout + done.stderr
         with (self.folder / "web.log").open("w") as log:
-            self._process = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
-        atexit.register(lambda: (self._process.kill(), self._process.wait()))
+            self.process = subprocess.Popen([*command, "web"], stdout=log, stderr=log, **options)
+        atexit.register(lambda: (self.process.kill(), self.process.wait()))
 
         self._http = httpx2.Client(base_url=f"{self.url}/api/v1/", trust_env=False, timeout=60)
         self._numbers = itertools.count(1)
@@ -164,7 +164,7 @@ class Gitea:
         return repository
 
     def _is_up(self):
-        assert self._process.poll() is None, (self.folder / "web.log").read_text()
+        assert self.process.poll() is None, (self.folder / "web.log").read_text()
         try:
             return self._http.get("version").is_success
         except httpx2.TransportError:

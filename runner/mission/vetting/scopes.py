@@ -59,10 +59,15 @@ def stored(blueprint: "Blueprint") -> list[Sealed]:
 
 
 def _fault(catalog: Catalog, ref: Ref, secret: Secret, sealed: Sealed | None) -> tuple[str, str] | None:
-    signing, key, store = catalog.settings.signing, secret.key or OWN_KEY, f"`runner secrets set {secret}`"
-    # A variable is taken out of the environment instead.
-    if signing and secret == signing.key and not secret.env and ref.kind != "Settings":
-        return f"the secret {secret} signs the state, so nothing else may have it", "Use another secret."
+    signing, relay = catalog.settings.signing, catalog.settings.relay
+    key, store = secret.key or OWN_KEY, f"`runner secrets set {secret}`"
+    for own, power in (signing and signing.key, "signs"), (relay and relay.secret, "writes"):
+        # A variable is taken out of the environment instead.
+        if secret == own and not secret.env and ref.kind != "Settings":
+            return (
+                f"the secret {secret} {power} the state, so nothing else may have it",
+                "Use another secret.",
+            )
     if not secret.sops:
         return None
     if not sealed:

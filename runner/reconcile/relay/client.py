@@ -13,7 +13,7 @@ from runner.reconcile.dashboard import Ended
 from runner.reconcile.relay.line import BROKEN, LARGEST_FRAME, Line, tls
 from runner.reconcile.relay.messages import Change, Push, Pushed, Released, Request
 from runner.run.spending import HasRoom
-from runner.spec.kinds.settings import RelaySettings, host_and_port
+from runner.spec.kinds.settings import host_and_port
 from runner.state.store import Basis, Conflict, Relayed, Transaction, Unmet
 
 CONNECT_SECONDS, PUSH_SECONDS = 5, 60
@@ -21,10 +21,10 @@ SHUNNED_SECONDS = 10  # after a failure
 
 
 class Relay:
-    def __init__(self, settings: RelaySettings, secret: str, remote: str) -> None:
+    def __init__(self, address: str, secret: Callable[[], str], remote: str) -> None:
         self.endings: Mapping[str, Ended] = {}
         self.notice: Callable[[str], None] = lambda text: None
-        self._settings, self._secret, self._remote = settings, secret, remote
+        self._address, self._secret, self._remote = address, secret, remote
         self._shunned_until = 0.0
 
     def push(self, transactions: list[Transaction], basis: Basis) -> Relayed | None:
@@ -61,7 +61,7 @@ class Relay:
         return Pushed.decode(answer)
 
     async def _ask(self, frame: bytes) -> tuple[Line, bytes]:
-        connecting = asyncio.open_connection(*host_and_port(self._settings.address), ssl=self._tls)
+        connecting = asyncio.open_connection(*host_and_port(self._address), ssl=self._tls)
         line = Line(*await asyncio.wait_for(connecting, CONNECT_SECONDS))
         try:
             line.send(frame)
@@ -91,7 +91,7 @@ class Relay:
 
     @cached_property
     def _tls(self) -> SSLContext:
-        return tls(self._secret, self._remote, is_relay=False)
+        return tls(self._secret(), self._remote, is_relay=False)
 
     def _shun(self, error: Exception) -> None:
         self._shunned_until = time.monotonic() + SHUNNED_SECONDS
@@ -101,6 +101,4 @@ class Relay:
             why = "Check that it has the same secret, and names the state's remote by the same host and path."
         else:
             why = "Check that `runner relay` runs there, in this version."
-        self.notice(
-            f"The relay at {self._settings.address} did not serve, so this runner does without. {why}"
-        )
+        self.notice(f"The relay at {self._address} did not serve, so this runner does without. {why}")
