@@ -19,7 +19,7 @@ from runner.state.branch import BRANCH
 WAITING = "refs/runner/waiting/"
 # A ticket costs a push, and most races are over before this.
 PATIENCE_SECONDS, PATIENCE_RACES = 2, 3
-POLL_SECONDS = 0.1  # for each writer that is ahead
+POLL_SECONDS, SLOWEST_POLL_SECONDS = 0.1, 1  # for each writer that is ahead
 LONGEST_TURN_SECONDS = 30
 # A writer that always wins reads nothing, so it looks for tickets after this much.
 BLIND_PUSHES, BLIND_SECONDS = 8, 2
@@ -50,6 +50,7 @@ class Place:
         self._ticket: str | None = None
         self._standing: dict[str, str] = {}  # the ticket and its commit, until it is spent
         self._lapsed: set[str] = set()
+        self._wakes_at = math.inf
         self._first_seen: dict[tuple[str, str], float] = {}  # by the first ticket and the tip
 
     def seconds_to_wait(self, tips: Mapping[str, str]) -> float:
@@ -64,7 +65,10 @@ class Place:
             return POLL_SECONDS
         if ahead and now > self._first_seen.setdefault((ahead[0], tips[BRANCH]), now) + _seconds_of(ahead[0]):
             self._lapsed.add(ahead.pop(0))
-        return POLL_SECONDS * len(ahead)
+        # As long as a read took, so that those who wait leave a slow remote to the one whose turn it is.
+        seconds = len(ahead) * min(max(POLL_SECONDS, now - self._wakes_at), SLOWEST_POLL_SECONDS)
+        self._wakes_at = now + seconds
+        return seconds
 
     @property
     def spent(self) -> list[str]:

@@ -132,6 +132,24 @@ def test_spacing_gives_way_to_a_short_lease_and_an_absent_relay_costs_no_effect(
     assert ledger.tickets() == ["a"]
 
 
+def test_without_a_relay_a_runner_keeps_to_its_part_of_a_limit(project, ready):
+    gate, crowd = Gate(in_order(), 0), Crowd(in_order())
+    ready(
+        lambda request: (gate if mission_of(request) == "held" else crowd)(request),
+        mission("held"),
+        provider={"limits": {"concurrency": 2}},
+    )
+    with project.start("reconcile") as holding:
+        try:
+            gate.reached()
+            os.kill(holding.pid, signal.SIGSTOP)  # so that it takes none of the others
+            project.commit(missions("abcd"))
+            project.another().runner("reconcile")
+        finally:
+            holding.kill(), gate.open()
+    assert crowd.most == 1
+
+
 def test_a_429_holds_back_the_other_runs_of_a_provider_that_has_no_limits(project, ready):
     refused_at, times = [], []
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import ssl
 import threading
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
@@ -186,4 +187,7 @@ def test_the_relay_judges_at_the_true_tip_and_serves_only_its_own(project, write
         branching = Transaction("d", {"d": None}, {"d": b""}, {"refs/heads/other": {"d": b""}})
         assert one.relay([branching], one.basis).faults == {}
         write(forked, "d")
+        one.relay.__self__._tls = lacking_the_secret = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        lacking_the_secret.check_hostname, lacking_the_secret.verify_mode = False, ssl.CERT_NONE
+        assert one.relay([change], one.basis) is None
         assert project.refs() == tips
