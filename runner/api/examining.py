@@ -37,7 +37,7 @@ TRIAL_REF = "refs/heads/runner/doctor"
 
 def examine(folder: Path, notice: Callable[[str], None], confirm: Confirm) -> Iterator[Finding]:
     """`notice` is told of each request to a model before it is made."""
-    yield attempt("git", partial(_git_version, folder))
+    yield attempt("git", partial(git_version, folder))
     catalog = load({})
     with ExitStack() as stack:
         try:
@@ -61,14 +61,14 @@ def examine(folder: Path, notice: Callable[[str], None], confirm: Confirm) -> It
             reached = (found for part in parts for found in part.findings(site, blueprint))
             for found in chain(_repository(site, catalog), reached):
                 yield replace(found, detail=site.redactor.text(found.detail))
-    yield attempt("sandbox", partial(_sandbox, catalog.settings.sandbox))
+    yield attempt("sandbox", partial(sandbox, catalog.settings.sandbox))
     workspaces = {name: mission.workspace for name, mission in catalog.missions.items()}
     if limited := [name for name, each in workspaces.items() if each.network and not each.image]:
         yield attempt("network", partial(_network, catalog.settings.sandbox, limited))
     yield from _models(catalog, notice)
 
 
-def _git_version(folder: Path) -> str:
+def git_version(folder: Path) -> str:
     version = Git(folder).text("version").removeprefix("git ")
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         raise RunnerError(f"{version} is too old.", "Install git {}.{} or newer.".format(*OLDEST_GIT))
@@ -82,9 +82,9 @@ def _repository(site: Site, catalog: Catalog) -> Iterator[Finding]:
     yield attempt("specs", partial(_specs, site))
     yield attempt("remote", partial(_remote, site))
     yield attempt("state", partial(_state, site, catalog))
-    yield attempt("push", lambda: _push(site.origin))
+    yield attempt("push", lambda: push(site.origin))
     if catalog.settings.state_remote:
-        yield attempt("state push", lambda: _push(site.state_link(catalog.settings)))
+        yield attempt("state push", lambda: push(site.state_link(catalog.settings)))
     if not catalog.halted:
         yield from inspecting.privacy(site, catalog.settings)
         yield from inspecting.forge(site, catalog)
@@ -129,7 +129,7 @@ def _state(site: Site, catalog: Catalog) -> str:
     return f"runner/state is at {tip[:7]}" + ("" if link is site.origin else f" on {link.remote.url}")
 
 
-def _push(link: Link) -> str:
+def push(link: Link) -> str:
     [commit] = link.repository.commit([Commit(None, {}, "Never sent", clock.now())])
     if refused := link.push({TRIAL_REF: Update(None, commit)}, atomic=True, dry_run=True):
         advice = "Get credentials that may push runner/* branches and refs/runner/* there."
@@ -137,7 +137,7 @@ def _push(link: Link) -> str:
     return "a dry run passed; it cannot show what hooks, branch rules or file permissions would refuse"
 
 
-def _sandbox(setting: str) -> str:
+def sandbox(setting: str) -> str:
     if setting in ("ask", "unconfined"):
         approval = "each needs approval" if setting == "ask" else "none needs approval"
         raise Caution(f"Settings turns it off: commands are unconfined, and {approval}.", "Use `auto`.")
@@ -170,10 +170,10 @@ def _models(catalog: Catalog, notice: Callable[[str], None]) -> Iterator[Finding
     if not (models or catalog.problems or catalog.agents):
         yield from_error("models", Caution("No agent names one, and no key is set.", f"{SET_A_KEY}."))
     for model in models:
-        yield attempt(model, partial(_model, model, catalog, notice))
+        yield attempt(model, partial(model_answers, model, catalog, notice))
 
 
-def _model(model: str, catalog: Catalog, notice: Callable[[str], None]) -> str:
+def model_answers(model: str, catalog: Catalog, notice: Callable[[str], None]) -> str:
     probe = probing.Probe(model, catalog.providers)
     if probe.provider.type == "scripted":
         return "scripted, so it needs no key and costs nothing"

@@ -13,6 +13,7 @@ from runner.reconcile.patrol import patrol
 from runner.reconcile.progress import Progress
 from runner.reconcile.reconciler import Outcome, Reconciler
 from runner.reconcile.site import Site
+from runner.reconcile.teams import require_teams
 from runner.reconcile.world import World
 from runner.run import inbox
 from runner.run.holder import Shift
@@ -32,11 +33,13 @@ async def reconcile(
     retry_now: bool = False,
     only: Collection[str] | None = None,
     engine: str = "local",
+    teams: Collection[str] = (),
 ) -> Outcome:
     kind = engine_of(engine)
     started, observer, shift = asyncio.get_running_loop().time(), Observer(site), shift_of(max_seconds)
     world = await prepare(observer, progress)
-    reconciler = kind(observer, world, progress, retry_now=retry_now, shift=shift, only=only)
+    require_teams(world.catalog, teams)
+    reconciler = kind(observer, world, progress, retry_now=retry_now, shift=shift, only=only, teams=teams)
     stop_on_signals(reconciler.stop, progress)
     if max_seconds is not None:
         asyncio.get_running_loop().call_at(started + max_seconds, reconciler.stop)

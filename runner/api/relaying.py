@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runner.api.reconciling import allow_many_files, stop_on_signals
+from runner.core import readiness
 from runner.core.errors import InvalidSpecs, RunnerError
 from runner.models.limits import Limiter
 from runner.reconcile.dashboard import Dashboard
@@ -67,6 +68,7 @@ class _Shift:
             raise RunnerError(
                 f"Cannot listen on {address}: {error}.", "Name an address of this machine with --listen."
             ) from error
+        readiness.announce()
         self._notice(f"Relaying on {address} for {store.link.remote.url}.")
         try:
             while not await _comes(stopped) and await asyncio.to_thread(self._may_go_on):

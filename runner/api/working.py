@@ -11,6 +11,7 @@ from pathlib import Path
 
 from runner import fleet
 from runner.api.reconciling import prepare, stop_on_signals
+from runner.core import readiness
 from runner.core.errors import RunnerError
 from runner.core.text import plural
 from runner.fleet import routing
@@ -57,6 +58,7 @@ class Working:
                 f"Worker {polling.connection.identity} of the fleet {name} at {polling.connection.address} "
                 f"has {plural(slots, 'slot')} for {', and for '.join(f'the queue {q}' for q in queues)}."
             )
+            readiness.announce()
             await self._retire_passes()
             polling.stop()
         finally:

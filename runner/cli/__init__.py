@@ -24,7 +24,7 @@ GROUPS = (
     *("starting", "specs", "running", "chatting", "submitting", "looking", "deciding", "controlling"),
     *("workspaces", "git", "timeline", "costs", "querying", "reporting", "replaying", "testing", "quality"),
     *("worker", "serve", "relay", "token", "knowledge", "mcp", "secrets", "sharing", "archiving"),
-    *("channels", "sandboxes", "upkeep"),
+    *("channels", "sandboxes", "deploy", "upkeep"),
 )
 
 
@@ -74,6 +74,9 @@ def main() -> None:
     try:
         load("".join(sys.argv[1:2]))()
     except RunnerError as error:
+        from runner.core import readiness
+
+        readiness.complain(error.cause)
         output.error(error)
         sys.exit(error.exit_code)
     except OSError as error:

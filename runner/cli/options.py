@@ -28,6 +28,9 @@ RunName = Annotated[
 Teams = Annotated[
     list[str] | None, typer.Option("--team", metavar="NAME", help="Only this team's runs. Repeatable.")
 ]
+Without = Annotated[
+    list[str] | None, typer.Option(metavar="SECRET", help="The machine is meant to lack this. Repeatable.")
+]
 Missions = Annotated[
     list[str] | None, typer.Option("--mission", metavar="NAME", help="Only this mission's runs. Repeatable.")
 ]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from runner.cli import output
-from runner.cli.options import Inputs, here, inputs_of
+from runner.cli.options import Inputs, Teams, here, inputs_of
 from runner.core import clock
 from runner.core.clock import parse_duration, stamp
 from runner.core.errors import UsageError
@@ -40,6 +40,7 @@ def reconcile(
         Literal["local", "temporal"],
         typer.Option(help="Who advances the runs: this process, or the workers of a fleet."),
     ] = "local",
+    teams: Teams = None,
     supervised: Annotated[bool, typer.Option("--supervised", hidden=True)] = False,  # by `runner serve`
 ) -> None:
     """Do the missing work, until everything is done or waiting."""
@@ -55,12 +56,15 @@ def reconcile(
             retry_now=now,
             is_supervised=supervised,
             engine=engine,
+            teams=teams or [],
         )
     elif poll is not None:
         raise UsageError("--poll goes only with --watch.")
     else:
         with here() as site:
-            raise typer.Exit(run_pass(site, max_seconds=max_seconds, retry_now=now, engine=engine))
+            raise typer.Exit(
+                run_pass(site, max_seconds=max_seconds, retry_now=now, engine=engine, teams=teams)
+            )
 
 
 def run_pass(
@@ -70,6 +74,7 @@ def run_pass(
     retry_now: bool = False,
     only: list[str] | None = None,
     engine: str = "local",
+    teams: Teams = None,
 ) -> int:
     """Runs one pass, prints how it went, and gives the exit code."""
     import asyncio
@@ -80,7 +85,13 @@ def run_pass(
     with progress.shown() as shown:
         outcome = asyncio.run(
             reconciling.reconcile(
-                site, shown, max_seconds=max_seconds, retry_now=retry_now, only=only, engine=engine
+                site,
+                shown,
+                max_seconds=max_seconds,
+                retry_now=retry_now,
+                only=only,
+                engine=engine,
+                teams=teams or (),
             )
         )
     _print_outcome(outcome, only)

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from runner.cli import output
-from runner.core.errors import RunnerError
+from runner.cli.options import Teams
+from runner.core.errors import RunnerError, UsageError
 
 commands = typer.Typer()
 
@@ -29,6 +30,7 @@ def serve(
     reconcile: Annotated[
         bool, typer.Option("--reconcile", help="Also do the work, as a watch does.")
     ] = False,
+    teams: Teams = None,
     link: Annotated[bool, typer.Option(help="Print a link that signs you in once, with every scope.")] = True,
     new_key: Annotated[
         bool, typer.Option("--new-key", help="Only make a gateway key, and show the Settings for it.")
@@ -37,10 +39,13 @@ def serve(
     """Serve the REST API, MCP, A2A and the console."""
     if new_key:
         return _make_key()
+    if teams and not reconcile:
+        raise UsageError("--team goes only with --reconcile.", "To limit a caller, give its Token `teams`.")
     if not all(map(find_spec, ("fastapi", "uvicorn", "python_multipart"))):
         raise RunnerError("The gateway's packages are not installed.", "Install gitops-runner[serve].")
     from runner.api.service.keys import ADD_A_KEY
     from runner.api.service.service import Service
+    from runner.core import readiness
     from runner.gateway import origins, server
     from runner.gateway.app import app_for
 
@@ -54,6 +59,7 @@ def serve(
                 "It speaks plain HTTP, so put TLS in front. It answers only to loopback and `gateway.urls`."
             )
         output.result(f"Serving on http://{shown}")
+        readiness.announce()
         if link:
             local = shown.replace("0.0.0.0:", "127.0.0.1:").replace("[::]", "[::1]")
             base = (
@@ -64,7 +70,7 @@ def serve(
             output.result(f"Sign in at {app.state.link.offer(base)}")
 
     with server.listen(host, port) as listener:
-        service = Service(Path.cwd(), output.note, reconciles=reconcile)
+        service = Service(Path.cwd(), output.note, reconciles=reconcile, teams=teams or ())
         app = app_for(service)
         return server.Server(app, service, announce).run([listener])
 

@@ -3,13 +3,14 @@
 import shlex
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from runner.cli import output
-from runner.cli.options import AsJson, here, inputs_of
+from runner.cli.options import AsJson, Teams, Without, here, inputs_of
 from runner.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -182,13 +183,35 @@ def new(
 
 
 @commands.command()
-def doctor(as_json: AsJson = False) -> None:
+def doctor(
+    production: Annotated[
+        bool, typer.Option("--production", help="Judge whether the merged specs can run here unattended.")
+    ] = False,
+    teams: Teams = None,
+    without: Without = None,
+    as_json: AsJson = False,
+) -> None:
     """Check git, specs, forges, CI, tools, channels, sandbox and models. Each model gets a real request."""
     from runner.api.examining import examine
     from runner.cli.trusting import confirm
 
+    if production:
+        from runner.api.deploying.duty import Duty
+        from runner.api.deploying.production import judge
+
+        print_findings(
+            judge(Path.cwd(), Duty(teams=teams or [], without=without or []), output.note), as_json
+        )
+    elif teams or without:
+        raise UsageError("--team and --without go only with --production.")
+    else:
+        print_findings(examine(Path.cwd(), output.note, confirm), as_json)
+
+
+def print_findings(found: Iterable["Finding"], as_json: bool) -> None:
+    """As they come. Exits by the worst."""
     findings = []
-    for finding in examine(Path.cwd(), output.note, confirm):
+    for finding in found:
         findings.append(finding)
         if not as_json:
             _print_finding(finding)

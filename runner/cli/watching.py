@@ -30,7 +30,13 @@ from runner.run.summary import Summary
 
 
 def watch(
-    *, poll_seconds: float, max_seconds: float | None, retry_now: bool, is_supervised: bool, engine: str
+    *,
+    poll_seconds: float,
+    max_seconds: float | None,
+    retry_now: bool,
+    is_supervised: bool,
+    engine: str,
+    teams: list[str],
 ) -> None:
     checkout = Checkout(Path.cwd())
     loop = Watch(
@@ -41,6 +47,7 @@ def watch(
         retry_now=retry_now,
         is_supervised=is_supervised,
         engine=engine,
+        teams=teams,
     )
     asyncio.run(loop.run())
 

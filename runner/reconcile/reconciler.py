@@ -23,6 +23,7 @@ from runner.reconcile.plan import Action, next_wake, plan
 from runner.reconcile.polling import Polling
 from runner.reconcile.progress import Progress
 from runner.reconcile.publishing import drop_expired, publish_statuses
+from runner.reconcile.teams import team_of
 from runner.reconcile.turn import LeftToAnother, Turn
 from runner.reconcile.world import World
 from runner.run import events
@@ -62,11 +63,13 @@ class Reconciler:
         is_watching: bool = False,
         only: Collection[str] | None = None,
         is_followed: bool = False,
+        teams: Collection[str] = (),
     ) -> None:
         """Slots and events that come during a pass are taken only if something else ends the pass.
 
         With `only`, it works on those runs and on what they replace, and takes in nothing.
         With `is_followed`, events are pushed sooner, for those who read them through a gateway.
+        With `teams`, it leaves all other runs to another runner.
         """
         self._observer, self._progress, self._retry_now = observer, progress, retry_now
         self._outcome = Outcome(world)
@@ -87,7 +90,7 @@ class Reconciler:
         )
         self._publishing = asyncio.Lock()
         self._notices: set[str] = set()
-        self._only, self._is_followed = only, is_followed
+        self._only, self._is_followed, self._teams = only, is_followed, teams
         self._awaited: set[str | None] = set()  # runs whose end lets another begin
         poll_seconds = WATCH_POLL_SECONDS if is_watching else SHIFT_POLL_SECONDS if shift else None
         self._gatekeeper = gating.Gatekeeper(observer)
@@ -271,7 +274,12 @@ class Reconciler:
 
     def _plan(self, world: World) -> list[Action]:
         dead, books = self._observer.site.live.dead(), self._executor.holder.books
-        return plan(world, clock.now(), dead, books, retry_now=self._retry_now)
+        actions = plan(world, clock.now(), dead, books, retry_now=self._retry_now)
+        foreign = {each for each in actions if self._teams and team_of(world, each) not in self._teams}
+        self._outcome.left |= {
+            each.run: "It is not of this runner's teams." for each in foreign if each.is_due
+        }
+        return [each for each in actions if each not in foreign] if foreign else actions
 
     def _take_on(self, actions: list[Action], due: list[Action]) -> None:
         """`due` are those of the plan's actions that can be carried out now."""

@@ -19,6 +19,7 @@ from tests.support.project import until
 
 USER, PASSWORD = "ana", "open/sesame@123"
 BASIC = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+AS_TOKEN = base64.b64encode(f"x-access-token:{PASSWORD}".encode()).decode()
 LOGIN = f"{USER}:open%2Fsesame%40123"
 TELLTALE = "sesame"  # shows the password however it is quoted
 
@@ -57,7 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         body = self._body()
-        if self.headers["Authorization"] not in (f"Basic {BASIC}", f"basic {BASIC}"):
+        if self.headers["Authorization"] not in (f"Basic {BASIC}", f"basic {BASIC}", f"Basic {AS_TOKEN}"):
             self._send(401, {"WWW-Authenticate": 'Basic realm="git"'})
         elif self.path.endswith("/objects/batch"):
             self._batch(json.loads(body))
@@ -125,8 +126,11 @@ def ssh_command(folder, key="user_key"):
 
 
 @contextmanager
-def ssh_server(folder):
-    """As a plain sshd does, it drops GIT_PROTOCOL, which leaves git its old protocol."""
+def ssh_server(folder, within=()):
+    """As a plain sshd does, it drops GIT_PROTOCOL, which leaves git its old protocol.
+
+    `within` is a command that becomes the server, once it has made its surroundings.
+    """
     need("ssh", "sshd")
     for name in ("host_key", "user_key"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name], check=True)
@@ -140,11 +144,11 @@ def ssh_server(folder):
     )
     log = folder / "sshd.log"
     program = find("sshd")
-    with subprocess.Popen([program, "-D", "-f", folder / "sshd_config", "-E", log]) as process:
+    with subprocess.Popen([*within, program, "-D", "-f", folder / "sshd_config", "-E", log]) as process:
         try:
             until(lambda: log.exists() and "listening" in log.read_text())
             url = f"ssh://{getpass.getuser()}@127.0.0.1:{port}{folder}"
-            yield SimpleNamespace(url=url, command=ssh_command(folder))
+            yield SimpleNamespace(url=url, command=ssh_command(folder), port=port)
         finally:
             process.terminate()
 

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import TypeVar
@@ -29,7 +29,9 @@ ResultT = TypeVar("ResultT")
 
 
 class Service:
-    def __init__(self, root: Path, log: Callable[[str], None], *, reconciles: bool = False) -> None:
+    def __init__(
+        self, root: Path, log: Callable[[str], None], *, reconciles: bool = False, teams: Sequence[str] = ()
+    ) -> None:
         self.root, self.log = root, log
         self.version, self.started_at = version("gitops-runner"), clock.later(0)
         self.requests, self.writes = Rate("requests", "requests"), Rate("writes", "writes")
@@ -38,7 +40,7 @@ class Service:
         self._own_secret = os.urandom(32)
         # Before a site takes keys out of it, of which the reconciler needs the one that signs the state.
         self._env = {name: value for name, value in os.environ.items() if name != USUAL_KEY_VARIABLE}
-        self.reconciler = Supervisor(root, self._env, log) if reconciles else None
+        self.reconciler = Supervisor(root, self._env, log, teams) if reconciles else None
         self.mirror = Mirror(root, log, self._adopt)
         self.index = Index()
         self.preparing = Line()

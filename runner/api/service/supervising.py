@@ -4,21 +4,22 @@ import asyncio
 import os
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from runner.api.reconciling import FORGE_NEWS
 
 LONGEST_PAUSE_SECONDS = 30
-STOPPING_SECONDS = 60
 
 
 class Supervisor:
     """A byte on the child's input wakes it, and the input's end stops it, however this process dies."""
 
-    def __init__(self, root: Path, env: Mapping[str, str], log: Callable[[str], None]) -> None:
-        self._root, self._env, self._log = root, env, log
+    def __init__(
+        self, root: Path, env: Mapping[str, str], log: Callable[[str], None], teams: Sequence[str]
+    ) -> None:
+        self._root, self._env, self._log, self._teams = root, env, log, teams
         self._child: asyncio.subprocess.Process | None = None
         self._leash: int | None = None
         self.restarts = 0
@@ -54,6 +55,7 @@ class Supervisor:
             # With -P, no module comes from the checkout. In its own session, Ctrl-C reaches the server alone.
             self._child = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-m", "runner", "reconcile", "--watch", "--supervised"),
+                *(f"--team={team}" for team in self._teams),
                 cwd=self._root,
                 env=dict(self._env),
                 stdin=theirs,
@@ -65,12 +67,5 @@ class Supervisor:
             os.close(theirs)
             os.close(self._leash)
             self._leash = None
-            await self._see_out()
-
-    async def _see_out(self) -> None:
-        if self._child and self.is_running:
-            try:
-                await asyncio.wait_for(self._child.wait(), STOPPING_SECONDS)
-            except TimeoutError:
-                self._child.kill()
-                await self._child.wait()
+            if self._child:
+                await self._child.wait()  # for as long as a Tool under way takes

@@ -3,7 +3,7 @@
 import asyncio
 import gc
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 
@@ -13,7 +13,7 @@ from runner.api.watching.front import Front
 from runner.api.watching.resting import Rest, Timer, rest_after
 from runner.api.watching.saving import Saves
 from runner.api.watching.tips import Lookout
-from runner.core import clock
+from runner.core import clock, readiness
 from runner.core.errors import InvalidSpecs, RunnerError
 from runner.git.checkout import Checkout
 from runner.git.process import GitError
@@ -21,6 +21,7 @@ from runner.reconcile.alarm import Alarm
 from runner.reconcile.observer import Observer
 from runner.reconcile.reconciler import Reconciler
 from runner.reconcile.site import Site
+from runner.reconcile.teams import require_teams
 from runner.reconcile.world import World
 
 NAP_SECONDS = 1
@@ -38,8 +39,9 @@ class Watch:
         retry_now: bool = False,
         is_supervised: bool = False,
         engine: str = "local",
+        teams: Collection[str] = (),
     ) -> None:
-        self._is_supervised, self._engine = is_supervised, engine_of(engine)
+        self._is_supervised, self._engine, self._teams = is_supervised, engine_of(engine), teams
         self._root, self._front, self._poll_seconds = checkout.root, front, poll_seconds
         self._max_seconds, self._shift, self._retry_now = max_seconds, shift_of(max_seconds), retry_now
         self._stopped, self._next_poll = asyncio.Event(), Alarm()
@@ -118,6 +120,8 @@ class Watch:
         except (RunnerError, OSError) as error:
             if not (self._has_begun or isinstance(error, GitError | InvalidSpecs)):
                 raise
+            if not self._has_begun:
+                readiness.complain(str(error))
             if self._reconciler or not self._stopped.is_set():
                 self._front.failed(error if isinstance(error, RunnerError) else RunnerError(str(error)))
             return None
@@ -130,6 +134,9 @@ class Watch:
             world = await prepare(observer, progress)
             if self._stopped.is_set():
                 return None
+            if not self._has_begun:
+                require_teams(world.catalog, self._teams)
+                readiness.announce()
             self._has_begun = True
             self._reconciler = reconciler = self._engine(
                 observer,
@@ -139,6 +146,7 @@ class Watch:
                 shift=self._shift,
                 is_watching=True,
                 is_followed=self._is_supervised,
+                teams=self._teams,
             )
             polling = self._tasks.create_task(self._poll_during(reconciler, observer, world))
             try:

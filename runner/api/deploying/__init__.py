@@ -1,0 +1,1 @@
+"""Runs this version of the runner as a service of another machine."""

@@ -1,0 +1,24 @@
+"""A pass that is limited to some teams."""
+
+from tests.support.fleet import Processes
+from tests.support.models import plan_of, team, writes
+from tests.support.project import mission, spec, until
+
+
+def test_a_team_s_runner_leaves_all_other_runs_alone(project, ready):
+    ops = spec("Team", "ops", lead="lead", members=[{"agent": "coder", "role": "implementer"}])
+    missions = mission("ours", team="dev") | mission("theirs", team="ops") | mission("lone")
+    ready(team(plan_of("a"), a=writes()), missions | {"specs/ops.yaml": ops})
+
+    assert "They have: dev, ops." in project.runner("reconcile", "--watch", "--team", "deb", exits=2).stderr
+    said = project.runner("reconcile", "--team", "dev").stdout
+
+    assert "ours-1: Succeeded" in said and "Left to another runner: lone-1, theirs-1." in said
+    assert {path.split("/")[-2] for path in project.state_files() if path.endswith("run.yaml")} == {"ours-1"}
+
+    with Processes() as processes:
+        processes.start(project, "serve", "--port", "0", "--reconcile", "--team", "ops").says(
+            "theirs-1: Wait"
+        )
+        until(lambda: project.status("theirs")[0] == "Waiting")
+    assert not any("lone-1" in path for path in project.state_files())
