@@ -39,6 +39,13 @@ class Installs:
             for program, owner in self._programs.items()
             if program not in _OF_NODE | _USUAL and not _mentions(known, program)
         ]
+        images = {each.workspace.image for each in self.catalog.missions.values()}
+        of_engines = "\n".join(re.findall(r"\b(?:podman|docker) .*", known))  # not the job's own image
+        ways += (
+            (f"the image {image}", f"`podman pull {image}`, or a command that builds it")
+            for image in sorted(filter(None, images))
+            if not _mentions(of_engines, image)
+        )
         packages = {each.package for each in self.catalog.servers.values() if each.enabled and each.package}
         return ways + [
             (f"the extension {package}", f"`~/gitops-runner/bin/pip install '{package} @ ADDRESS'`")

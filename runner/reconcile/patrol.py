@@ -39,7 +39,7 @@ def _inspect(known: Records, notice: Callable[[str], None]) -> list[tuple[Record
     """Gives the troubles that no channel has been told of."""
     from runner.sandbox.containers.reclaiming import end_leak
 
-    found = known.all()
+    known.prune(found := known.all())
     troubled = [each for each in found if each.state in ALERTS]
     for record in troubled:
         if not record.last(record.state):

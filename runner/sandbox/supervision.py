@@ -84,7 +84,7 @@ async def run_on(
             await asyncio.wait(
                 [process.ended, *alarms], timeout=command.timeout, return_when=asyncio.FIRST_COMPLETED
             )
-            in_time = process.has_ended()
+            in_time = process.has_ended() or process.report.partition(b"\0")[2].isdigit()
         finally:
             await process.stop(grace)
     if not in_time:

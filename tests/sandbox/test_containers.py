@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from runner.api import sandboxing
+from runner.api.installing import Installs
 from runner.core.errors import UsageError
 from runner.sandbox.containers import records
 from runner.sandbox.containers.limits import Limits
@@ -206,7 +207,7 @@ def test_one_past_its_time_is_stuck_and_evidence_is_bounded(tmp_path):
                 record.note("removed")
             if not number:
                 sandboxing.order(record, "preserve", "me", None)
-        Records(tmp_path).prune()
+        Records(tmp_path).prune(Records(tmp_path).all())
         kept = [each.run for each in sandboxing.listed(tmp_path)]
     assert (len(kept), kept[-3:]) == (records.KEPT + 2, ["job-3", "job-0", "late"])
 
@@ -229,8 +230,18 @@ def test_a_limit_that_the_kernel_does_not_show_counts_as_ignored():
     ],
 )
 def test_spec_text_adds_no_option_and_drops_no_confinement(workspace, cause):
+    catalog = catalog_with(workspace)
+    assert cause in str([*catalog.problems, *coherence.faults(catalog)])
+
+
+def test_a_ci_job_must_fetch_the_image_itself():
+    installs = Installs(catalog_with("{image: 'python:3.12'}"))
+    [(lacking, _)] = installs.unknown("image: python:3.12\nscript: podman pull python:3.12-slim")
+    assert (lacking, installs.unknown("run: docker pull python:3.12")) == ("the image python:3.12", [])
+
+
+def catalog_with(workspace):
     head = "---\napiVersion: runner/v1\nmetadata: {name: a}\n"
     agent = f"{head}kind: Agent\nspec: {{model: openai/gpt-5}}\n"
     job = f"{head}kind: Mission\nspec: {{agent: a, goal: Go., workspace: {workspace}}}\n"
-    catalog = load({"specs/a.yaml": (agent + job).encode()})
-    assert cause in str([*catalog.problems, *coherence.faults(catalog)])
+    return load({"specs/a.yaml": (agent + job).encode()})

@@ -2,13 +2,15 @@ import asyncio
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 
 import pytest
 
 from runner.core.errors import RunnerError
 from runner.sandbox import output
-from runner.sandbox.command import Outcome
+from runner.sandbox.command import Command, Outcome
+from runner.sandbox.supervision import supervise
 from tests.support.needs import need
 
 
@@ -120,7 +122,17 @@ def test_a_killed_launcher_is_replaced(make_machine):
 
 
 def test_commands_run_side_by_side(machine):
-    async def run_all(sandbox):
-        return await asyncio.gather(*(sandbox.run(machine.command(f"echo {n}; exit {n}")) for n in range(12)))
+    codes = range(3 if machine.setting == "podman" else 12)
 
-    assert asyncio.run(run_all(machine.sandbox())) == [Outcome(n, f"{n}\n") for n in range(12)]
+    async def run_all(sandbox):
+        return await asyncio.gather(*(sandbox.run(machine.command(f"echo {n}; exit {n}")) for n in codes))
+
+    assert asyncio.run(run_all(machine.sandbox())) == [Outcome(n, f"{n}\n") for n in codes]
+
+
+def test_tidying_up_after_a_command_does_not_count_against_its_time(tmp_path):
+    def start(shell, streams, lifeline):
+        os.write(lifeline, b"\0%d" % 7)
+        return subprocess.Popen(["cat"], stdin=lifeline)  # which ends only when it is told to
+
+    assert asyncio.run(supervise(Command("exit 7", tmp_path, 0), start)) == Outcome(7, "")

@@ -5,7 +5,7 @@ Its runner holds the folder's lock. All else follows from that and the timeline,
 
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,7 +43,8 @@ class Record:
             for line in (folder / TIMELINE).read_bytes().splitlines():
                 with suppress(ValueError):  # a restart can garble the last
                     timeline.append(orjson.loads(line))
-        return cls(folder, timeline, is_held)
+        # And again, since a new one's lock exists a moment before it is taken.
+        return cls(folder, timeline, is_held or not is_abandoned(folder / "lock"))
 
     @property
     def id(self) -> str:
@@ -140,8 +141,9 @@ class Records:
             note(str(folder), "created", **facts)
             yield Record.read(folder)
 
-    def prune(self) -> None:
-        over = [each for each in self.all() if each.is_over and not (each.is_held or each.has_container)]
+    def prune(self, found: Iterable[Record]) -> None:
+        """Takes what `all` gave."""
+        over = [each for each in found if each.is_over and not (each.is_held or each.has_container)]
         for rank, record in enumerate(each for each in over if not (each.is_preserved or each.untold)):
             if rank >= KEPT or record.timeline[-1]["time"] < time.time() - KEPT_SECONDS:
                 record.discard()

@@ -184,7 +184,7 @@ class _Stay:
             return record.discard()
         with suppress(OSError):  # the command's outcome counts for more than its evidence
             self._keep_evidence(record)
-        return self._sandbox.records.prune()
+        return self._sandbox.records.prune(self._sandbox.records.all())
 
     def _keep_evidence(self, record: Record) -> None:
         command, exit_code = self._command, self.outcome.exit_code

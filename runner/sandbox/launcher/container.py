@@ -34,19 +34,25 @@ class Container:
         self._pipes = Path(plan["pipes"])
         self._copiers: list[threading.Thread] = []
 
-    def supervise(self) -> int:
+    def supervise(self) -> None:
         # The shell could not open a pipe whose other end nobody holds.
         held = {name: os.open(self._pipes / name, os.O_RDWR) for name in self._plan["piped"]}
         os.open(self._pipes / TETHER, os.O_RDWR)  # for as long as this process lives
         exit_code, client = None, self._start()
         try:
-            exit_code = self._run(client, held)
+            if (exit_code := self._run(client, held)) is not None:
+                self._report(exit_code)  # now, so that the removal does not count against its time limit
         finally:
             self._finish(client, exit_code)
+        if exit_code is None:
+            self._report(KILLED)
+
+    def _report(self, exit_code: int) -> None:
         for copier in self._copiers:
             while copier.is_alive() and not _has_hung_up(0):
                 copier.join(NAP_SECONDS)
-        return KILLED if exit_code is None else exit_code
+        with suppress(BrokenPipeError):  # the runner has died
+            os.write(LIFELINE, b"%d" % exit_code)
 
     def _start(self) -> "subprocess.Popen[bytes]":
         terminal = 0 if os.isatty(0) else subprocess.DEVNULL

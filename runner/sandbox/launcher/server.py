@@ -35,7 +35,7 @@ def _handle(plan_file: int, *files: int) -> NoReturn:
             from .container import Container
 
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-            os.write(LIFELINE, b"%d" % Container(plan).supervise())
+            Container(plan).supervise()
         else:
             os.write(LIFELINE, b"%d" % supervise(plan))
     except Exception as error:
