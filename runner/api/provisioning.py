@@ -51,7 +51,7 @@ class Needs:
         for name, channel in self.catalog.channels.items():
             adapter = adapter_of(name, channel)
             yield from adapter.secrets_to_send if channel.announces or channel.type != "webhook" else ()
-            yield from adapter.secrets_to_receive if adapter.is_polled else ()
+            yield from adapter.secrets_to_receive if channel.mail and channel.mail.imap else ()
 
     @property
     def decrypts(self) -> bool:

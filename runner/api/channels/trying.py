@@ -49,7 +49,7 @@ async def _checks(site: Site, adapter: Adapter, principal: str) -> AsyncIterator
         yield await _send(adapter, principal)
     else:
         yield ChannelCheck(check="send", ok=True, detail="It has no recipients, so nothing was sent.")
-    if adapter.is_polled:
+    if adapter.channel.is_polled:
         fault = await lacking(adapter.secrets_to_receive) or await _poll_fault(adapter)
         yield ChannelCheck(check="poll", ok=not fault, detail=fault or "Its mailbox can be read.")
 
