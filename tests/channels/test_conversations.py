@@ -7,13 +7,19 @@ from tests.support.dovecot import dovecot
 from tests.support.git_servers import silent_server
 from tests.support.mail import letter, smtp_server
 from tests.support.model_server import call, say
-from tests.support.models import in_order, plan_of, team
+from tests.support.models import in_order, plan_of, subtask_of, team
 from tests.support.project import spec, until
 from tests.support.serving import Gateway
 from tests.support.state_editor import Editor
 
-LEAD = in_order(call("ask_user", question="Which colour?"), plan_of("a"))
-CREW = team(LEAD, a=in_order(call("write", path="paint.txt", content="done\n"), say("It is painted.")))
+ASKS = call("ask_user", question="Which colour?")
+WORK = call("write", path="paint.txt", content="done\n"), say("It is painted.")
+CREW = team(in_order(ASKS, plan_of("a")), a=in_order(*WORK))
+ASKING_CREW = team(
+    in_order(ASKS, plan_of("a", "b")),
+    a=in_order(call("ask_user", question="Which brush?"), *WORK),
+    b=in_order(call("ask_user", question="Which ladder?")),
+)
 PAINT = {"team": "dev", "goal": "Do what the message asks."}
 
 
@@ -109,7 +115,7 @@ def test_a_feishu_message_starts_a_team_and_a_dead_mail_server_delays_nothing(pr
         smtp = {"host": "127.0.0.1", "port": port, "security": "none", "sender": "runner@example.com"}
         dead = spec("Channel", "dead", type="mail", mail={"imap": login, "smtp": smtp, "authservId": "mx"})
         specs = [spec("Channel", "chat", **feishu.spec), dead, on_message_for_team("chat", "anyone")]
-        server, hook = ready(CREW, {"specs/in.yaml": specs}), "/hooks/channels/chat"
+        server, hook = ready(ASKING_CREW, {"specs/in.yaml": specs}), "/hooks/channels/chat"
         project.env |= feishu.env | {"IMAP_PASSWORD": "a-password"}
         with Gateway(project, "--reconcile", env={}) as gateway:
 
@@ -134,9 +140,17 @@ def test_a_feishu_message_starts_a_team_and_a_dead_mail_server_delays_nothing(pr
             assert (posted(1).thread, "Which colour?" in posted(1).text) == (first.id, True)
             post(feishu.says("Black.", "ou_eve", thread=first.id))
             post(feishu.says("Green.", thread=first.id, mentions_bot=False))
-            assert (posted(2).thread, "It is painted." in posted(2).text) == (first.id, True)
-            heard = "".join(answers_heard(server))
-            assert ("Green." in heard, "Black." in heard) == (True, False)
+            [ladder] = [each.text for each in (posted(2), posted(3)) if "Which ladder?" in each.text]
+            post(feishu.says("Any.", thread=first.id))
+            assert "several questions wait" in posted(4).text
+            code = ladder.partition('begin with "answer ')[2][:6]
+            post(feishu.says(f"answer {code} The tall one.", thread=first.id))
+            post(feishu.says("The wide one.", thread=first.id))
+            assert (posted(5).thread, "It is painted." in posted(5).text) == (first.id, True)
+            heard = {
+                subtask_of(each): each.turns[2].results[0][1] for each in server.requests if each.step == 1
+            }
+            assert heard == {"": "Green.", "a": "The wide one.", "b": "The tall one."}
 
             post(feishu.says("The door too.", thread=first.id))
             until(lambda: any("The door too." in "".join(each.prompts) for each in server.requests))
