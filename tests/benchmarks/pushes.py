@@ -5,6 +5,7 @@ Run it as `python -m tests.benchmarks.pushes`.
 
 import argparse
 import asyncio
+import itertools
 import json
 import os
 import platform
@@ -19,7 +20,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from statistics import median
 
@@ -40,7 +41,7 @@ RUNS_IN_HAND = 8  # the default maxRuns
 JOURNAL_BYTES = 4000
 WORKERS, WORKERS_RUNS, CALLS, REPLY_WORDS = 4, 25, 10, 150
 RUNS_A_DAY = 100_000
-WAYS = {"Direct": False, "Through a relay": True}
+WAYS = DIRECT, RELAYED = "Direct", "Through a relay"
 
 
 def write(seconds):
@@ -161,7 +162,7 @@ def cpu_seconds(pid):
     return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
-def work(folder, has_relay, runs):
+def work(folder, runs):
     """Whole missions. It counts only if each made its calls and its effect once, and the history holds."""
     folder.mkdir()
     ledger, names = Ledger(folder / "ledger"), [f"job{number:05}" for number in range(runs)]
@@ -171,14 +172,14 @@ def work(folder, has_relay, runs):
         specs += [each for name in names for each in mission(name).values()]
         files = {f"notes/{step}.txt": words() for step in range(CALLS)} | {"specs/all.yaml": specs}
         hosted, machines, relay = stack.enter_context(
-            fleet(folder, WORKERS, has_relay, files=files, maxRuns=WORKERS_RUNS)
+            fleet(folder, WORKERS, has_relay=True, files=files, maxRuns=WORKERS_RUNS)
         )
 
         def meters():
             return {
                 "seconds": time.monotonic(),
                 "runners": sum(os.times()[2:4]),
-                "relay": cpu_seconds(relay.pid) if relay else 0,
+                "relay": cpu_seconds(relay.pid),
                 "gitea": cpu_seconds(gitea().process.pid),
                 "pushes": pushes(hosted),
                 "bytes": bytes_in(hosted.path / "objects"),
@@ -215,7 +216,7 @@ def packed_bytes(hosted, copy):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=8, help="of each case of writers (default: 8)")
+    parser.add_argument("--seconds", type=float, default=6, help="of each case of writers (default: 6)")
     parser.add_argument("--processes", type=int, default=8, help="that write at once (default: 8)")
     parser.add_argument("--missions", type=int, default=200, help="(default: 200)")
     parser.add_argument("--write", action="store_true", help=argparse.SUPPRESS)
@@ -224,15 +225,17 @@ def main():
         write(options.seconds)
         return
     cases = [(1, 0), (options.processes, 0), (options.processes, 100)]
-    measures = [partial(saturate, size=n, milliseconds=far, seconds=options.seconds) for n, far in cases]
-    measures = [*(measures if options.seconds else ()), partial(work, runs=options.missions)]
     rows = {}
+
+    def note(way, figures):
+        for name, figure in figures.items():
+            rows.setdefault(name, {"": name} | dict.fromkeys(WAYS, ""))[way] = figure
+            print(f"{way}, {name}: {figure}", file=sys.stderr)
+
     with tempfile.TemporaryDirectory() as scratch:
-        for number, measure in enumerate(measures):
-            for way, has_relay in WAYS.items():
-                for name, figure in measure(Path(scratch, f"case-{number}-{has_relay:d}"), has_relay).items():
-                    rows.setdefault(name, {"": name})[way] = figure
-                    print(f"{way}, {name}: {figure}", file=sys.stderr)
+        note(RELAYED, work(Path(scratch, "missions"), options.missions))
+        for number, (case, way) in enumerate(itertools.product(cases if options.seconds else (), WAYS)):
+            note(way, saturate(Path(scratch, f"case-{number}"), way == RELAYED, *case, options.seconds))
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores.\n")
     print(table("One branch on Gitea", list(rows.values())))
 
