@@ -19,7 +19,7 @@ from tests.sandbox.test_reaping import DAEMON, is_locked
 from tests.support.containers import IMAGE, new_record
 from tests.support.model_server import call
 from tests.support.models import Gate, in_order
-from tests.support.project import mission, spec, until
+from tests.support.project import PATIENCE_SECONDS, mission, spec, until
 from tests.support.receiver import Receiver
 from tests.support.serving import Gateway, gateway_specs, token
 from tests.support.versioning import WAIVED, WITH_GIT, commit_all, scripted
@@ -61,7 +61,11 @@ def listed(project, state):
 
 def waiting(project):
     """The container whose command has come to its long sleep."""
-    return until(lambda: [each for each in listed(project, "running") if "asleep" in output_of(each)])[0]
+
+    def asleep():
+        return [each for each in listed(project, "running") if "asleep" in output_of(each)]
+
+    return until(asleep, PATIENCE_SECONDS)[0]
 
 
 def output_of(record):
