@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.deploying import Outside
 from tests.support.model_server import ModelServer
-from tests.support.project import crew, new_project
+from tests.support.project import WARM, crew, new_project
 
 
 @pytest.fixture
@@ -44,6 +44,16 @@ def ready(project, serve):
         return server
 
     return set_up
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["fork_servers"] = WARM.addresses()
+
+
+def pytest_configure(config):
+    if worker := getattr(config, "workerinput", None):
+        WARM.share(worker["fork_servers"])
 
 
 @pytest.hookimpl(wrapper=True)

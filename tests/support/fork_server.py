@@ -1,4 +1,4 @@
-"""Imports the runner once, and forks a process for each command on stdin. See tests/support/warm.py."""
+"""Imports the runner once, and forks a process for each command it is sent. See tests/support/warm.py."""
 
 import atexit
 import fcntl
@@ -9,6 +9,7 @@ import json
 import os
 import pkgutil
 import platform
+import select
 import socket
 import sys
 import tempfile
@@ -65,18 +66,32 @@ def compile_early():
         records.adapter(kind)
     for kind in (*kinds.KINDS.values(), *map(documents.envelope, kinds.KINDS)):
         reading._adapter(kind).rebuild()
-        reading.shape_of(kind)
+        unfold(reading.shape_of(kind), set())
     for tool in [each for each in gc.get_objects() if type(each) is Tool]:
         assert tool.schema
     keep_compiled_templates()
     report._template()
     dashboard._template()
     typer.main.get_command_from_info = functools.cache(typer.main.get_command_from_info)
-    typer.main.get_command(load())
+    prepare_options(typer.main.get_command(load()))
     platform.platform()  # for the SDKs' headers, and it starts a process
     # The first such question about a type is put to each of the many subclasses.
     for kind in (str, int, float, bool, list, tuple, type(None)):
         issubclass(kind, Mapping | pydantic.BaseModel)
+
+
+def unfold(shape, seen):
+    if id(shape) not in seen:
+        seen.add(id(shape))
+        for step in (*shape.fields, 0):
+            unfold(shape.child(step), seen)
+
+
+def prepare_options(command):
+    for option in command.params:
+        option.get_runtime_param()
+    for each in getattr(command, "commands", {}).values():
+        prepare_options(each)
 
 
 def keep_compiled_templates():
@@ -106,27 +121,32 @@ def subclasses(parent):
 
 def serve():
     """Forks and gives the process id, or reaps a fork and gives its exit code. Returns only in a fork."""
-    requests = socket.socket(fileno=os.dup(0))
+    listener = socket.socket(fileno=os.dup(0))
     os.dup2(null := os.open(os.devnull, os.O_RDWR), 0)
     os.close(null)
-    while True:
-        message, files, *_ = socket.recv_fds(requests, 32, 4)
-        if not message:
-            os._exit(0)
-        elif not files:
-            requests.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(int(message), 0)[1]))
-        elif not os.fork():
-            return requests, *files
+    events = select.poll()
+    events.register(listener, select.POLLIN)
+    events.register(1, select.POLLERR)  # whoever started it has gone
+    while 1 not in dict(events.poll()):
+        line, _ = listener.accept()
+        message, files, *_ = socket.recv_fds(line, 32, 4)
+        if files and not os.fork():
+            listener.close()
+            return line, *files
+        with line, suppress(ConnectionError):
+            if message and not files:
+                line.sendall(b"%d" % os.waitstatus_to_exitcode(os.waitpid(int(message), 0)[1]))
         for file in files:
             os.close(file)
+    os._exit(0)
 
 
-def become(requests, request, *streams):
-    with requests, os.fdopen(request) as source:
+def become(line, request, *streams):
+    with line, os.fdopen(request) as source:
         sys.argv, folder, env, start_new_session, takes_terminal = json.load(source)
         if start_new_session:
             os.setsid()
-        requests.sendall(b"%d" % os.getpid())
+        line.sendall(b"%d" % os.getpid())
     for place, file in enumerate(streams):
         os.dup2(file, place)
         os.close(file)

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import select
+import shutil
 import socket
 import subprocess
 import sys
@@ -18,7 +19,7 @@ import tempfile
 import termios
 import threading
 import weakref
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 # No import reads these, and a command with any other variable starts cold. /proc does not show a fork's
@@ -46,8 +47,16 @@ class Servers:
     def __init__(self, env):
         self._env = env
         # Forks share a hash seed. Two servers take turns, so that a reliance on the order of a set shows.
-        self._turns = itertools.cycle([Server(env, "full"), Server(env, "full")])
-        self._light = Server(env, "light")
+        self._all = self._light, *full = [Server(env, size) for size in ("light", "full", "full")]
+        self._turns = itertools.cycle(full)
+
+    def addresses(self):
+        return [server.address for server in self._all]
+
+    def share(self, addresses):
+        """Uses the servers of another process, since each takes seconds to start."""
+        for server, address in zip(self._all, addresses, strict=True):
+            server.address = address
 
     def start(self, words, **options):
         """As `Popen`, which it is if the command needs a cold start."""
@@ -102,7 +111,7 @@ class Fork(subprocess.Popen):
 
 class Server:
     def __init__(self, env, size):
-        self._env, self._size, self._asking = env, size, threading.Lock()
+        self._env, self._size, self._starting = env, size, threading.Lock()
 
     def fork(self, request, streams):
         with tempfile.TemporaryFile("w+") as file:
@@ -114,19 +123,24 @@ class Server:
         return self._ask(b"%d" % pid, [])
 
     def _ask(self, message, files):
-        with self._asking:
-            socket.send_fds(self._socket, [message], files)
-            return int(self._socket.recv(32))
+        with self._starting:
+            address = self.address
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as line:
+            line.settimeout(STARTING_SECONDS)
+            line.connect(address)
+            socket.send_fds(line, [message], files)
+            return int(line.recv(32))
 
     @cached_property
-    def _socket(self):
-        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        ours.settimeout(STARTING_SECONDS)
+    def address(self):
+        folder = tempfile.mkdtemp(prefix="forks-")
         # With -P, as for the installed command, the script's folder is not searched for modules.
         words = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), self._size]
         env = self._env | {"HOME": "/nonexistent", "RUNNER_CACHE": "/nonexistent"}
-        with theirs:
-            process = subprocess.Popen(words, env=env, stdin=theirs, stdout=subprocess.PIPE)
-        for step in process.wait, process.kill, ours.close:  # they run in reverse
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as listener:
+            listener.bind(address := f"{folder}/socket")
+            listener.listen()
+            process = subprocess.Popen(words, env=env, stdin=listener, stdout=subprocess.PIPE)
+        for step in partial(shutil.rmtree, folder), process.wait, process.kill:  # they run in reverse
             atexit.register(step)
-        return ours
+        return address
