@@ -9,10 +9,11 @@ AMBIENT = ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "AWS_", "AZURE_", "SSL
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch):
+def clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(AMBIENT) or name.upper().endswith("_PROXY"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("SSL_CERT_DIR", str(tmp_path))  # or each client would parse the system's certificates
 
 
 @pytest.fixture
