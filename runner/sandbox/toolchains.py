@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 # The variable by which a tool finds its files though HOME differs, and where it looks without it.
@@ -57,10 +58,16 @@ def _linked_programs(folder: Path) -> Iterator[Path]:
     """Links that lead out of the system's folders, as pipx, uv and npm make them."""
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_symlink() and not os.path.realpath(entry).startswith("/usr/"):
+            if entry.is_symlink() and not _is_the_systems(entry.path):
                 link = Path(entry)
                 if os.access(link, os.X_OK) and link.is_file():
                     yield link
+
+
+def _is_the_systems(link: str) -> bool:
+    # Most lead to a file beside them, which has its own turn.
+    is_alias = link.startswith("/usr/") and "/" not in os.readlink(link)  # noqa: PTH115 (far faster)
+    return is_alias or os.path.realpath(link).startswith("/usr/")
 
 
 def _installation(programs: Path) -> list[Path]:
@@ -89,9 +96,14 @@ def _is_installation(prefix: Path) -> bool:
 
 def _is_personal(folder: Path) -> bool:
     """Whether it holds far more than programs, even if it is on PATH."""
-    home = Path.home().resolve()
-    crowded = (home / ".local/share", home / ".config", Path("/tmp"), Path("/var"), Path("/run"))
-    return any(place.is_relative_to(folder) for place in crowded)
+    return folder in _crowded(Path.home())
+
+
+@cache
+def _crowded(home: Path) -> set[Path]:
+    home = home.resolve()
+    places = (home / ".local/share", home / ".config", Path("/tmp"), Path("/var"), Path("/run"))
+    return {folder for place in places for folder in (place, *place.parents)}
 
 
 def _may_show(path: Path, hidden: Sequence[Path]) -> bool:
