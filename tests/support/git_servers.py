@@ -22,6 +22,7 @@ BASIC = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
 AS_TOKEN = base64.b64encode(f"x-access-token:{PASSWORD}".encode()).decode()
 LOGIN = f"{USER}:open%2Fsesame%40123"
 TELLTALE = "sesame"  # shows the password however it is quoted
+BACKEND = subprocess.check_output(["git", "--exec-path"], text=True).strip() + "/git-http-backend"
 
 
 def self_signed(folder, *options):
@@ -105,7 +106,7 @@ class _Handler(BaseHTTPRequestHandler):
             "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
             "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
         }
-        output = subprocess.run(["git", "http-backend"], input=body, env=env, capture_output=True).stdout
+        output = subprocess.run([BACKEND], input=body, env=env, capture_output=True).stdout
         head, _, content = output.partition(b"\r\n\r\n")
         headers = dict(line.split(": ", 1) for line in head.decode().splitlines())
         headers.pop("Content-Length", None)

@@ -45,6 +45,7 @@ maintenance.auto = false
 gc.auto = 0
 [security]
 INSTALL_LOCK = true
+INTERNAL_TOKEN = {token}
 PASSWORD_HASH_ALGO = pbkdf2$100$32
 [service]
 DISABLE_REGISTRATION = true
@@ -74,27 +75,41 @@ ALLOWED_HOST_LIST = loopback
 [log]
 LEVEL = Warn
 """
-# Each of Gitea's hooks starts the whole program, so a push runs only those that have a say in it: the first
-# for a reader or a protected branch, the second unless it only moves the state or hidden refs.
-HOOK = """\
+# Each of Gitea's hooks starts the whole program. So the first runs only where it has a say: for a reader or a
+# protected branch. The second only tells the server, which curl does here, unless just the state has moved.
+HOOKS = {
+    "pre-receive": """\
 #!/bin/sh
+[ "$GITEA_INTERNAL_PUSH" = true ] && exit
 [ -e protected ] && read -r protected < protected
 [ "$GITEA_PUSHER_NAME" = reader ] && matters=yes
 while read -r old new ref; do
   updates="$updates$old $new $ref\\n"
-  case "$0 $old $ref" in
-    *" refs/heads/"$protected) matters=yes ;;
-    *pre-receive" "* | *" refs/runner/"* | *" "*[1-9a-f]*" refs/heads/runner/state") ;;
-    *) matters=yes ;;
-  esac
+  case "$ref" in refs/heads/$protected) matters=yes ;; esac
 done
 [ -z "$matters" ] || printf %b "$updates" | "$0.d/gitea"
-"""
+""",
+    "post-receive": """\
+#!/bin/sh
+[ "$GITEA_INTERNAL_PUSH" = true ] && exit
+while read -r old new ref; do
+  case "$old $ref" in *" refs/runner/"* | *[1-9a-f]*" refs/heads/runner/state") continue ;; esac
+  olds=$olds,\\"$old\\" news=$news,\\"$new\\" refs=$refs,\\"$ref\\"
+done
+[ -z "$refs" ] || exec curl -fsS -o /dev/null -H "X-Gitea-Internal-Auth: Bearer @TOKEN" -d @- \\
+  -H "Content-Type: application/json" \\
+  "@URL/api/internal/hook/post-receive/$GITEA_REPO_USER_NAME/$GITEA_REPO_NAME" <<END
+{"OldCommitIDs": [${olds#,}], "NewCommitIDs": [${news#,}], "RefFullNames": [${refs#,}],
+ "UserID": $GITEA_PUSHER_ID, "UserName": "$GITEA_PUSHER_NAME",
+ "PullRequestID": ${GITEA_PR_ID:-0}, "PushTrigger": "$GITEA_PUSH_TRIGGER"}
+END
+""".replace("@TOKEN", PASSWORD),
+}
 
 
 @cache
 def gitea():
-    need("gitea")
+    need("gitea", "curl")
     return Gitea()
 
 
@@ -109,7 +124,7 @@ class Gitea:
         with silent_server() as port:
             self.url = f"http://127.0.0.1:{port}"
         settings = self.folder / "app.ini"
-        settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port))
+        settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port, token=PASSWORD))
         options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.environ["PATH"]}}
         # Each push starts the program again as a hook, whose collector would take a quarter of its time.
         options["env"] |= {"USER": user.pw_name, "GOGC": "off", "GOMEMLIMIT": "500MiB", "GOMAXPROCS": "1"}
@@ -156,8 +171,8 @@ class Gitea:
         self.api("owner", "POST", "user/repos", name=name, **options)
         path = self.folder / f"repositories/owner/{name}.git"
         (path / "hooks/update").unlink(missing_ok=True)  # it only guards refs/pull/
-        for hook in ("pre-receive", "post-receive"):
-            (path / "hooks" / hook).write_text(HOOK)
+        for hook, script in HOOKS.items():
+            (path / "hooks" / hook).write_text(script.replace("@URL", self.url))
         repository = GiteaRepository(self, f"owner/{name}", path, folder)
         for user in ROLES.keys() - {"owner"}:
             repository.grant(user, ROLES[user])
