@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.errands import Errands, hosted, killed_at, launch  # noqa: F401
-from tests.support.forges import FORGES
+from tests.support.forges import STORY_FORGES
 from tests.support.project import mission
 
 # ruff: noqa: F811
@@ -180,7 +180,7 @@ def test_the_approval_of_ci_files_covers_what_is_pushed(project, ready, person):
     assert len(project.json("approvals")) == 1
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_one_pull_request_is_opened_and_updated_and_after_closing_another_change_gets_another(hosted, launch):
     hosted.create_labels("deps")
     work, issue = Errands(), hosted.open_issue("ana")

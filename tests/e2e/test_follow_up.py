@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.errands import Errands, hosted, launch  # noqa: F401
-from tests.support.forges import FORGES
+from tests.support.forges import STORY_FORGES
 from tests.support.models import plan_of, team
 from tests.support.project import mission
 
@@ -29,7 +29,7 @@ def is_followed(machine):
     return any(path.startswith("following/") for path in machine.state_files())
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_a_review_and_failed_ci_each_get_one_answer_until_the_count_is_reached(hosted, launch):
     work = Errands().add({"a.txt": "1\n"})
     bot = launch(work, mission(followUp={"max": 2}, checks=["test -e a.txt"]))

@@ -7,7 +7,7 @@ import pytest
 from tests.support.deploying import WITH_DEPLOY, only_request, policy
 from tests.support.errands import hosted, killed_at, launch  # noqa: F401
 from tests.support.forge_server import Answer
-from tests.support.forges import FORGES
+from tests.support.forges import STORY_FORGES
 from tests.support.model_server import call, calls, say
 from tests.support.models import in_order, plan_of, team
 from tests.support.project import mission, spec
@@ -21,7 +21,7 @@ def posted(hosted, number):
     return [text.split("\n\n", 1)[1] for author, text in hosted.comments(number) if author == "bot"]
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_an_agent_reads_and_posts_only_what_the_mission_allows(hosted, launch):
     hosted.create_labels("kind-bug", "kind-idea", "urgent")
     other = hosted.open_issue("ana", "Private", "A secret.")

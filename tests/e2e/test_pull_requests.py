@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.deploying import DEPLOYS, WITH_DEPLOY, policy
-from tests.support.forges import FORGES, forge_site
+from tests.support.forges import FORGES, STORY_FORGES, forge_site
 from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team
 from tests.support.project import crew, mission, until
@@ -90,7 +90,7 @@ def test_from_a_merged_mission_to_one_deploy_and_a_result(hosted, start, outside
     bot.runner("verify")
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_closing_rejects_and_only_the_closers_comment_reaches_the_agent(hosted, start, outside):
     server = start(DEPLOYS, mission() | outside.tool(), agent=WITH_DEPLOY)
     pull = next_pull(hosted)
@@ -137,7 +137,7 @@ def test_a_review_covers_only_what_the_reviewer_saw(hosted, start):
     assert server.requests[-1].results == ["The second."]
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_the_commands_decide_by_pull_request_where_the_branch_is_protected(hosted, start, outside):
     model = in_order(*(call("ask_user", question=text) for text in "AB"), call("deploy", version="1.4"))
     server = start(model, mission() | outside.tool() | TWO, agent=WITH_DEPLOY)

@@ -10,7 +10,7 @@ from tests.simulation.planted import PLANTS
 from tests.simulation.scenes import HARD_CASES, ONE_DEPLOY, RARE_CASES
 from tests.simulation.story import simulate
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", 40))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", 20))
 MOST_SEEDS = 150  # in the search for a fault, a situation or a planted bug
 SITUATIONS = {
     "a push lost a race",

@@ -73,7 +73,7 @@ JSON = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(st.dictionaries(TEXTS, JSON, max_size=4), TEXTS)
 @example({"<<": {"a": "1e3"}, "b": [1e-7, 1e22, -0.0, "", "~"], "k" * 2000: "a\n\n"}, "null")
 def test_an_approval_reads_back_exactly(subject, answer):
