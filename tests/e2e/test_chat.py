@@ -5,9 +5,10 @@ import threading
 from pathlib import Path
 
 from tests.support.deploying import WITH_DEPLOY, policy
+from tests.support.following import relayed
 from tests.support.model_server import call, http_error, say
 from tests.support.models import writes
-from tests.support.project import RUNNER, crew, mission, spec, until
+from tests.support.project import crew, mission, spec, until
 from tests.support.terminal import CTRL_C, CTRL_D, Terminal
 
 TEN = "".join(f"{number}\n" for number in range(10))
@@ -311,11 +312,12 @@ def test_the_manuals_examples_run(project, serve):
     server = serve(respond)
     project.commit({"specs/crew.yaml": crew(server, "messages")})
     project.write({"src/a.py": "a\n"})
-    env = project.env | {"PATH": f"{Path(RUNNER).parent}:{project.env['PATH']}"}
 
     for line in "".join(re.findall(r"(?s)```sh\n(.*?)```", MANUAL.read_text())).splitlines():
         if "|" in line:
-            subprocess.run(line, shell=True, check=True, cwd=project.path, env=env, capture_output=True)
+            with relayed() as (relay, far_end):
+                words = ["bash", "-c", f'runner() {{ {relay} "$@"; }}; {line}']
+                subprocess.run(words, check=True, cwd=project.path, env=project.env, pass_fds=[far_end])
         else:
             words = shlex.split(line, comments=True)[1:]
             project.runner(*(conversations(project)[0]["id"] if word == "ID" else word for word in words))

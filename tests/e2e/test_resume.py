@@ -109,7 +109,7 @@ def test_a_holder_that_lost_its_lease_does_nothing_more(project, ready):
 def test_a_signal_checkpoints_pushes_and_releases(project, ready, number):
     gate = Gate(writes(4), step=2)
     server = ready(gate, mission())
-    with project.start("reconcile", start_new_session=True, cold=True) as process:
+    with project.start("reconcile", start_new_session=True, cold=number == signal.SIGINT) as process:
         gate.reached()
         os.killpg(process.pid, number)
         assert any("Stopping" in line for line in process.stderr)

@@ -27,7 +27,7 @@ from pathlib import Path
 READ_LATE = re.compile(
     r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL)|GIT_(TRACE|SSH_COMMAND|SSL_CAINFO)|GITHUB_\w+|COLUMNS"
     r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+"
-    r"|TEMPORAL_\w+|\w+_(SECRET|WEBHOOK)|NUMBER|GIT_(LFS_SKIP_SMUDGE|STRATEGY)"
+    r"|TEMPORAL_\w+|\w+_(SECRET|WEBHOOK)|NUMBER|DEPLOY_PIN|UNRELATED|GIT_(LFS_SKIP_SMUDGE|STRATEGY)"
     r"|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE"
 )
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
