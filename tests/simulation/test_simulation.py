@@ -50,7 +50,7 @@ def test_a_rare_case_is_met_and_breaks_no_promise(case):
 
 @pytest.mark.parametrize("case", HARD_CASES)
 def test_a_hard_case_breaks_no_promise(case):
-    for seed in range(20):
+    for seed in range(SEEDS // 2):
         result = simulate(seed, *HARD_CASES[case])
         assert result.violations == {}, result.trace()
 
