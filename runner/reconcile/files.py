@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from runner.core.ids import digest
 from runner.git.checkout import Checkout
 from runner.git.repository import EXECUTABLE, FILE, FOLDER, SUBMODULE, mode_of
 from runner.git.tree import Tree
-from runner.spec.layout import MAX_FILE_BYTES
+from runner.spec.layout import MAX_FILE_BYTES, approvals_folder, is_approval_file, spec_root
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,16 @@ class Committed:
 
     def read(self, paths: Iterable[str]) -> Mapping[str, bytes]:
         return self.tree.read(paths)
+
+    def digest_without_approvals(self) -> str:
+        """Of all the other files."""
+        root = spec_root(self.names())
+        way, beside = approvals_folder(root).rstrip("/").split("/"), []
+        for depth, onward in enumerate(way):
+            entries = self.tree.entries("/".join(way[:depth])).items()
+            beside.append([each for each in entries if (each[0], mode_of(each[1])) != (onward, FOLDER)])
+        inside = self.tree.walk("/".join(way)).items()
+        return digest(ascii([beside, [each for each in inside if not is_approval_file(root, each[0])]]))
 
 
 @dataclass(frozen=True)

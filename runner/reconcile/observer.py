@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from runner.channels.layout import LOG, THREADS
@@ -44,6 +44,7 @@ class Observer:
         self.site = site
         self.relay: Relay | None = None
         self._revisions: dict[str, Revision] = {}
+        self._blueprints: dict[str, Blueprint] = {}
         self._store: Store | None = None
         self._forges: dict[object, Forge | None] = {}
         self._finding = threading.Lock()
@@ -104,8 +105,11 @@ class Observer:
     def revision(self, commit: str, kept_as: str = "pinned") -> Revision:
         if commit not in self._revisions:
             self.site.origin.fetch({kept_as: commit}, like="specs")
-            specs = Tree(self.site.origin, commit)
-            self._revisions[commit] = Revision(specs, read_blueprint(Committed(specs)))
+            files = Committed(Tree(self.site.origin, commit))
+            # Each approval is a commit, and must not make every runner read all the specs again.
+            if (key := files.digest_without_approvals()) not in self._blueprints:
+                self._blueprints[key] = read_blueprint(files)
+            self._revisions[commit] = Revision(files.tree, replace(self._blueprints[key], files=files))
         return self._revisions[commit]
 
     def spec_branch(self, refs: Refs) -> str:
