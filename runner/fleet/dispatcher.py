@@ -17,6 +17,7 @@ from runner.fleet.messages import Ticket
 from runner.reconcile.plan import Action, next_time
 from runner.reconcile.reconciler import Reconciler
 from runner.reconcile.world import World
+from runner.run.state import QUEUED
 from runner.run.summary import read_summaries
 
 # A young pass looks often, so that its end comes soon after that of its runs.
@@ -70,10 +71,12 @@ class Dispatcher(Reconciler):
             action.run,
             routing.queue_of(catalog, action.mission),
             nonce(),
+            rank=ranks[catalog.missions[action.mission].priority],
+            has_begun=bool(summary and summary.reason != QUEUED.reason),
             due_at=length_of(summary) if is_due else None,
             waived=self._waived.get(action.run),
         )
-        return Errand(ticket, ranks[catalog.missions[action.mission].priority], wakes_at, action.held)
+        return Errand(ticket, wakes_at, action.held)
 
     async def _chase(self) -> None:
         while not self._stopping:

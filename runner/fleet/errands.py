@@ -24,7 +24,6 @@ TEMPORAL = "Temporal"
 @dataclass
 class Errand:
     ticket: Ticket
-    rank: int
     wakes_at: str | None
     is_held: bool
     is_sent: bool = False
@@ -114,8 +113,9 @@ class Errands:
 
     async def _send(self, errand: Errand) -> None:
         delay = clock.seconds_between(clock.later(0), errand.wakes_at) if errand.wakes_at else 0
-        await self._desk.hand_out(replace(errand.ticket, delay=delay), errand.rank)
+        await self._desk.hand_out(replace(errand.ticket, delay=delay))
         errand.is_sent, errand.checked_at, self._was_reached = True, time.monotonic(), True
+        self._troubles.pop(TEMPORAL, None)  # a server that is only slow gets all the time it needs
 
     async def _check_on_workflows(self) -> None:
         """A few each time. But where one is amiss many may be, as after the loss of Temporal's database."""

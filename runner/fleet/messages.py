@@ -16,10 +16,17 @@ class Ticket:
     run: str
     queue: str
     id: str  # tells this handing-out from earlier ones
+    rank: int  # by its mission's priority; 1 goes first
+    has_begun: bool
     due_at: int | None = None  # how many events the run had when it was found due
     delay: float = 0
     waived: str | None = None  # the end of a back-off that `--now` cuts short
     is_orphan: bool = False  # a worker fell silent with it
+
+    @property
+    def priority(self) -> int:
+        """A run that has begun must not go to the end of a long queue after each wait."""
+        return max(1, self.rank - self.has_begun)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ class Desk:
         self._client: Client | None = None
         self._connecting = asyncio.Lock()
 
-    async def hand_out(self, ticket: Ticket, rank: int) -> None:
+    async def hand_out(self, ticket: Ticket) -> None:
         """To do so twice is harmless. If the run is due, a workflow that is there already tries at once."""
         is_due = ticket.due_at is not None
         async with self._calling() as client:
@@ -36,7 +36,7 @@ class Desk:
                 id=f"{self._fleet}/{ticket.run}",
                 task_queue=f"{self._fleet}/{ticket.queue}",
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
-                priority=Priority(rank),
+                priority=Priority(ticket.priority),
                 start_signal="wake" if is_due else None,
                 start_signal_args=[ticket] if is_due else [],
             )

@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError
 
 from runner.fleet.messages import Report, Standing, Ticket
@@ -54,13 +54,15 @@ class RunWorkflow:
                 result_type=Report,
                 start_to_close_timeout=LONGEST_TURN,
                 heartbeat_timeout=SILENCE,
+                priority=Priority(self._ticket.priority),
                 retry_policy=RetryPolicy(maximum_attempts=1),  # the next try must know of the silence
             )
         except ActivityError:
-            self._ticket = replace(self._ticket, is_orphan=True)
+            self._ticket = replace(self._ticket, is_orphan=True, has_begun=True)
             return Report(FIRST_BACK_OFF_SECONDS)
-        if not (report.is_held or report.setback or report.again_in == 0):
-            self._ticket = replace(self._ticket, is_orphan=False)
+        if not report.setback:
+            is_orphan = self._ticket.is_orphan and (report.is_held or report.again_in == 0)
+            self._ticket = replace(self._ticket, is_orphan=is_orphan, has_begun=True)
         return report
 
     def _delay_after(self, report: Report) -> float | None:
