@@ -56,13 +56,16 @@ class Fleet:
 @contextmanager
 def fleet_for(respond, missions, *, agent=None, files=lambda folder: {}, **settings):
     with (
-        tempfile.TemporaryDirectory() as scratch,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
         ModelServer(respond) as server,
         Temporal(folder := Path(scratch)) as temporal,
         Processes() as processes,
     ):
         project, (shared, secret) = new_project(folder), relay_settings(**settings)
         project.env |= temporal.env | secret
+        # Git's defaults, which tests turn off. A remote that never packs gets slower with each run.
+        for upkeep in ("receive.autogc", "maintenance.auto"):
+            project.on_remote("config", upkeep, "true")
         goals = [spec("Mission", f"m{n}", agent="coder", goal=f"Ship v{n}.") for n in range(missions)]
         specs = {"specs/crew.yaml": [*crew(server, agent=agent), shared], "specs/missions.yaml": goals}
         project.commit(specs | files(folder))

@@ -1,17 +1,24 @@
 """What a fleet decides without Temporal."""
 
+import asyncio
 import sys
+from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
 
 from runner.api.reconciling import engine_of
 from runner.core.errors import RunnerError
+from runner.fleet.errands import Errand, Errands
 from runner.fleet.hastening import hastened
+from runner.fleet.messages import Ticket
 from runner.fleet.routing import fleet_of, ranks_of
+from runner.reconcile.observer import Observer
+from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run.summary import Lease, Summary
 from runner.spec.kinds import Settings
+from tests.support.project import mission
 
 
 def test_a_silent_worker_keeps_its_run_until_git_too_shows_a_missed_renewal():
@@ -38,6 +45,44 @@ def test_a_repository_has_one_fleet_however_it_is_reached():
 def test_priorities_keep_their_order_in_temporals_five(ranks):
     missions = {each: SimpleNamespace(priority=each) for each in ranks}
     assert ranks_of(SimpleNamespace(missions=missions)) == ranks
+
+
+def test_a_pass_gives_up_on_temporal_only_when_nothing_gets_through():
+    outcome, room = SimpleNamespace(errors={}), []
+
+    async def hand_out(ticket):
+        if not room:
+            raise RunnerError("It does not answer.")
+        room.pop()
+
+    errands = Errands("fleet", 0, outcome, lambda text: None)
+    errands._desk = SimpleNamespace(hand_out=hand_out)
+    errands.replace(Errand(Ticket(run, "default", "id", 3, False, 0), None, False) for run in "abcd")
+    for _ in range(3):
+        room.append(1)
+        asyncio.run(errands.attend())
+        assert errands.are_awaited
+    asyncio.run(errands.attend())
+    assert [*outcome.errors] == ["Temporal"] and not errands.are_awaited
+
+
+def test_the_specs_are_read_again_after_any_commit_but_an_approval(project, monkeypatch):
+    monkeypatch.setenv("RUNNER_CACHE", str(project.cache))
+    changes = [
+        mission(),
+        {"specs/approvals/a.yaml": "kind: Approval"},
+        {"specs/approvals/a/supplied.txt": "x"},
+        mission(goal="Another."),
+        {"deploy.sh": "true"},
+    ]
+    with Site(project.path) as site:
+        observer, catalogs = Observer(site), []
+        for files in changes:
+            project.commit(files)
+            blueprint = observer.revision(project.git("rev-parse", "HEAD")).blueprint
+            assert blueprint.files.has(*files)
+            catalogs.append(blueprint.catalog)
+    assert [new is old for old, new in pairwise(catalogs)] == [True, False, False, False]
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch):

@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 
+from tests.docs.generate import ROOT
+from tests.docs.test_manual import blocks
 from tests.support.clocks import Clock
 from tests.support.deploying import WITH_DEPLOY, only_request
 from tests.support.fleet import Processes, Temporal, behind_tls
@@ -17,7 +19,7 @@ DISPATCH = ("reconcile", "--engine", "temporal")
 PRIVATE = "confidential"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def temporal(tmp_path_factory):
     with Temporal(tmp_path_factory.mktemp("temporal")) as server:
         yield server
@@ -147,6 +149,9 @@ def test_kills_and_a_lost_database_repeat_no_effect_and_lose_no_run(
     worker = processes.start(survivor, "worker", "--slots", "1")
     worker.says("thinking-1 Succeeded")
     until(lambda: has(project, "acting-1", "reason: EffectInFlight"))
+    [history] = [events for id, events in temporal.histories().items() if id.endswith("/thinking-1")]
+    keys = [each.activity_task_scheduled_event_attributes.priority.priority_key for each in history]
+    assert [*filter(None, keys)][:2] == [3, 2], "A run that has begun goes ahead of new ones."
 
     # Temporal forgets one run that is in hand, and two that wait for the slot.
     project.commit({"specs/second.yaml": job("staying")})
@@ -168,14 +173,16 @@ def test_kills_and_a_lost_database_repeat_no_effect_and_lose_no_run(
     project.runner("approve", request["id"], "--happened")
     watch.says("acting-1: Succeeded")
 
-    # A plain pass leaves a worker's run alone, and goes on with it at once when that worker stops.
+    # A plain pass leaves a worker's run alone. When that worker stops, the next needs no dispatcher.
     project.commit({"specs/fourth.yaml": job("stopped")})
     until(lambda: "stopped" in reached)
     assert "Another runner holds it" in project.runner("reconcile").stdout
     watch.stop()
     worker.stop()
     gates["stopped"].set()
-    assert "stopped-1: Succeeded" in project.runner("reconcile").stdout
+    last = processes.start(survivor, "worker").says("stopped-1 Succeeded")
+    temporal.kill()
+    last.stop()
 
     assert sorted(outside.versions) == ["acting", "queued1", "queued2", "staying", "stopped", "thinking"]
     calls = Counter(map(name_in, server.requests))
@@ -192,5 +199,8 @@ def test_what_is_missing_is_named(project, ready, tmp_path):
         refused = project.runner(*DISPATCH, env={"TEMPORAL_ADDRESS": address}, exits=3)
     assert f"Temporal at {address} cannot be used" in refused.stderr
     assert "is not the name of a queue" in project.runner("worker", "--queue", "a,b", exits=2).stderr
-    project.write({"specs/jobs.yaml": job("plain", "Big GPU")})
+    [example] = blocks(ROOT / "docs/fleet.md", "yaml")
+    project.write({"specs/jobs.yaml": example})
+    project.runner("validate")
+    project.write({"specs/jobs.yaml": example.replace("gpu", "Big GPU")})
     assert "runner/queue is not the name of a queue" in project.runner("validate", exits=1).stderr
