@@ -46,7 +46,7 @@ WAYS = DIRECT, RELAYED = "Direct", "Through a relay"
 
 def write(seconds):
     """One process. Each of its runs commits again as soon as the last commit is back."""
-    latencies, given_up = [], []
+    latencies, faults = [], []
 
     async def keep_committing(store, run, until):
         summary, had = layout.summary(run), None
@@ -56,8 +56,8 @@ def write(seconds):
             files[f"{layout.journal(run)}/1.jsonl"] = random.randbytes(JOURNAL_BYTES // 2).hex().encode()
             try:
                 await store.commit(Transaction(run, {summary: had}, files))
-            except Refused:
-                given_up.append(run)
+            except Refused as refusal:
+                faults.append(refusal.cause)
                 return
             had = store.link.repository.blob_id(content)
             latencies.append(time.monotonic() - started)
@@ -68,10 +68,12 @@ def write(seconds):
 
     with Site(Path.cwd()) as site:
         (observer := Observer(site)).observe()
+        if observer.relay:
+            observer.relay.notice = faults.append
         print("ready", flush=True)
         input()
         asyncio.run(race(observer.store))
-    print(json.dumps({"latencies": latencies, "given_up": len(given_up)}))
+    print(json.dumps({"latencies": latencies, "faults": faults}))
 
 
 def repository(folder):
@@ -128,8 +130,8 @@ def saturate(folder, has_relay, size, milliseconds, seconds):
             print(file=writer.stdin, flush=True)
         results = [json.loads(each.communicate()[0]) for each in writers]
         took, landed = time.monotonic() - started, pushes(hosted) - before
-    if given_up := sum(each["given_up"] for each in results):
-        raise Failed(f"{given_up} transactions were given up.")
+    if faults := [fault for each in results for fault in each["faults"]]:
+        raise Failed(faults[0])
     waits = [latency for each in results for latency in each["latencies"]]
     case = f"{size} process{'es' * (size > 1)}" + (f", {milliseconds} ms away" if milliseconds else "")
     return {
@@ -187,10 +189,12 @@ def work(folder, runs):
 
         before, packed = meters(), packed_bytes(hosted, folder / "before")
         with ThreadPoolExecutor(WORKERS) as pool:
-            list(pool.map(lambda machine: machine.runner("reconcile", cold=True), machines))
+            told = "".join(pool.map(lambda machine: machine.runner("reconcile", cold=True).stderr, machines))
         each = {name: (value - before[name]) / runs for name, value in meters().items()}
     if (sorted(ledger.tickets()), len(server.requests)) != (names, runs * CALLS):
         raise Failed(f"{runs} runs made {len(ledger.tickets())} effects and {len(server.requests)} calls.")
+    if "does without" in told:
+        raise Failed("A runner did without the relay.")
     machines[0].runner("verify", cold=True)
     packed = (packed_bytes(hosted, folder / "after") - packed) / runs
     messages = hosted.git("log", "--format=%B", "runner/state")
