@@ -122,3 +122,24 @@ class Lock:
         if not self._depth:
             self._owner, wake = self._waiting.popleft() if self._waiting else (None, lambda: None)
             wake()
+
+
+class Thread:
+    """Stands in for threading's Thread."""
+
+    def __init__(self, kernel, target, args=(), daemon=False):
+        self._kernel, self._work = kernel, lambda: target(*args)
+        self._is_done, self._wake = False, lambda: None
+
+    def start(self):
+        self._kernel.spawn(self._kernel.process, self._run)
+
+    def join(self):
+        if not self._is_done:
+            self._wake = self._kernel.waker()
+            self._kernel.block()
+
+    def _run(self):
+        self._work()
+        self._is_done = True
+        self._wake()

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 from unittest.mock import patch
 
 from tests.simulation import clone, disk, model, tools, workplace
-from tests.simulation.kernel import Lock
+from tests.simulation.kernel import Lock, Thread
 from tests.simulation.loop import Loop
 from tests.simulation.memos import MEMOS
 from tests.simulation.record import SECRET, SECRET_VARIABLE
@@ -64,7 +64,7 @@ def _virtual_modules(kernel):
     lock = partial(Lock, kernel)
     stand_ins = {
         time: SimpleNamespace(sleep=kernel.sleep, monotonic=lambda: kernel.now),
-        threading: SimpleNamespace(Lock=lock, RLock=lock),
+        threading: SimpleNamespace(Lock=lock, RLock=lock, Thread=partial(Thread, kernel)),
         random: kernel.random,
     }
     layers = tuple(
