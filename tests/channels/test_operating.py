@@ -143,7 +143,7 @@ def test_a_mailbox_is_tried_and_its_unread_mail_skipped(project, ready):
         ready(answers, {"specs/mail.yaml": spec("Channel", "mail", type="mail", mail=mail)})
         project.env["IMAP_SECRET"] = "a-wrong-password"
         sent, polled = project.json("channels", "test", "mail", exits=3)["checks"]
-        assert (sent["ok"], polled["ok"], smtp.next()["Subject"]) == (True, False, "A test from runner")
+        assert (sent["ok"], polled["ok"], smtp.next()[1]["Subject"]) == (True, False, "A test from runner")
         assert "a-wrong-password" not in polled["detail"]
 
         project.env["IMAP_SECRET"] = PASSWORD
