@@ -154,6 +154,7 @@ class Link:
                 self._fetch_everything(missing, again=True)
             except _Declined:
                 self._fetch_objects(missing)
+            found.update(zip(missing, self.repository.find_all(missing), strict=True))
         return {
             oid: self.repository.read(oid) if content is None else content for oid, content in found.items()
         }

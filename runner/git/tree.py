@@ -51,6 +51,7 @@ class Tree:
         found = dict(zip(oids, repository.find_all(list(oids.values())), strict=True))
         if missing := {folder: oids[folder] for folder, content in found.items() if content is None}:
             self._fetch(missing)
+            found.update(zip(missing, repository.find_all(list(missing.values())), strict=True))
         self._folders |= {folder: {} for folder in entries.keys() - oids.keys()} | {
             folder: repository.entries(oids[folder], content) for folder, content in found.items()
         }

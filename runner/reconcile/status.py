@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from runner.git.tree import Tree
 from runner.run.layout import shard
@@ -75,10 +76,13 @@ def read_statuses(state: Tree, refs: Iterable[Ref]) -> dict[Ref, Status]:
         retired_path_of(ref) if ref.kind == "Mission" and not state.entry(path_of(ref)) else path_of(ref): ref
         for ref in refs
     }
-    return {
-        by_path[path]: records.decode(Status, path, data, is_typed=True)
-        for path, data in state.read(by_path).items()
-    }
+    return {by_path[path]: _decoded_once(path, data) for path, data in state.read(by_path).items()}
+
+
+@lru_cache(maxsize=8192)
+def _decoded_once(path: str, content: bytes) -> Status:
+    """Each look reads them all, and most have not changed."""
+    return records.decode(Status, path, content, is_typed=True)
 
 
 def status_of(

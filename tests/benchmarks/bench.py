@@ -113,7 +113,7 @@ def measure(bench, work, names, repeats):
 def main():
     options = parse_options()
     names, repeats = options.contestants, options.repeats
-    if names != ["runner"]:
+    if names != ["runner"] and not {*options.workloads} <= {*OWN, "startup"}:
         install_peers()
     folder = nullcontext(tempfile.mkdtemp(prefix="bench-")) if options.keep else tempfile.TemporaryDirectory()
     with folder as scratch, model_server() as address:

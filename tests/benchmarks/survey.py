@@ -51,6 +51,7 @@ class Survey:
         if name:
             self.times[name][self._column] = clock() - began
             self.requests[name] = self._remote.counts["requests"]
+            print(f"{name}: {self.times[name][self._column]:.3f} s, {self.requests[name]}", file=sys.stderr)
 
     def command(self, line, name=None, exits=0, parsed=False):
         words = shlex.split(line)

@@ -4,7 +4,11 @@ import re
 
 import pytest
 
+from runner.git.repository import Repository
+from runner.reconcile.observer import Observer
+from runner.reconcile.site import Site
 from runner.run import layout
+from runner.state import records
 from tests.benchmarks.distant import distant
 from tests.benchmarks.flat import WORKER
 from tests.history import synthetic
@@ -85,3 +89,28 @@ def test_a_remote_that_serves_no_folder_alone_is_read_whole(stored):
     (machine := project.another()).runner("status")
     project.on_remote("config", "--unset", "uploadpackfilter.tree.allow")
     assert len(runs_held(machine)) >= RUNS
+
+
+def test_a_second_look_decodes_no_status_again(stored, monkeypatch):
+    project, _ = stored
+    monkeypatch.setenv("RUNNER_CACHE", str(project.cache))
+    decode, kinds = records.decode, []
+    with Site(project.path) as site:
+        observer = Observer(site)
+        first = observer.observe().statuses
+        monkeypatch.setattr(
+            records, "decode", lambda *given, **more: kinds.append(given[0]) or decode(*given, **more)
+        )
+        assert first and observer.observe().statuses == first
+    assert kinds == []
+
+
+def test_what_is_fetched_together_is_read_together(stored, monkeypatch, tmp_path):
+    project, _ = stored
+    monkeypatch.setenv("RUNNER_CACHE", str(tmp_path))
+    paths = [path for path in project.state_files() if path.endswith("/run.yaml")]
+    with Site(project.path) as site:
+        state, singly, find = Observer(site).observe().state, [], Repository.find
+        monkeypatch.setattr(Repository, "find", lambda self, name: singly.append(name) or find(self, name))
+        assert len(state.read(paths)) == len(paths) >= RUNS
+    assert singly == []

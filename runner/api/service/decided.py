@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from itertools import islice
 
 from runner.api.service import approvals
 from runner.api.service.callers import Caller
@@ -50,15 +51,14 @@ async def _requests(
     """The cursor and the id of each."""
     listing = await service.index.now(service.mirror)
     snapshot = listing.snapshot
-    runs = [
+    runs = (
         run
         for run in reversed(listing.oldest_first)
         if wanted.run in (None, run.run) and wanted.mission in (None, run.mission)
         if wanted.team in (None, run.team) and (not cursor or place(run) <= cursor.partition(" ")[0])
         if snapshot.may(caller, "read", run)
-    ]
-    for start in range(0, len(runs), RUNS_AT_ONCE):
-        some = runs[start : start + RUNS_AT_ONCE]
+    )
+    while some := await asyncio.to_thread(list, islice(runs, RUNS_AT_ONCE)):
         for run, id in await asyncio.to_thread(_asked_in, apart(snapshot.world.state), some):
             at = f"{place(run)} {id}"
             if not cursor or at < cursor:

@@ -41,6 +41,7 @@ def of_runs(do, project, key):
     def submitted(mission):
         return project.runner("submit", mission, "--key", key).stdout.split()[0]
 
+    project.runner("reconcile")  # fills the cache
     do("reconcile", name="reconcile, idle")
     done = do(f"submit edits --key {key}").split()[0]
     do("reconcile", name="reconcile, one small mission")
