@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -30,7 +31,15 @@ class _NotATip(_Declined):
     """Git's old protocol serves only what refs point at, and a plain sshd leaves it no other."""
 
 
-_SIGNS = {_NotATip: b"unadvertised object|not our ref", _Declined: b"filter"}
+class _Overtaken(GitError):
+    """Git's upkeep goes on in the background, and has rewritten a file that a fetch relied on."""
+
+
+_SIGNS = {
+    _NotATip: b"unadvertised object|not our ref",
+    _Declined: b"filter",
+    _Overtaken: b"shallow file has changed",
+}
 
 
 @dataclass(frozen=True)
@@ -107,7 +116,7 @@ class Link:
         also = ["+refs/tags/*:refs/tags/*"] if tags and not self._thin else []
         try:
             if self._thin:
-                self._fetch("--depth=1", wanted=wanted, known=filter(None, [*missing, like]))
+                self._fetch("--depth=1", wanted=wanted, known=[*missing, like] if like else missing)
             else:
                 self._fetch("--update-shallow", wanted=wanted + also)
         except _NotATip:
@@ -209,7 +218,7 @@ class Link:
         """It moves no ref, so any number can go on together."""
         self._transfer("--no-auto-gc", *options, wanted=oids, known=())
 
-    def _fetch(self, *options: str, wanted: Iterable[str], known: Iterable[str] | None = None) -> None:
+    def _fetch(self, *options: str, wanted: Iterable[str], known: Collection[str] | None = None) -> None:
         with self.repository.locked():
             # A fetch that was killed leaves git's own locks behind; ours shows that none is running.
             for stale in [
@@ -217,9 +226,13 @@ class Link:
                 *self.repository.path.glob("refs/**/*.lock"),
             ]:
                 stale.unlink(missing_ok=True)
-            self._transfer(*options, wanted=wanted, known=known)
+            transfer = partial(self._transfer, *options, wanted=list(wanted), known=known)
+            try:
+                transfer()
+            except _Overtaken:
+                transfer()
 
-    def _transfer(self, *options: str, wanted: Iterable[str], known: Iterable[str] | None) -> None:
+    def _transfer(self, *options: str, wanted: Iterable[str], known: Collection[str] | None) -> None:
         """The remote hears only of the commits with the `known` names, since it walks all that they hold."""
         usual = ["--progress", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
         usual += ["--no-filter"] * self._unfiltered.exists()

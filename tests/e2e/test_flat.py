@@ -1,6 +1,8 @@
 """What a command asks of the remote, and takes from it, does not grow with the runs that are stored."""
 
+import os
 import re
+from collections import Counter
 
 import pytest
 
@@ -67,6 +69,24 @@ def test_a_fetch_of_specs_does_not_make_the_remote_walk_the_state(stored):
     project.commit({"NOTES.md": "New."})
     project.runner("status", env={"GIT_TRACE_PACKET": str(trace := project.home / "packets")})
     assert set(re.findall(r"fetch> have (\w+)", trace.read_text())) == {before}
+
+
+def test_a_fetch_outlasts_the_upkeep_of_its_cache(stored, monkeypatch):
+    project, remote = stored
+    remote.connect(machine := project.another())
+    machine.runner("status")
+    [shallow] = machine.cache.glob("*/own.git/shallow")
+
+    class Rewriting(Counter):
+        def __setitem__(self, name, count):
+            super().__setitem__(name, count)
+            if (name, count) == ("requests", 3):  # the fetch has read it by now
+                os.utime(shallow, (0, 0))
+
+    project.commit(mission("later"))
+    monkeypatch.setattr(remote, "counts", Rewriting())
+    assert machine.status("later")[0] == "Pending"
+    assert remote.counts["connections"] == 4  # the listing, the commit twice, and the new file
 
 
 UNUSED = r"channels\.(?!layout)|forge\.trackers|fleet|reconcile\.relay|sandbox\.cont|mission\.outside\.coding"
