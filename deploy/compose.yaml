@@ -4,7 +4,7 @@ name: runner
 x-runner: &runner
   image: runner:0.1.0
   build: {context: .., dockerfile: deploy/Containerfile}
-  environment:
+  environment: &environment
     RUNNER_REPOSITORY: ${RUNNER_REPOSITORY:?the address of the repository with your specs}
   restart: unless-stopped
   read_only: true
@@ -28,6 +28,9 @@ services:
     <<: *runner
     command: [serve, --no-link, --host, 0.0.0.0]
     env_file: [{path: "${RUNNER_SECRETS}/gateway.env", format: raw}]
+    environment:
+      <<: *environment
+      RUNNER_GATEWAY_KEY: # from your shell, since it has several lines
     volumes: ["gateway:/home/runner"]
     ports: ["127.0.0.1:8420:8420"]
     stop_grace_period: 60s

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -46,16 +47,14 @@ def test_a_service_is_installed_upgraded_kept_through_failures_and_removed(proje
     tool = outside.tool(script, env={"TOKEN": {"env": "SHIP_TOKEN"}}, approval="never", timeout="20m")
     ready(DEPLOYS, tool | mission(), agent=WITH_DEPLOY)
 
-    lacking = deploy(project, host, exits=3)
-    assert "--env SHIP_TOKEN" in lacking["secret SHIP_TOKEN"]["advice"]
-    assert not [*host.services.glob("services/*"), *host.home.glob(".config/systemd/user/*.service")]
-
     found = deploy(project, host, "--env", "SHIP_TOKEN", env={"SHIP_TOKEN": SECRET})
     assert found[f"service {WATCHER}"]["detail"] == "up: runner reconcile --watch"
+    assert found["sandbox"]["detail"].startswith("commands run under bubblewrap")
     until(lambda: outside.versions and (outside.folder / "got").exists())
     assert until((outside.folder / "got").read_text) == SECRET
     [installed] = host.services.glob("programs/*/lib/*/site-packages/runner")
     assert (installed / "cli/deploy.py").read_text() == Path(runner.__path__[0], "cli/deploy.py").read_text()
+    assert f"pydantic=={version('pydantic')}\n" in (installed.parents[3] / "constraints.txt").read_text()
     assert {(file.name, file.stat().st_mode & 0o777) for file in host.files_with(TELLTALE)} == {
         ("environment", 0o600),
         ("record.json", 0o600),
@@ -63,6 +62,7 @@ def test_a_service_is_installed_upgraded_kept_through_failures_and_removed(proje
     assert TELLTALE not in subprocess.check_output(["ps", "-eww", "-o", "args"], text=True, errors="replace")
     shown = host.run(f"systemctl --user show runner-{WATCHER}")
     assert TELLTALE not in shown
+    assert host.run(f"systemd-analyze --user verify runner-{WATCHER}.service 2>&1") == ""
     assert {"TimeoutStopUSec=21min", "UnitFileState=enabled"} <= set(shown.splitlines())
 
     # The Tool is under way, the secret is not given again, and the connection is lost in the switch.
@@ -80,13 +80,15 @@ def test_a_service_is_installed_upgraded_kept_through_failures_and_removed(proje
     until(
         lambda: "runner/state" in project.git("ls-remote") and "Succeeded" in project.state_file("run.yaml")
     )
-    assert outside.versions == ["1.4"]
+    assert outside.versions == ["1.4"] and len(host.files_with(TELLTALE)) == 2
 
     # A trial that fails, and another repository with the same name, do not even restart it.
     project.commit(
         {"specs/settings.yaml": spec("Settings", "default", forge={"token": {"env": "BOT_TOKEN"}})}
     )
-    assert deploy(project, host, exits=3)["left as it was"]["detail"] == f"{WATCHER} is up"
+    lacking = deploy(project, host, exits=3)
+    assert "--env BOT_TOKEN" in lacking["secret BOT_TOKEN"]["advice"]
+    assert lacking["left as it was"]["detail"] == f"{WATCHER} is up"
     other = deploy(project, host, "--origin", "/elsewhere/remote.git", exits=3)
     assert f"works for {project.remote}" in other["name"]["detail"]
     assert host.pid(WATCHER) == second

@@ -6,6 +6,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -37,13 +38,14 @@ def packed() -> tuple[str, bytes]:
 
 def constraints() -> str:
     """The versions here of all that the runner may import. A local build's label is on no index."""
-    installed = {_canonical(each.name): each for each in reversed([*metadata.distributions()]) if each.name}
-    found, waiting = {}, [DISTRIBUTION]
-    while waiting:
-        if (name := waiting.pop()) in installed and name not in found:
-            found[name] = installed[name].version.partition("+")[0]
-            waiting += (_canonical(re.split(r"[^\w.-]", each)[0]) for each in installed[name].requires or ())
-    return "".join(f"{name}=={found[name]}\n" for name in sorted(found) if name != DISTRIBUTION)
+    pins, seen, waiting = [], set(), {DISTRIBUTION}
+    while waiting := waiting - seen:
+        seen.add(name := waiting.pop())
+        with suppress(metadata.PackageNotFoundError):  # it is for an extra, or for another system
+            facts = metadata.metadata(name)
+            pins += [f"{name}=={facts['Version'].partition('+')[0]}\n"] * (name != DISTRIBUTION)
+            waiting |= set(map(_name_in, facts.get_all("Requires-Dist") or ()))
+    return "".join(sorted(pins))
 
 
 def _files(folder: Path, place: str) -> Iterator[tuple[str, bytes]]:
@@ -56,5 +58,5 @@ def _hash(content: bytes) -> str:
     return base64.urlsafe_b64encode(hashlib.sha256(content).digest()).decode().rstrip("=")
 
 
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+def _name_in(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement)[0]).lower()
