@@ -275,11 +275,13 @@ class Reconciler:
     def _plan(self, world: World) -> list[Action]:
         dead, books = self._observer.site.live.dead(), self._executor.holder.books
         actions = plan(world, clock.now(), dead, books, retry_now=self._retry_now)
-        foreign = {each for each in actions if self._teams and team_of(world, each) not in self._teams}
-        self._outcome.left |= {
-            each.run: "It is not of this runner's teams." for each in foreign if each.is_due
-        }
-        return [each for each in actions if each not in foreign] if foreign else actions
+        return [each for each in actions if self._is_ours(world, each)]
+
+    def _is_ours(self, world: World, action: Action) -> bool:
+        is_ours = not self._teams or team_of(world, action) in self._teams
+        if action.is_due and not is_ours:
+            self._outcome.left[action.run] = "It is not of this runner's teams."
+        return is_ours
 
     def _take_on(self, actions: list[Action], due: list[Action]) -> None:
         """`due` are those of the plan's actions that can be carried out now."""
