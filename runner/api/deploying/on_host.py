@@ -164,7 +164,7 @@ def disk() -> None:
 
 def install(order: Order) -> Path:
     """Services with the same code and packages share one installation."""
-    program, version = Path.home() / FOLDER / "programs" / order["program"], order["record"]["version"]
+    program, version = Path.home().joinpath(FOLDER, "programs", order["program"]), order["record"]["version"]
     if (program / "ready").exists():
         tell("ok", "install", f"runner {version} is there already")
         return program
@@ -173,9 +173,9 @@ def install(order: Order) -> Path:
     wheel, constraints = program / order["wheel_name"], program / "constraints.txt"
     wheel.write_bytes(b64decode(order["wheel"]))
     constraints.write_text(order["constraints"])
-    pip = (program / "bin/python", "-I", "-m", "pip", "install", "--quiet", "--no-input", "--constraint")
+    pip = (f"{program}/bin/python", "-I", "-m", "pip", "install", "--quiet", "--no-input", "--constraint")
     for command in (
-        (order["python"], "-I", "-m", "venv", program),
+        (order["python"], "-I", "-m", "venv", str(program)),
         (*pip, constraints.name, f"./{wheel.name}{order['extras']}"),
     ):
         if (done := run(*command, cwd=program, timeout=INSTALL_SECONDS)).returncode:
@@ -198,7 +198,7 @@ def stage(release: Path, record: Order) -> None:
 def try_out(program: Path, release: Path, variables: dict[str, str], arguments: list[str]) -> None:
     """The new version judges the host, with no variable of this login that the service would lack."""
     env = {name: os.environ[name] for name in ("HOME", "PATH", "XDG_RUNTIME_DIR")} | variables
-    command = (program / "bin/python", "-I", "-m", "runner", *arguments)
+    command = (str(program / "bin/python"), "-I", "-m", "runner", *arguments)
     done = run(*command, cwd=release / "checkout", env=env, timeout=TRIAL_SECONDS)
     for line in done.stdout.splitlines():
         send(json.loads(line))

@@ -38,7 +38,7 @@ def packed() -> tuple[str, bytes]:
 
 def constraints() -> str:
     """The versions here of all that the runner may import. A local build's label is on no index."""
-    pins, seen, waiting = [], set(), {DISTRIBUTION}
+    pins, seen, waiting = list[str](), set[str](), {DISTRIBUTION}
     while waiting := waiting - seen:
         seen.add(name := waiting.pop())
         with suppress(metadata.PackageNotFoundError):  # it is for an extra, or for another system
