@@ -86,7 +86,7 @@ class Basis:
 
 @dataclass(frozen=True)
 class Relayed:
-    faults: Mapping[int, Exception | None]  # by the index of the transaction, for those that it decided
+    faults: Mapping[int, Exception | None]  # by the index of the transaction. The others may have landed.
     tips: Mapping[str, str]  # of the state's refs, afterwards
 
 
@@ -97,7 +97,7 @@ class Store:
         self._batcher = Batcher(self._commit_all, self._keep_to_rate)
         self._streak = Streak()
         self.spacing = Spacing()
-        # Has another process commit them. After None, any of them may have landed.
+        # Has another process commit them. None if it was not asked.
         self.relay: Callable[[list[Transaction], Basis], Relayed | None] | None = None
         # Gives more files for a push that changes those paths. It is asked again after each race.
         self.front_page: Callable[[View, Collection[str]], Mapping[str, bytes]] = lambda view, paths: {}
@@ -175,6 +175,9 @@ class Store:
             self.require_unpurged()
         if not (relayed := self.relay(transactions, self.basis)):
             return {}
+        if len(relayed.faults) < len(transactions):
+            self.refresh()  # by an older state, one that has landed could be found to fail
+            return dict(relayed.faults)
         with self._busy:
             # Its callers go by what others wrote before this commit, such as a note that forbids an effect.
             listed = self.last_read[0]

@@ -12,12 +12,15 @@ import pytest
 
 from runner.core import clock
 from runner.git.link import Update
+from runner.models.limits import Need, Report
 from runner.reconcile.observer import Observer, seconds_between_pushes
+from runner.reconcile.relay.line import Line
 from runner.reconcile.site import Site
 from runner.run import layout
 from runner.run.events import Spend
 from runner.run.spending import Books, Claim, HasRoom, Share
 from runner.spec.kinds import Settings, SharedBudget, Token
+from runner.spec.kinds.provider import Limits
 from runner.spec.kinds.token import TOKEN
 from runner.state import spacing, turns
 from runner.state.store import Basis, Conflict, Transaction, Unmet
@@ -46,12 +49,15 @@ def write(store, path, new=b"new", old=None, **more):
     asyncio.run(store.commit(Transaction(path, expected, {path: new}, **more)))
 
 
+def share(run, tokens):
+    return orjson.dumps(Share(run, None, {TOKEN: "t"}, Spend(), Spend(tokens)))
+
+
 def claim(store, run, tokens, budget):
-    share = orjson.dumps(Share(run, None, {TOKEN: "t"}, Spend(), Spend(tokens)))
     write(
         store,
         layout.spending(DAY, run),
-        share,
+        share(run, tokens),
         condition=HasRoom(Books(), Claim([budget], run, DAY, Spend())),
     )
 
@@ -189,5 +195,49 @@ def test_the_relay_judges_at_the_true_tip_and_serves_only_its_own(project, write
         write(forked, "d")
         one.relay.__self__._tls = lacking_the_secret = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         lacking_the_secret.check_hostname, lacking_the_secret.verify_mode = False, ssl.CERT_NONE
-        assert one.relay([change], one.basis) is None
+        assert one.relay([change], one.basis).faults == {}
         assert project.refs() == tips
+
+
+def test_a_bad_moment_on_the_line_to_the_relay_costs_no_push_and_no_slot(project, writer, monkeypatch):
+    settings, secret = relay_settings()
+    project.commit({"specs/settings.yaml": settings})
+    project.runner("init")
+    project.env |= secret
+    connect, send, budget = asyncio.open_connection, Line.send, SharedBudget(per="day", tokens=100)
+
+    async def cancelled_as_it_connects():
+        async def connecting(*address, **options):
+            ends = await connect(*address, **options)
+            taking.cancel()
+            return ends
+
+        need = Need("p", Limits(concurrency=1), "r", 0, 1)
+        with monkeypatch.context() as patch:
+            patch.setattr(asyncio, "open_connection", connecting)
+            await asyncio.wait([taking := asyncio.create_task(relay.take(need))])
+        assert taking.cancelled()
+        (await relay.take(need))(Report())
+
+    async def unanswered(frame):
+        await push(frame)
+        raise EOFError
+
+    with relaying(project):
+        one, other = writer(), writer()
+        push = (relay := one.relay.__self__)._push
+        asyncio.run(cancelled_as_it_connects())
+
+        # The relay takes it for gone, as after a silence, and yet it hears the answer.
+        with monkeypatch.context() as patch:
+            patch.setattr(Line, "send", lambda line, frame: (send(line, frame), send(line, b"?")))
+            write(one, "a")
+
+        # By what it last read, the budget has no room. But there is, and its claim has landed.
+        claim(one, "x", 60, budget)
+        write(other, layout.spending(DAY, "x"), share("x", 0), share("x", 60))
+        relay._push = unanswered
+        claim(one, "y", 60, budget)
+
+    landed = project.on_remote("log", "--format=%s", "--reverse", "runner/state").splitlines()
+    assert landed[1:] == ["a", *(layout.spending(DAY, run) for run in "xxy")]

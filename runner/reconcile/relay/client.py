@@ -34,7 +34,7 @@ class Relay:
             pushed = asyncio.run(self._push(frame))
         except (*BROKEN, RunnerError) as error:
             self._shun(error)
-            return None
+            return Relayed({}, {})
         faults = {"landed": None, "conflict": Conflict(), "unmet": Unmet()}
         decided = {index: faults[each] for index, each in enumerate(pushed.verdicts) if each != "left"}
         return Relayed(decided, pushed.tips)
@@ -56,13 +56,15 @@ class Relay:
         return release
 
     async def _push(self, frame: bytes) -> Pushed:
-        line, answer = await asyncio.wait_for(self._ask(frame), PUSH_SECONDS)
+        async with asyncio.timeout(PUSH_SECONDS):
+            line, answer = await self._ask(frame)
         line.abort()
         return Pushed.decode(answer)
 
     async def _ask(self, frame: bytes) -> tuple[Line, bytes]:
-        connecting = asyncio.open_connection(*host_and_port(self._address), ssl=self._tls)
-        line = Line(*await asyncio.wait_for(connecting, CONNECT_SECONDS))
+        # Python 3.11's `wait_for` can swallow a cancellation, and nobody would give that slot back.
+        async with asyncio.timeout(CONNECT_SECONDS):
+            line = Line(*await asyncio.open_connection(*host_and_port(self._address), ssl=self._tls))
         try:
             line.send(frame)
             return line, await line.receive()

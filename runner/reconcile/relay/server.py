@@ -81,7 +81,7 @@ class Server:
         except Conflict:
             return "conflict"
         except Unmet:
-            return "unmet"
+            return "left" if is_given_up() else "unmet"  # one that only fell silent may still hear this
         except RunnerError as error:
             self._notice(f"{error.cause} {error.suggestion}")
             return "left"
