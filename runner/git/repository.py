@@ -59,6 +59,7 @@ class Repository:
         self._tree_row = re.compile(rb"(?s)(\d+) ([^\0]+)\0(.{%d})" % hashlib.new(object_format).digest_size)
         self._reader: subprocess.Popen[bytes] | None = None
         self._reading = threading.Lock()
+        self._last_listed: tuple[str, dict[str, Entry]] = "", {}  # a server is asked for one again and again
         self.when_unused: Callable[[], None] | None = None  # done on closing, if nobody else has it open
         with self.locked():
             self._use = share(path.with_suffix(".use.lock"))
@@ -109,9 +110,12 @@ class Repository:
         return {name.decode(*_AS_PATH): f"{mode.decode()} {oid.hex()}" for mode, name, oid in rows}
 
     def all_entries(self, tree: str) -> dict[str, Entry]:
-        """Every file below a tree, by path."""
-        rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", self.git.text("ls-tree", "-rz", tree))
-        return {path: f"{mode} {oid}" for mode, oid, path in rows}
+        """Every file below the tree or commit with this id, by path. Nobody may change it."""
+        last, entries = self._last_listed
+        if tree != last:
+            rows = re.findall(r"(\d+) \w+ (\w+)\t([^\0]+)\0", self.git.text("ls-tree", "-rz", tree))
+            self._last_listed = tree, (entries := {path: f"{mode} {oid}" for mode, oid, path in rows})
+        return entries
 
     def commit_time(self, commit: str) -> datetime:
         seconds = re.findall(rb"^committer .* (\d+) \S+$", self.read(commit), re.MULTILINE)[0]

@@ -71,7 +71,10 @@ class Survey:
             self._gateway.as_("root").stream(method, path, headers=headers, **options) as reply,
         ):
             body = next(reply.iter_bytes()) if path.endswith("/stream") else reply.read()
-        if (method, reply.status_code) == ("GET", 404):  # nothing of its kind is here, so it counts as missing
+        if (method, reply.status_code) == (
+            "GET",
+            404,
+        ):  # nothing of its kind is here, so it counts as missing
             return self.times.pop(route, None)
         assert reply.is_success, (route, body)
         return json.loads(body) if reply.headers["Content-Type"] == "application/json" else body

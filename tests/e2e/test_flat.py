@@ -1,11 +1,13 @@
 """What a command asks of the remote, and takes from it, does not grow with the runs that are stored."""
 
+import asyncio
 import os
 import re
 from collections import Counter
 
 import pytest
 
+from runner.git.process import Git
 from runner.git.repository import Repository
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
@@ -134,3 +136,16 @@ def test_what_is_fetched_together_is_read_together(stored, monkeypatch, tmp_path
         monkeypatch.setattr(Repository, "find", lambda self, name: singly.append(name) or find(self, name))
         assert len(state.read(paths)) == len(paths) >= RUNS
     assert singly == []
+
+
+def test_a_server_lists_a_workspace_once_for_all_its_requests(stored, monkeypatch, tmp_path):
+    project, _ = stored
+    monkeypatch.setenv("RUNNER_CACHE", str(tmp_path))
+    commit, start, begun = project.on_remote("rev-parse", "main"), Git.start, []
+    monkeypatch.setattr(
+        Git, "start", lambda git, *args, **more: begun.append(args[0]) or start(git, *args, **more)
+    )
+    with Site(project.path) as site:
+        for _ in range(2):
+            assert "replies.yaml" in asyncio.run(site.sources(tmp_path).specs.base(commit)).entries
+    assert begun.count("ls-tree") == 1
