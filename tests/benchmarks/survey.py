@@ -74,7 +74,7 @@ class Survey:
         if (method, reply.status_code) == (
             "GET",
             404,
-        ):  # nothing of its kind is here, so it counts as missing
+        ):  # none of its kind is here
             return self.times.pop(route, None)
         assert reply.is_success, (route, body)
         return json.loads(body) if reply.headers["Content-Type"] == "application/json" else body

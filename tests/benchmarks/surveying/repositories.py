@@ -10,6 +10,7 @@ from tests.support.serving import gateway_specs
 
 SIZES = {"small": (10, 20, 10), "large": (1000, 10_000, 50_000)}  # specs, runs and files
 FILE = path_of(0)
+SETTINGS = {"maxRuns": 200}
 
 _EDIT = {"call": {"edit": {"path": FILE, "old": "VALUE = 0", "new": "VALUE = 1"}}}
 _ARTIFACT = {"call": {"write": {"path": "out.txt", "content": "Out."}}}
@@ -45,7 +46,7 @@ def surveyed():
         spec("Schedule", "yearly", cron="0 2 1 7 *", mission=work),
         spec("Query", "count", sql="SELECT count(*) FROM runs"),
     ]
-    return gateway_specs(settings={"maxRuns": 200}) | {
+    return gateway_specs(settings=SETTINGS) | {
         "specs/survey.yaml": specs,
         "survey.yaml": json.dumps([{"when": when, "replies": each} for when, each in _REPLIES.items()]),
         "skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy up.\n---\nTidy up.\n",
@@ -69,4 +70,6 @@ def _fill(project, specs, runs, files):
 def project_of(size, folder):
     """With all its missions done, and nothing in its cache."""
     made = stored.kept(f"{size}-{stored.edition(__file__)}", lambda project: _fill(project, *SIZES[size]))
-    return stored.project_from(made, folder)
+    project = stored.project_from(made, folder)
+    project.commit(gateway_specs(settings=SETTINGS))  # each process has a gateway key of its own
+    return project
