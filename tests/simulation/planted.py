@@ -119,7 +119,7 @@ PLANTS = [
         "budget is a ceiling",
         "a shared budget",
         {"run.context.Run._room_for": lambda run, wanted: None},
-        scene("note note", missions="abc", policy=SHARED, **TWO_MACHINES),
+        scene("note note", missions="ab", policy=SHARED, max_runs=1, **TWO_MACHINES),
         {"pause before a push lands": 0.5},
     ),
     Plant(
