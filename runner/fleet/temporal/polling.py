@@ -68,7 +68,9 @@ class Polling:
     @activity.defn(name=ADVANCE)
     async def _activity(self, ticket: Ticket) -> Report:
         """Whatever Temporal says, the run keeps its slot until its turn is over: the lease is in git."""
-        turn = asyncio.ensure_future(self._advance(ticket))
+        # After a change of the label, a ticket for the new queue wakes the workflow on the old one.
+        queue = activity.info().task_queue.rpartition("/")[2]
+        turn = asyncio.ensure_future(self._advance(replace(ticket, queue=queue)))
         while not turn.done():
             try:
                 await asyncio.wait([turn], timeout=HEARTBEAT.total_seconds())
