@@ -70,7 +70,7 @@ def chosen(
 
 def _threads(adapter: Adapter, delivery: Delivery, at: str) -> dict[str, bytes]:
     """Written before the send, since an answer can come before its outcome is pushed."""
-    message, request, files = delivery.message, delivery.request, {}
+    message, request, files = delivery.message, delivery.request, dict[str, bytes]()
     if message.run:
         ids = [adapter.id_of(message), threads.asking(request) if request and message.reply_to else ""]
         for id in filter(None, ids):

@@ -93,7 +93,7 @@ class Tree:
             self.open(level)
 
     def _files_below(self, folder: str) -> dict[str, Entry]:
-        files = {}
+        files: dict[str, Entry] = {}
         for name, entry in self.entries(folder).items():
             path = f"{folder}/{name}" if folder else name
             if entry.startswith(_IS_FOLDER):

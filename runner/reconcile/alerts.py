@@ -46,7 +46,7 @@ class Alerts:
 
     def _changes(self, world: World) -> Transaction:
         alerts = {each.path: each for each in self._holding(world)} if world.channels else {}
-        known, messages = world.state.walk(ALERTS), {}
+        known, messages = world.state.walk(ALERTS), Files()
         # A broken Policy hides its budgets, which have not recovered by that.
         marks: Files = {} if world.catalog.halted else dict.fromkeys(known.keys() - alerts.keys())
         for alert in (alert for path, alert in alerts.items() if alert.payload and path not in known):

@@ -23,7 +23,7 @@ IN_THREAD = (REQUESTED, "run.succeeded", "run.failed", "run.cancelled")
 
 def files_of(world: World, state: RunState, new: Sequence[events.Event]) -> dict[str, bytes]:
     """`new` are the last events of the journal."""
-    catalog, origin, files = world.catalog, state.started.event or {}, {}
+    catalog, origin, files = world.catalog, state.started.event or {}, dict[str, bytes]()
     owners = [Owner(state.started.team, state.started.labels)]
     for event, type, payload in _news(world, state, new):
         place = 2 * event.seq + (type == "agent.started")  # which follows the start of its subtask
@@ -43,7 +43,7 @@ def announced(
     catalog: Catalog, channels: Sequence[str], message: Outgoing, owners: Sequence[Owner], seq: int = 0
 ) -> dict[str, bytes]:
     """The files that queue it for those that want it, each under an id of its own."""
-    files = {}
+    files: dict[str, bytes] = {}
     for name in channels:
         is_broken = Ref("Channel", name) in catalog.stalled
         if is_broken or (not catalog.channels[name].suspend and wants(catalog, name, message, owners)):

@@ -53,7 +53,9 @@ class Host:
         for each in Path(sysconfig.get_path("purelib")).iterdir():
             if "runner" not in each.name:
                 (home / "packages" / each.name).symlink_to(each)
-        (home / ".bashrc").write_text("printf 'Welcome!'\nexport PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_COMPILE=0\n")
+        (home / ".bashrc").write_text(
+            "printf 'Welcome!'\nexport PIP_NO_INDEX=1 PIP_NO_DEPS=1 PIP_NO_COMPILE=0\n"
+        )
         self.options = ["box", "--ssh-config", str(self.config), "--python", str(self.python)]
 
     def run(self, command):

@@ -164,7 +164,8 @@ def disk() -> None:
 
 def install(order: Order) -> Path:
     """Services with the same code and packages share one installation."""
-    program, version = Path.home().joinpath(FOLDER, "programs", order["program"]), order["record"]["version"]
+    program: Path = Path.home() / FOLDER / "programs" / order["program"]
+    version = order["record"]["version"]
     if (program / "ready").exists():
         tell("ok", "install", f"runner {version} is there already")
         return program
@@ -175,8 +176,8 @@ def install(order: Order) -> Path:
     constraints.write_text(order["constraints"])
     pip = (f"{program}/bin/python", "-I", "-m", "pip", "install", "--quiet", "--no-input", "--constraint")
     for command in (
-        (order["python"], "-I", "-m", "venv", str(program)),
-        (*pip, constraints.name, f"./{wheel.name}{order['extras']}"),
+        [order["python"], "-I", "-m", "venv", str(program)],
+        [*pip, constraints.name, f"./{wheel.name}{order['extras']}"],
     ):
         if (done := run(*command, cwd=program, timeout=INSTALL_SECONDS)).returncode:
             shutil.rmtree(program)

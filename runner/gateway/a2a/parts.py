@@ -6,7 +6,7 @@ from typing import Any
 
 from a2a.types import Message, Part, Role
 from a2a.utils.errors import ContentTypeNotSupportedError
-from google.protobuf.json_format import MessageToDict, ParseDict  # type: ignore[import-untyped]
+from google.protobuf.json_format import MessageToDict, ParseDict
 
 from runner.api.service.refusals import Refusal
 from runner.core.text import spelled_out

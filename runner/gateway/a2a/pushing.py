@@ -8,7 +8,7 @@ from dataclasses import replace
 import httpx2
 from a2a.compat.v0_3.conversions import to_compat_task
 from a2a.types import StreamResponse, Task
-from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
+from google.protobuf.json_format import MessageToDict
 
 from runner.api.service import hooks
 from runner.api.service.hooks import Hook, Stored
