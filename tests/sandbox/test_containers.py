@@ -1,5 +1,6 @@
 """Workspaces with an image, through the command line and the gateway. test_rootless.py has the rest."""
 
+import asyncio
 import os
 import shutil
 import signal
@@ -10,11 +11,16 @@ import pytest
 from runner.api import sandboxing
 from runner.api.installing import Installs
 from runner.core.errors import UsageError
+from runner.sandbox.command import Command, Image, Outcome
 from runner.sandbox.containers import records
+from runner.sandbox.containers.engine import Engine
 from runner.sandbox.containers.limits import Limits
 from runner.sandbox.containers.records import Records
+from runner.sandbox.containers.sandbox import Containers
 from runner.spec import coherence
 from runner.spec.catalog import load
+from tests.docs.generate import ROOT
+from tests.docs.test_manual import blocks
 from tests.sandbox.test_reaping import DAEMON, is_locked
 from tests.support.containers import IMAGE, new_record
 from tests.support.model_server import call
@@ -136,6 +142,34 @@ def test_a_run_works_in_its_image_and_people_can_look_in(project, ready, podman,
     assert "It hangs." in project.runner("sandboxes", "logs", id).stdout
     project.runner("sandboxes", "logs", "../own.git", exits=2)
     project.runner("verify")
+
+
+def test_the_manuals_example_works_or_is_left_where_its_limits_would_be_ignored(project, ready, podman):
+    [example] = blocks(ROOT / "docs/containers.md", "yaml")
+    podman("tag", IMAGE, "docker.io/library/python:3.12")
+    project.env |= podman.env
+    looking = "cd /sys/fs/cgroup; cat /workspace/.venv/bin/pip.asked; cat pids.max || cat pids/pids.max"
+    files = {"specs/app.yaml": example, ".gitignore": ".venv\n"} | mission(workspace="app")
+    server = ready(in_order(call("run", command=f"({looking}) 2>/dev/null")), files)
+    said = project.runner("reconcile").stderr
+    if os.geteuid() and "would ignore these limits" in said:
+        assert not server.requests
+    else:
+        assert "install -r requirements.txt\n512" in server.requests[-1].results[0]
+
+
+def test_the_timeline_gives_the_limit_as_the_reason_and_no_host_that_the_command_named(tmp_path):
+    async def timed_out():
+        sandbox = Containers(Engine("podman"), Image(IMAGE, ""), Limits(), "0:0", Records(tmp_path))
+        async with sandbox._stay(Command("", tmp_path / "none", 1, hosts=["listed.test"])) as stay:
+            stay._is_launched = True
+            stay._pipes.mkdir()
+            stay._record.note("removed")
+            stay._proxy.remarks.refused(f"{SECRET}.test")
+            stay.end(Outcome(None, "\n[stopped: over the time limit of 1 s]"))
+
+    asyncio.run(timed_out())
+    assert Records(tmp_path).all()[0].last("ended")["reason"] == "over the time limit of 1 s"
 
 
 def test_a_leak_runs_nothing_and_is_reported_and_reclaimed(project, ready, podman, hook):

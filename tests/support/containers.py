@@ -20,6 +20,10 @@ sh bash python3 git cat chgrp chmod cp env grep head id ln ls mkdir mktemp mv rm
 unshare yes
 """
 UNUSED = re.compile(r"/(config-3[^/]*|distutils|ensurepip|lib2to3|pydoc_data|test|unittest|xml)$")
+# Stands in for `python -m venv FOLDER`, with a pip that installs nothing and notes what it was asked.
+PYTHON = b"""#!/bin/sh
+mkdir -p "$3/bin" && echo 'echo "$@" > "$0.asked"' > "$3/bin/pip" && chmod +x "$3/bin/pip"
+"""
 SETTINGS = {
     "CONTAINERS_CONF": """
         [containers]
@@ -90,4 +94,7 @@ def _files():
     with tarfile.open(fileobj=(content := io.BytesIO()), mode="w", dereference=True) as archive:
         for path in {*programs, *re.findall(r"(/\S+) \(", linked), "/bin/sh", "/etc/passwd", str(library)}:
             archive.add(path, filter=lambda entry: None if UNUSED.search(entry.name) else entry)
+        python = tarfile.TarInfo("usr/bin/python")
+        python.size, python.mode = len(PYTHON), 0o755
+        archive.addfile(python, io.BytesIO(PYTHON))
     return content.getvalue()

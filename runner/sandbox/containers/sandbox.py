@@ -165,13 +165,14 @@ class _Stay:
         """Adds what only the record and the proxy know."""
         record, exit_code = Record.read(self._record.folder), outcome.exit_code
         remarks = self._proxy.remarks.lines() if self._proxy else []
+        self._why = "" if exit_code is not None else outcome.output.rpartition("\n")[2].strip("[]")
         if exit_code and (order := record.last("stopping")):
             exit_code, said = None, f": {order['reason']}" if order["reason"] else ""
-            remarks.append(f"[stopped: by {order['by']}{said}]")
+            self._why = f"stopped: by {order['by']}{said}"
+            remarks.append(f"[{self._why}]")
         elif exit_code == KILLED and (memory := self._sandbox.limits.memory):  # engines often miss the cause
             remarks.append(f"[killed: probably over the memory limit of {memory >> 20:,} MiB]")
         self.outcome = Outcome(exit_code, outcome.output).with_remarks(remarks)
-        self._why = "" if exit_code is not None else self.outcome.output.rpartition("\n")[2].strip("[]")
 
     def close(self) -> None:
         record, exit_code = Record.read(self._record.folder), self.outcome.exit_code
