@@ -7,15 +7,20 @@ import asyncio
 import socket
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.locks import lock
 from runner.reconcile.observer import Observer
 from runner.reconcile.world import World
-from runner.sandbox.containers.records import ALERTS, FOLDER, Record, Records
+from runner.sandbox.layout import FOLDER
 from runner.state import records
 from runner.state.store import Conflict, Transaction
+
+if TYPE_CHECKING:
+    from runner.sandbox.containers.records import Record
 
 
 async def patrol(observer: Observer, world: World, notice: Callable[[str], None]) -> None:
@@ -25,7 +30,7 @@ async def patrol(observer: Observer, world: World, notice: Callable[[str], None]
         return
     try:
         with suppress(BlockingIOError), lock(cache / f"{FOLDER}.lock", wait=False):
-            for record, trouble in await asyncio.to_thread(_inspect, Records(cache), notice):
+            for record, trouble in await asyncio.to_thread(_inspect, cache, notice):
                 if world.channels and (files := _messages(world, record, trouble)):
                     queuing = Transaction(f"Sandbox {record.id}: {trouble}", dict.fromkeys(files), files)
                     with suppress(Conflict):  # a process queued them, and died
@@ -35,10 +40,12 @@ async def patrol(observer: Observer, world: World, notice: Callable[[str], None]
         notice(f"An alert about a sandbox is put off: {error}")
 
 
-def _inspect(known: Records, notice: Callable[[str], None]) -> list[tuple[Record, str]]:
+def _inspect(cache: Path, notice: Callable[[str], None]) -> list[tuple["Record", str]]:
     """Gives the troubles that no channel has been told of."""
     from runner.sandbox.containers.reclaiming import end_leak
+    from runner.sandbox.containers.records import ALERTS, Records
 
+    known = Records(cache)
     known.prune(found := known.all())
     troubled = [each for each in found if each.state in ALERTS]
     for record in troubled:
@@ -48,7 +55,7 @@ def _inspect(known: Records, notice: Callable[[str], None]) -> list[tuple[Record
     return [(record, each) for record in (known.all() if troubled else found) for each in record.untold]
 
 
-def _messages(world: World, record: Record, trouble: str) -> dict[str, bytes]:
+def _messages(world: World, record: "Record", trouble: str) -> dict[str, bytes]:
     from runner.channels import outbox, payloads
     from runner.channels.messages import Outgoing
     from runner.reconcile.announcing import announced

@@ -16,8 +16,8 @@ import orjson
 from runner.core.ids import digest, nonce
 from runner.core.locks import is_abandoned, lock
 from runner.sandbox.launcher.timeline import PRESERVE, TIMELINE, note
+from runner.sandbox.layout import FOLDER
 
-FOLDER = "sandboxes"
 PREFIX = "runner-"  # of a container's name, before its id
 SPARE_SECONDS = 60  # past its time limit, after which a container counts as stuck
 KEPT, KEPT_SECONDS = 100, 7 * 86400  # of those that have ended and are not preserved
