@@ -11,8 +11,13 @@ from runner.run.summary import Summary
 RENEWALS_OF_GRACE = 4 / 3
 
 
-def hastened(world: World, waived: Mapping[str, str | None], orphans: Collection[str] = ()) -> World:
-    """`waived` has the ends of back-offs, by run. Temporal has lost the workers of `orphans`."""
+def hastened(
+    world: World, waived: Mapping[str, str | None], orphans: Collection[str] = (), push_wait: float = 0
+) -> World:
+    """`waived` has the ends of back-offs, by run. Temporal has lost the workers of `orphans`.
+
+    Where pushes are spaced, both the last renewal and the next may be held back for `push_wait`.
+    """
     changed: dict[str, Summary] = {}
     for run in (world.active[id] for id in {*waived, *orphans} & world.active.keys()):
         if run.retry_at and run.retry_at == waived.get(run.run):
@@ -20,7 +25,8 @@ def hastened(world: World, waived: Mapping[str, str | None], orphans: Collection
         elif run.lease and run.run in orphans:
             # Git must bear that out, since a worker that has lost only Temporal goes on renewing.
             lease = world.catalog.settings.lease
-            overdue = clock.later(RENEWALS_OF_GRACE * renewal_seconds(lease) - lease, run.lease.until)
+            grace = RENEWALS_OF_GRACE * renewal_seconds(lease) + 2 * push_wait
+            overdue = clock.later(grace - lease, run.lease.until)
             changed[run.run] = replace(run, lease=replace(run.lease, until=overdue))
     return replace(world, active=world.active | changed) if changed else world
 

@@ -112,7 +112,8 @@ class Worker(Reconciler):
     def _plan(self, world: World) -> list[Action]:
         tickets = self._tickets.values()
         waived = {each.run: each.waived for each in tickets if each.waived}
-        self._planned = hastened(world, waived, {each.run for each in tickets if each.is_orphan})
+        orphans, spacing = {each.run for each in tickets if each.is_orphan}, self._observer.store.spacing
+        self._planned = hastened(world, waived, orphans, min(spacing.interval, spacing.patience))
         return super()._plan(self._planned)
 
     def _take_on(self, actions: list[Action], due: list[Action]) -> None:

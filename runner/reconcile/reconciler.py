@@ -230,7 +230,7 @@ class Reconciler:
             _release(lookers, error)
             if self._turns:
                 self.notice(f"{error.cause} The work goes on, and is pushed later.")
-            else:
+            elif not self._is_busy:  # a pass that waits for workers has a patience of its own
                 self._outcome.errors["observing"] = error
         else:
             self._act_on(world)

@@ -2,13 +2,15 @@
 
 import asyncio
 import sys
-from itertools import pairwise
+from itertools import count, pairwise
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
 from runner.api.reconciling import engine_of
 from runner.core.errors import RunnerError
+from runner.fleet.dispatcher import Dispatcher
 from runner.fleet.errands import Errand, Errands
 from runner.fleet.hastening import hastened
 from runner.fleet.messages import Ticket
@@ -26,8 +28,9 @@ def test_a_silent_worker_keeps_its_run_until_git_too_shows_a_missed_renewal():
     lease = Lease("holder", "2027-01-01T00:05:00.000Z")
     runs = {id: Summary(run=id, **fields, input_tokens=0, output_tokens=0, lease=lease) for id in "ab"}
     blueprint = SimpleNamespace(catalog=SimpleNamespace(settings=Settings()))
-    world = hastened(World("", {}, None, blueprint, None, {}, runs, {}, {}, {}), {}, orphans=["a"])
+    world = hastened(seen := World("", {}, None, blueprint, None, {}, runs, {}, {}, {}), {}, orphans=["a"])
     assert [run.lease.until for run in world.active.values()] == ["2027-01-01T00:00:40.000Z", lease.until]
+    assert hastened(seen, {}, ["a"], push_wait=10).active["a"].lease.until == "2027-01-01T00:01:00.000Z"
 
 
 def test_a_repository_has_one_fleet_however_it_is_reached():
@@ -64,6 +67,32 @@ def test_a_pass_gives_up_on_temporal_only_when_nothing_gets_through():
         assert errands.are_awaited
     asyncio.run(errands.attend())
     assert [*outcome.errors] == ["Temporal"] and not errands.are_awaited
+
+
+def test_a_dispatcher_outlasts_a_look_that_fails(project, ready, monkeypatch):
+    ready(lambda request: None, mission())
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    told, desk = [], AsyncMock(**{"find.return_value": (True, None)})
+
+    async def dispatch(observer):
+        observe, looks = observer.observe, count()
+        dispatcher = Dispatcher(observer, observe(), SimpleNamespace(notice=told.append), retry_now=False)
+        dispatcher._errands._desk, loop = desk, asyncio.get_running_loop()
+
+        def failing_once():
+            if (look := next(looks)) == 0:
+                raise RunnerError("The remote is away.")
+            if look == 2:
+                loop.call_soon_threadsafe(dispatcher.stop)
+            return observe()
+
+        observer.observe = failing_once
+        return await dispatcher.converge()
+
+    with Site(project.path) as site:
+        assert asyncio.run(dispatch(Observer(site))).errors == {}
+    assert any(each.startswith("The remote is away. This pass waits") for each in told)
 
 
 def test_the_specs_are_read_again_after_any_commit_but_an_approval(project, monkeypatch):
