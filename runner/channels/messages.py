@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Address = dict[str, str]  # where to write so that it lands in a thread; only its service reads it
+QUOTED = "earlier-mail.txt"  # the attachment that is made of what a mail quotes
 
 
 @dataclass(frozen=True, kw_only=True)

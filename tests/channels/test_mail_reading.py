@@ -37,6 +37,7 @@ def plain(headers, body):
     [
         ("mx.example.com", [f"{OURS} dkim=pass (2048-bit key; unprotected) header.d=example.com"]),
         ("mx.example.com", [f"{OURS}\r\n\tspf=pass smtp.mailfrom=b@example.com; dmarc=none"]),
+        ("mx.example.com", [f'{OURS} arc=pass ("example.org:s=a:i=1"); {PASS}']),
         (["mx1.example.com", "mx2.example.com"], [f"authentication-results: MX2.example.com 1; {PASS}"]),
         (
             "mx.google.com",
@@ -90,6 +91,11 @@ def test_nothing_that_a_sender_wrote_proves_it(headers, why):
         ({"Auto_Submitted": "auto-replied"}, "automatic"),
         ({"X_Auto_Response_Suppress": "All"}, "automatic"),
         ({"Precedence": "auto_reply"}, "automatic"),
+        ({"X_QQ_AUTO_REPLY": "true"}, "automatic"),
+        ({"X_Autorespond": "Away"}, "automatic"),
+        ({"Subject": "自动回复: A task"}, "automatic"),
+        ({"Subject": "Automatic reply: A task"}, "automatic"),
+        ({"Subject": "Automatic replies loop", "X_Auto_Response_Suppress": "OOF"}, ""),
         ({"Return_Path": "<>"}, "bounce"),
         ({"From": "Mail Delivery <MAILER-DAEMON@example.com>"}, "bounce"),
         ({"List_Id": "<dev.example.com>"}, "list"),
@@ -105,6 +111,15 @@ def test_only_a_person_who_writes_to_the_account_gets_a_reply(headers, why):
     message = read(letter(**headers))
     assert why in message.ignored
     assert bool(message.ignored) == bool(why) != bool(message.reply_to)
+
+
+def test_a_click_on_an_emoji_is_no_answer():
+    gmail, standard = (letter("👍\n\nAna reacted", In_Reply_To=OWN_MAIL) for _ in range(2))
+    gmail.add_alternative('{"emoji": "👍", "version": 1}', subtype="vnd.google.email-reaction+json")
+    standard["Content-Disposition"] = "reaction"
+    outlook = letter("[like]  Lima, Ana reacted to your message:\n____\nFrom: Runner", In_Reply_To=OWN_MAIL)
+    assert {read(each).unreadable for each in (gmail, standard, outlook)} == {"it is only a reaction"}
+    assert read(letter("👍", In_Reply_To=OWN_MAIL)).text == "👍"
 
 
 @pytest.mark.parametrize(

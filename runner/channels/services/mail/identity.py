@@ -20,6 +20,7 @@ _COMMENT = r'\([^()<>@"\\]*\)'
 # Stricter than RFC 5322, since the standard parsers guess, and may guess otherwise than the server did.
 _FROM = re.compile(rf'(?:{_QUOTED}|{_COMMENT}|[^"()<>@,;:\\])*+<({ADDRESS})>|({ADDRESS})\s*(?:{_COMMENT})?')
 _PIECE = re.compile(rf'{_QUOTED}|[^"()\\;]+|.', re.DOTALL)
+_UNPLAIN_QUOTE = re.compile(r'"(?![\w.:=-]+")')  # Rspamd writes arc=pass ("example.org:s=a:i=1")
 _PAIR = re.compile(rf'(?<!\S)([\w.-]+)(?:/\d+)?\s*=\s*((?:{_QUOTED}|[^\s"])*)')
 
 
@@ -80,14 +81,14 @@ def _name_in(header: str) -> str:
 
 def _clauses(header: str) -> Iterator[str]:
     """Without comments. Servers repeat the envelope's address in those, and only a quoted one can hold a
-    bracket, so a quote in a comment is refused."""
+    bracket, so a quote in a comment is refused, unless it is one plain word."""
     clause, depth = "", 0
     unclear = Unusable("its Authentication-Results cannot be read safely")
     if len(header) >= MAX_HEADER_CHARS:
         raise unclear
     for piece in _PIECE.findall(header):
         depth += (piece == "(") - (piece == ")")
-        if depth < 0 or piece in ('"', "\\") or (depth and piece[0] == '"'):
+        if depth < 0 or piece in ('"', "\\") or (depth and _UNPLAIN_QUOTE.match(piece)):
             raise unclear
         if piece == ";" and not depth:
             yield clause

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from email.message import Message
 from email.utils import getaddresses, parsedate_to_datetime
 
-from runner.channels.messages import Attachment, Incoming
+from runner.channels.messages import QUOTED, Attachment, Incoming
 from runner.channels.services.mail import decoding, identity, machines, parts, quoting, writing
 from runner.channels.services.mail.decoding import MAX_MAIL_BYTES, Unusable
 from runner.core import clock
@@ -36,7 +36,7 @@ def incoming(arrived: Arrived, account: Mailbox) -> Incoming:
         subject = decoding.header_text(head.get("Subject", ""), head.get_content_charset())
         sender = identity.claimed_sender(head)
         known = replace(known, sender=sender, subject=one_line(subject, MAX_SUBJECT_CHARS))
-        machines.check_written_by_person(head)
+        machines.check_written_by_person(head, known.subject)
         identity.check_sender(head, account.authserv_id)
         _check_meant_for(account, head, sender)
         if arrived.new_since and _first_arrived(head) < arrived.new_since:
@@ -82,8 +82,9 @@ def _in_thread(known: Incoming, mail: Message) -> Incoming:
 def _with_content(known: Incoming, mail: Message) -> Incoming:
     text, files = parts.text_and_files(mail)
     if known.follows and not quoting.is_forward(known.subject):
+        machines.check_no_reaction(mail, text)
         text, rest = quoting.split_reply(text)
         # Whoever brings the runner into a conversation means it to read that.
         if rest and not any(map(writing.OWN_ID.match, known.follows)):
-            files.append(Attachment("earlier-mail.txt", rest.encode()))
+            files.append(Attachment(QUOTED, rest.encode()))
     return replace(known, text=text, attachments=files)

@@ -38,6 +38,7 @@ class Letter:
             "References": "\n ".join(self.references),
             "Auto-Submitted": "auto-replied" if self.references else "auto-generated",
             "X-Auto-Response-Suppress": "OOF, AutoReply, RN, NRN",  # for Exchange
+            "X-MS-Reactions": "disallow",
         }
         # Set raw: the library would encode a long id, and decode an encoded line break in a subject.
         message = EmailMessage(SMTP.clone(refold_source="none"))
