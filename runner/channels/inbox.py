@@ -58,10 +58,10 @@ def storing(channel: str, message: Incoming, now: str, redactor: Redactor) -> Tr
     return Transaction("", {}, files, {waiting.ref: contents} if contents else {})
 
 
-def read(state: Tree) -> tuple[list[Waiting], list[str]]:
+def read(state: Tree, channel: str | None = None) -> tuple[list[Waiting], list[str]]:
     """Oldest first, and the paths of those that cannot be read."""
     sound, damaged = [], []
-    for path, content in state.read(state.walk(INBOX)).items():
+    for path, content in state.read(state.walk(f"{INBOX}/{channel}" if channel else INBOX)).items():
         try:
             waiting: Waiting | None = adapter(Waiting).validate_json(content)
         except ValueError:

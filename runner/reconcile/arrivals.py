@@ -30,7 +30,7 @@ class Arrivals:
 
     def is_chatter(self, message: Incoming) -> bool:
         """What people say to each other is not stored at all. A waiting message may begin its thread."""
-        return not (message.is_addressed or self._is_reply(message) or (message.follows and self._waiting))
+        return not (message.is_addressed or self._is_reply(message) or self._follows_waiting(message))
 
     def obstacle(self, message: Incoming) -> str:
         catalog = self._world.catalog
@@ -60,6 +60,10 @@ class Arrivals:
         return transaction.plus(*self.kept.values()).writing(
             ignoring.files_of(self._world.state, self.ignored)
         )
+
+    def _follows_waiting(self, message: Incoming) -> bool:
+        waiting = inbox.read(self._world.state, self._channel)[0] if message.follows else []
+        return any(each.message.id in message.follows for each in waiting)
 
     def _is_reply(self, message: Incoming) -> bool:
         paths = (threads.path_of(self._channel, each) for each in message.follows[: inbox.MAX_FOLLOWS])

@@ -1,10 +1,11 @@
 """What the replies in a run's thread come to: a vote, an answer, or a message for its agents."""
 
-import re
 from functools import cached_property
 
 from runner.channels import inbox, outbox, threads
 from runner.channels.inbox import Waiting
+from runner.channels.messages import QUOTED
+from runner.channels.verdicts import Verdict, verdict_in
 from runner.core import clock
 from runner.core.ids import digest, nonce
 from runner.models.messages import Json
@@ -22,13 +23,6 @@ from runner.spec.kinds import Approval
 from runner.state.store import Transaction
 
 MAX_MESSAGES = 100  # that channels may add to one run
-# A word, then perhaps a request's id or its last six digits.
-_VERDICT = re.compile(
-    r"`?/?(?P<verb>approve|reject|answer)(?:(?<=approve)d)?\b`?"
-    r"(?: +`?(?:[\w.-]+-)?(?P<code>[0-9a-f]{6})(?![\w-])`?)?"
-    r"[ .!,:]*(?P<rest>.*)",
-    re.IGNORECASE | re.DOTALL,
-)
 _FLAT = ("slack", "feishu")  # a reply in their threads names the thread, and not what it answers
 
 
@@ -57,19 +51,19 @@ class Replies:
             if senders.are_in_doubt(catalog):
                 return
             raise Declined(f"its sender may not steer {self._run.run}", is_told=False)
-        said = _VERDICT.fullmatch(message.text.strip())
-        if said and not (said["code"] or self._is_verdict(said)):
+        said = verdict_in(message.text)
+        if said and not (said.code or self._is_verdict(waiting, said)):
             said = None
-        if said and said["verb"].lower() != "answer":
+        if said and said.verb != "answer":
             self._decide(waiting, name, said)
         elif said:
-            self._vote(waiting, name, self._meant(waiting, said["code"]), {"answer": said["rest"].strip()})
+            self._vote(waiting, name, self._meant(waiting, said.code), {"answer": said.rest})
         elif message.text.strip() and (question := self._question(waiting)):
             self._vote(waiting, name, question, {"answer": message.text.strip()})
         else:
             self._tell(waiting, name)
         removing = inbox.removing(self._world.state, waiting)
-        if waiting.attached and message.reply_to:
+        if set(waiting.attached) - {QUOTED} and message.reply_to:
             text = (
                 "Your text was passed on, but no attachment: only the message that starts a run brings files."
             )
@@ -105,12 +99,13 @@ class Replies:
     def _event(self) -> Json:
         return self._state.started.event or {}
 
-    def _is_verdict(self, said: re.Match[str]) -> bool:
+    def _is_verdict(self, waiting: Waiting, said: Verdict) -> bool:
         """Without a code. "Approve only if …" is none, and "Reject empty names" may answer a question."""
-        verb, types = said["verb"].lower(), {each.type for each in self._open.values()}
-        if verb == "answer" or types == {"question"}:
+        direct = self._open.get(self._answered(waiting) or "")
+        types = {each.type for each in ([direct] if direct else self._open.values())}
+        if said.verb == "answer" or types == {"question"}:
             return False
-        return _stands_alone(said) or (verb == "reject" and bool(types))
+        return said.has_own_line or (said.verb == "reject" and bool(types))
 
     def _shown(self, waiting: Waiting) -> dict[str, tuple[str, threads.Thread]]:
         """The open requests that the channel had shown when it was written, each with its record's name."""
@@ -132,15 +127,14 @@ class Replies:
         return parent.request if parent and not is_vague else None
 
     def _is_flat(self, waiting: Waiting) -> bool:
-        return self._world.catalog.channels[waiting.channel].type in _FLAT
+        return self._type_of(waiting) in _FLAT
+
+    def _type_of(self, waiting: Waiting) -> str:
+        return self._world.catalog.channels[waiting.channel].type
 
     def _meant(self, waiting: Waiting, code: str | None) -> Requested:
         shown = self._shown(waiting)
-        ids = (
-            [id for id in shown if id.endswith(f"-{code.lower()}")]
-            if code
-            else [self._answered(waiting) or ""]
-        )
+        ids = [id for id in shown if id.endswith(f"-{code}")] if code else [self._answered(waiting) or ""]
         if len(ids) == 1 and ids[0] in shown:
             return self._open[ids[0]]
         if code or not shown:
@@ -158,23 +152,22 @@ class Replies:
             raise Declined(f"several questions wait; begin it with {forms}")
         return questions[0] if questions else None
 
-    def _decide(self, waiting: Waiting, name: str | None, said: re.Match[str]) -> None:
+    def _decide(self, waiting: Waiting, name: str | None, said: Verdict) -> None:
         if not name:
             raise Declined(
                 "no Policy lists its sender under `identities`, which it takes to approve or reject"
             )
-        request, rest = self._meant(waiting, said["code"]), said["rest"]
-        is_approval = said["verb"].lower() == "approve"
+        request, is_approval = self._meant(waiting, said.code), said.verb == "approve"
         rules = quorums(self._world.catalog, self._run, request)
         is_named = any(name.lower() in map(str.lower, rule.from_ or ()) for rule in rules)
         if request.type == "effect" or (is_approval and request.type == "file"):
             raise Declined(f"a reply cannot settle {request.id}; see `runner approvals`")
         if request.type == "budget" and "shared" in request.subject and not is_named:
             raise Declined("a shared budget is for those whom a Policy's `approvals` name")
-        if is_approval and not _stands_alone(said):
-            raise Declined("an approval can have no conditions; write nothing more on its line")
+        if is_approval and not said.is_outright(is_mail=self._type_of(waiting) == "mail"):
+            raise Declined("an approval can have no conditions; send it alone")
         self._vote(
-            waiting, name, request, {} if is_approval else {"decision": "rejected", "reason": rest.strip()}
+            waiting, name, request, {} if is_approval else {"decision": "rejected", "reason": said.rest}
         )
 
     def _vote(self, waiting: Waiting, name: str | None, request: Requested, said: Json) -> None:
@@ -226,8 +219,3 @@ class Replies:
         if (id := f"channel-{waiting.key}") not in ids:
             principal = name or senders.spelled(waiting.channel, message.sender)
             self._notes.append(Messaged(id, message.text.strip(), principal, "channel"))
-
-
-def _stands_alone(said: re.Match[str]) -> bool:
-    """On its line. A mail's greeting may follow."""
-    return said["rest"][:1] in ("", "\r", "\n")

@@ -2,6 +2,8 @@
 
 from runner.channels import ignoring, inbox, outbox, threads
 from runner.channels.inbox import Waiting
+from runner.channels.verdicts import verdict_in
+from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.text import one_line, plural
 from runner.reconcile.observer import Observer
@@ -12,6 +14,8 @@ from runner.run import layout, senders
 from runner.spec.catalog import Ref
 from runner.state.records import unreadable
 from runner.state.store import Transaction
+
+MAX_TOLD_A_DAY = 20  # for each sender, so that a program which answers every notice falls silent
 
 
 class Router:
@@ -71,9 +75,19 @@ class Router:
             return
         elif not message.is_addressed:
             self._dropped.append(inbox.removing(world.state, waiting))
+        elif self._is_stray_verdict(message.text):
+            why = "it is in no run's thread; send it as a reply to the message that asks"
+            raise Declined(why, is_told=senders.is_known(catalog, waiting.channel, message.sender))
         else:
             self._start(waiting)
             self._threadless.add((waiting.channel, message.id))
+
+    def _is_stray_verdict(self, text: str) -> bool:
+        """It must not start a run, while its sender believes a request decided."""
+        said = verdict_in(text)
+        if not (said and said.code):
+            return False
+        return said.has_own_line or any(id.endswith(f"-{said.code}") for id in self._world.requests)
 
     def _start(self, waiting: Waiting) -> None:
         catalog = self._world.catalog
@@ -91,7 +105,13 @@ class Router:
         entry = ignoring.entry_of(channel, message, why, self._observer.site.redactor)
         self._ignored.append(entry)
         removing = inbox.removing(self._world.state, waiting)
-        if reason.is_told and message.reply_to:
+        if reason.is_told and message.reply_to and self._count_today(entry) <= MAX_TOLD_A_DAY:
             text = f"Your message changed nothing, since {why}."
             removing = removing.writing(outbox.reply(channel, waiting.key, text, message.reply_to))
         self._dropped.append(removing)
+
+    def _count_today(self, entry: ignoring.Ignored) -> int:
+        """How many of its sender's messages came to nothing in the last 24 hours."""
+        since, origin = clock.later(-86400), (entry.channel, entry.sender)
+        entries = *ignoring.read(self._world.state, entry.channel), *self._ignored
+        return sum((each.channel, each.sender) == origin and each.at > since for each in entries)

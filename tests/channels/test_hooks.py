@@ -60,6 +60,7 @@ def test_a_hook_stores_each_proven_message_once_and_a_trigger_starts_what_its_li
         assert post(one, "1", alert, channel="none") == 404
         assert post(one, "1", {"text": "x" * 100_000}) == 413
         assert post(one, "1", ["no object"]) == 422
+        assert {post(one, "1", json.loads('{"a":' * deep + "1" + "}" * deep)) for deep in (65, 300)} == {422}
         assert one.as_(None).post("/hooks/forge").status_code == 404
         assert project.refs() == before
 

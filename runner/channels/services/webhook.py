@@ -16,7 +16,7 @@ from runner.spec.kinds.secret import Secret, secrets_in
 
 PREFIX = "whsec_"
 TOLERANCE_SECONDS = 300
-MAX_ID = 256
+MAX_ID, MAX_DEPTH = 256, 64
 _TEXTS = ("type", "text", "subject", "inReplyTo")
 
 
@@ -67,6 +67,8 @@ class Webhook(Adapter):
             raise ValueError(f"webhook-id is over {MAX_ID} characters long.")
         if not isinstance(payload := orjson.loads(body), dict):
             raise ValueError("The body must be a JSON object.")
+        if not _is_within(payload, MAX_DEPTH):
+            raise ValueError(f"The body is nested more than {MAX_DEPTH} deep.")
         texts = {key: value for key in _TEXTS if isinstance(value := payload.get(key), str)}
         return Incoming(
             id=id,
@@ -89,6 +91,13 @@ def verified_id(secret: Secret | None, headers: Mapping[str, str], body: bytes) 
     if abs(clock.now().timestamp() - int(time)) > TOLERANCE_SECONDS:
         raise Forged(f"Its timestamp is over {TOLERANCE_SECONDS // 60} minutes from now.")
     return id
+
+
+def _is_within(value: object, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    parts = value.values() if isinstance(value, dict) else value
+    return depth > 0 and all(_is_within(each, depth - 1) for each in parts)
 
 
 def _signatures(secret: Secret | None, id: str, time: str, body: bytes) -> Iterator[str]:
