@@ -1,20 +1,18 @@
 """Replies as people type them, and where they type them."""
 
-import orjson
+import asyncio
+
 import pytest
 
-from runner.channels import ignoring
+from runner.channels import outbox, threads
+from runner.channels.messages import Incoming
+from runner.channels.services.adapter import Polled
 from runner.channels.verdicts import verdict_in
-from runner.core import clock
-from runner.reconcile.routing import MAX_TOLD_A_DAY
-from tests.channels.test_hooks import on_message
-from tests.support.chats import Slack
-from tests.support.deploying import WITH_DEPLOY, policy
-from tests.support.model_server import call
-from tests.support.models import in_order
-from tests.support.project import spec, until
-from tests.support.serving import Gateway
-from tests.support.state_editor import Editor
+from runner.core.secrets import Redactor
+from runner.reconcile import arrivals, routing
+from runner.reconcile.observer import Observer
+from runner.reconcile.site import Site
+from tests.channels.test_hooks import HOOK, on_message
 
 
 @pytest.mark.parametrize(
@@ -41,39 +39,31 @@ def test_an_answer_arrives_as_it_was_typed(answer):
     assert {verdict_in(f"answer a1b2c3{gap}{answer}").rest for gap in (" ", ": ", "\n")} == {answer}
 
 
-def test_slack_keeps_no_chatter_and_a_stray_approval_starts_nothing(project, ready, outside):
-    with Slack() as slack:
-        del slack.spec["slack"]["to"]
-        specs = [spec("Channel", "chat", **slack.spec), on_message("ask", "chat", "U0ANA")]
-        files = {"specs/in.yaml": specs} | policy(identities={"ana": {"chat": "U0ANA"}}) | outside.tool()
-        server = ready(in_order(call("deploy", version="one")), files, agent=WITH_DEPLOY)
-        project.env |= slack.env
-        with Gateway(project, env={}) as gateway:
+def test_chatter_floods_and_stray_approvals_come_to_little(project, ready, monkeypatch):
+    ready(lambda _: None, {"specs/in.yaml": [HOOK, on_message("ask", "hook", "hook")]})
+    monkeypatch.setenv("RUNNER_CACHE", str(project.home / "own"))
+    monkeypatch.setattr(arrivals, "MAX_WAITING", most := routing.MAX_TOLD_A_DAY + 1)
 
-            def say(text, **how):
-                said, client = slack.says(text, **how), gateway.as_(None)
-                request = {"content": said.body, "headers": said.headers}
-                until(lambda: client.post("/hooks/channels/chat", **request).status_code == 200)
-                return said.id
+    def said(id, **how):
+        return Incoming(id=str(id), sender="hook", text="approve a1b2c3", reply_to={"to": "ana"}, **how)
 
-            first = say("Deploy.")
-            say("My salary is low.", thread="1.1", mentions_bot=False)
-            say("With care.", thread=first, mentions_bot=False)
-            project.runner("reconcile")
-            [asked] = slack.messages
-            approval = "approve " + asked.text.partition('reply "approve ')[2][:6]
-            say(f"{approval}\nnot before noon", thread=first)
-            say(approval, channel_type="im")
-            say(approval, channel_type="im")
-            earlier = ignoring.Ignored("chat", "", clock.later(0), "U0ANA", "", "no reason")
-            paths = (f"{ignoring.IGNORED}/chat/{number}.json" for number in range(MAX_TOLD_A_DAY - 2))
-            Editor(project).push(dict.fromkeys(paths, orjson.dumps(earlier)))
-            project.runner("reconcile")
-            conditional, stray = sorted(each.text for each in slack.messages[1:])
-            assert "can have no conditions" in conditional and "in no run's thread" in stray
-            assert (outside.versions, len(server.requests)) == ([], 1)
-            say(f'"{approval}"', thread=first)
-        project.runner("reconcile")
-    assert (outside.versions, slack.messages[-1].thread) == (["one"], first)
-    assert "With care." in "".join(server.requests[-1].prompts)
-    assert "salary" not in project.on_remote("log", "-p", "runner/state")
+    def after(transaction):
+        asyncio.run(observer.store.commit(transaction))
+        return arrivals.Arrivals(world := observer.observe(), "hook", Redactor()), world
+
+    with Site(project.path) as site:
+        world = (observer := Observer(site)).observe()
+        taken = arrivals.Arrivals(world, "hook", Redactor())
+        storing = arrivals.storing(world, "hook", Polled([*map(said, range(most + 1))], "1"), taken)
+        assert (len(taken.kept), len(taken.ignored)) == (most, 1)
+        full, world = after(storing.writing(threads.files_of("hook", "root", threads.Thread("job-1"))))
+        assert [full.obstacle(said("x", follows=[id])) for id in ("root", "other")] == ["", arrivals.FULL]
+        talk = (said("x", follows=[id], is_addressed=False) for id in ("root", "0", "other"))
+        assert [*map(full.is_chatter, talk)] == [False, False, True]
+
+        [dropping] = routing.Router(observer, world).transactions()
+        monkeypatch.setattr(arrivals, "MAX_A_DAY", most)
+        assert after(dropping)[0].obstacle(said("x")) == arrivals.FULL
+        told = [each.message.data["text"] for each in outbox.deliveries(observer.store.view, "hook")]
+    # The one that found the channel full counts too.
+    assert ["in no run's thread" in each for each in told] == [True] * (routing.MAX_TOLD_A_DAY - 1)
