@@ -68,7 +68,7 @@ def ssh(
     command, duty = _work(role, sorted(set(teams or ())), options or [], without or [])
     with here() as site:
         origin = orders.origin_of(site.checkout, origin)
-        name = orders.require_name(name or orders.name_of(origin, role, duty.teams))
+        name = orders.require_name(orders.name_of(origin, role, duty.teams) if name is None else name)
         findings = orders.deploy(site, target, orders.Service(name, origin, command, duty), variables)
     print_findings(findings, as_json)
 
@@ -97,8 +97,11 @@ def undeploy(
     from runner.api.deploying import orders
     from runner.api.deploying.ssh import Host
 
-    name = name or orders.name_of(orders.origin_of(here().checkout, None), role, [*set(teams or ())])
-    order = {"name": orders.require_name(name)}
+    repository = None
+    if name is None:
+        origin = orders.origin_of(here().checkout, None)
+        name, repository = orders.name_of(origin, role, [*set(teams or ())]), orders.repository_of(origin)
+    order = {"name": orders.require_name(name), "repository": repository}
     print_findings(Host(host, ssh_config, python).ask("undeploy", order), as_json)
 
 

@@ -91,6 +91,10 @@ def test_a_service_is_installed_upgraded_kept_through_failures_and_removed(proje
     assert lacking["left as it was"]["detail"] == f"{WATCHER} is up"
     other = deploy(project, host, "--origin", "/elsewhere/remote.git", exits=3)
     assert f"works for {project.remote}" in other["name"]["detail"]
+    project.git("remote", "set-url", "origin", "/elsewhere/remote.git")
+    assert f"--name {WATCHER}" in deploy(project, host, verb="undeploy", exits=3)["name"]["advice"]
+    project.git("remote", "set-url", "origin", str(project.remote))
+    project.runner("deploy", "undeploy", *host.options, "--name", "", exits=2)
     assert host.pid(WATCHER) == second
 
     # What passes the trial and then does not start is taken back.
@@ -147,6 +151,7 @@ def test_bad_input_ends_before_any_connection(project, ready, host):
         (["box", "--env", "UNSET_KEY"], "UNSET_KEY, which is not set"),
         (["box", "--origin", f"https://ana:{TELLTALE}@127.0.0.1/a.git"], "without a login"),
         (["box", "--name", "../x"], "cannot be the name"),
+        (["box", "--name", ""], "cannot be the name"),
         (["box", "--team", "deb"], "They have: dev."),
         (["box", "--team", "dev", "--role", "worker"], "dev has no queue to itself"),
         (["box", "--", "--pol", "1s"], "No such option"),

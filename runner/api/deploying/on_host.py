@@ -60,7 +60,7 @@ def deploy(order: Order) -> None:
         return
     with locked():
         service = Service(order["name"])
-        before = service.record_for(order["repository"])
+        before = service.record_for(order["repository"], "Give another --name, or undeploy that.")
         variables = before.get("variables", {}) | order["variables"]
         variables = {name: value for name, value in variables.items() if name not in order["without"]}
         release = service.folder / order["release"]
@@ -85,7 +85,8 @@ def deploy(order: Order) -> None:
 def undeploy(order: Order) -> None:
     service = Service(order["name"])
     with locked():
-        if service.record:
+        advice = f"To remove it all the same, give `--name {service.name}`."
+        if service.record_for(order["repository"], advice):
             service.remove()
             tell("ok", f"service {service.name}", "stopped, and removed with its variables")
         else:
@@ -228,13 +229,13 @@ class Service:
         file = self.release and self.release / "record.json"
         return json.loads(file.read_text()) if file and file.exists() else {}
 
-    def record_for(self, repository: str) -> Order:
-        """One repository must neither replace another's service nor inherit its secrets."""
-        record, advice = self.record, "Give another --name."
+    def record_for(self, repository: str | None, advice: str) -> Order:
+        """One repository must not replace or remove another's service, nor inherit its secrets."""
+        record = self.record
         if self.unit.exists() and not self.release:
-            raise Stop("name", f"{self.unit} is not from `runner deploy`.", advice)
-        if record and record["repository"] != repository:
-            raise Stop("name", f"{self.name} works for {record['origin']}.", f"{advice} Or undeploy that.")
+            raise Stop("name", f"{self.unit} is not from `runner deploy`.", "Give another --name.")
+        if record and repository and record["repository"] != repository:
+            raise Stop("name", f"{self.name} works for {record['origin']}.", advice)
         return record
 
     def fault(self) -> str:

@@ -51,6 +51,12 @@ def name_of(origin: str, role: str, teams: Sequence[str]) -> str:
     return "-".join(filter(None, ["-".join(re.findall("[a-z0-9]+", repository))[:24], role, *sorted(teams)]))
 
 
+def repository_of(origin: str) -> str:
+    """The same over HTTPS and over SSH."""
+    address = Address.of(origin)
+    return f"{address.host}/{address.path}" if address else origin
+
+
 def require_name(name: str) -> str:
     if not is_name(name):
         advice = "Give a short --name of lower-case letters, digits, - and _."
@@ -79,8 +85,7 @@ def deploy(site: Site, host: Host, service: Service, variables: Mapping[str, str
     require_teams(catalog, service.duty.teams)
     if service.duty.teams and not service.duty.tends:
         service = _on_queues(service, catalog)
-    duty, release, address = service.duty, nonce(), Address.of(service.origin)
-    repository = f"{address.host}/{address.path}" if address else service.origin
+    duty, release, repository = service.duty, nonce(), repository_of(service.origin)
     (wheel_name, content), constraints = wheel.packed(), wheel.constraints()
     extras = f"[{','.join(wanted)}]" if (wanted := duty.extras(catalog)) else ""
     code = content_digest(content)[-8:]
