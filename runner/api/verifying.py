@@ -1,7 +1,7 @@
 """Checking the state. The remote is asked for its history if it is in reach, and nothing is changed."""
 
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 from runner.api.restoring import merged_specs, state_link
 from runner.core.errors import RunnerError, UsageError
@@ -46,18 +46,30 @@ def verify(site: Site, name: str | None = None, *, offline: bool = False) -> Rep
         if report.commit:
             run = _run_named(State(held.link, report.commit), name) if name else None
             line = held.line(report.commit)
-            commits.check(held, line, run, report)
+            with _in_part("What the commits changed", report, offline=offline):
+                commits.check(held, line, run, report)
             if not (offline or report.faults):
                 for lost in held.lost(line, seen)[:1]:
                     report.faults.append(_fault(branch.rewound(link, report.commit, lost)))
             specs = recall_specs if offline else merged_specs
             revisions = Revisions(held.pool, source, _lacking, lambda: specs(site).commit)
-            runs.check(held, report.commit, run, revisions, report)
+            with _in_part("The runs", report, offline=offline):
+                runs.check(held, report.commit, run, revisions, report)
             if not name:
                 channels.check_files(held, report.commit, report)
             if name and not (report.faults or report.accepted or _has(held, report.commit, run or name)):
                 raise UsageError(f"There is no run {name!r}.", "`runner status` lists runs.")
     return report
+
+
+@contextmanager
+def _in_part(what: str, report: Report, *, offline: bool) -> Iterator[None]:
+    try:
+        yield
+    except NotHere:
+        if not offline:
+            raise
+        report.unchecked.append(f"{what}, since this machine lacks some folders of the state.")
 
 
 def _fetch(link: Link, seen: list[Mark], report: Report) -> str | None:

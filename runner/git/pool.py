@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
 from runner.git.link import Link
 from runner.git.process import GitError
-from runner.git.repository import Repository
+from runner.git.repository import Entry, Repository
 
 
 class NotHere(GitError):
@@ -40,6 +41,10 @@ class Pool(Repository):
             raise NotHere(f"This machine lacks the object {name}.")
         return content
 
+    def all_entries(self, tree: str) -> dict[str, Entry]:
+        with _needing_folders():
+            return super().all_entries(tree)
+
     def has(self, commit: str) -> bool:
         return self.find(commit) is not None and self.find(f"{commit}^{{tree}}") is not None
 
@@ -57,7 +62,8 @@ class Pool(Repository):
         """The files in those folders that a line's commits added, changed or removed."""
         pairs = "".join(f"{commit} {parent}\n" for commit, parent in pairwise(line))
         options = ("--stdin", "-r", "-z", "--no-renames")
-        listed = self.git.run("diff-tree", *options, "--", *folders, stdin=pairs.encode())
+        with _needing_folders():
+            listed = self.git.run("diff-tree", *options, "--", *folders, stdin=pairs.encode())
         commit = ""
         for row in re.finditer(rb"(?:(\w+)\0)?:\d+ \d+ (\w+) (\w+) (\w)\0([^\0]+)\0", listed):
             commit = row[1].decode() if row[1] else commit
@@ -71,3 +77,14 @@ class Unplugged(Link):
 
     def blobs(self, oids: Collection[str], *, alone: bool = False) -> dict[str, bytes]:
         return {oid: self.repository.read(oid) for oid in oids}
+
+
+@contextmanager
+def _needing_folders() -> Iterator[None]:
+    """A cache fetches the state's folders only as it needs them."""
+    try:
+        yield
+    except GitError as error:
+        if re.search("(could not|unable to) read", error.cause, re.IGNORECASE):
+            raise NotHere("This machine lacks a folder of the state.") from error
+        raise

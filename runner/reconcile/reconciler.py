@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from runner.core import clock
 from runner.core.batch import Batcher
 from runner.core.errors import RunnerError
+from runner.core.tasks import task_group
 from runner.forge.finding import NoToken
 from runner.mission.advance import INTERRUPTED
 from runner.reconcile import gating
@@ -106,7 +107,7 @@ class Reconciler:
     async def converge(self) -> Outcome:
         store, first_tip = self._observer.store, self._observer.store.tip
         try:
-            async with asyncio.TaskGroup() as self._tasks:
+            async with task_group() as self._tasks:
                 # Apart from the rest, so that a slow forge costs no lease.
                 renewing = self._tasks.create_task(self._keep_leases())
                 patrolling = self._tasks.create_task(self._keep_patrolling())
@@ -123,8 +124,6 @@ class Reconciler:
                         await self._look()
                 renewing.cancel()
                 patrolling.cancel()
-        except* (OSError, RunnerError) as faults:
-            raise faults.exceptions[0] from None
         finally:
             await self._executor.close()
             if store.tip != first_tip:

@@ -129,7 +129,7 @@ def test_with_the_remote_away_it_reads_the_cache_or_the_checkout_and_says_what_i
     assert lacks(project, exits=0) == (1, [remote, signers])
     assert lacks(whole, "--offline", exits=1) == (1, [remote, signers])
     assert lacks(shallow, exits=1) == (1, [remote, history, signers])
-    assert lacks(reader, exits=0) == (0, [remote, history, signers, "job-1, whose files"])
+    assert lacks(reader, exits=0) == (0, [remote, history, signers, "The runs, since"])
     assert "no copy of the state" in empty.runner("verify", exits=3).stderr
 
 

@@ -15,6 +15,7 @@ from runner.api.watching.saving import Saves
 from runner.api.watching.tips import Lookout
 from runner.core import clock, readiness
 from runner.core.errors import InvalidSpecs, RunnerError
+from runner.core.tasks import task_group
 from runner.git.checkout import Checkout
 from runner.git.process import GitError
 from runner.reconcile.alarm import Alarm
@@ -56,19 +57,16 @@ class Watch:
         stop_on_signals(self._stop)
         if self._is_supervised:
             self._heed_server()
-        try:
-            async with asyncio.TaskGroup() as self._tasks:
-                self._tasks.create_task(self._files.listen(self._hear))
-                chores = [self._tasks.create_task(each) for each in (self._saves.follow(), self._keep_time())]
-                try:
-                    while not self._stopped.is_set():
-                        await self._rest(await self._try_pass())
-                finally:
-                    self._stopped.set()  # cancelling would not end the thread that waits for files
-                for chore in chores:
-                    chore.cancel()
-        except* (OSError, RunnerError) as faults:
-            raise faults.exceptions[0] from None
+        async with task_group() as self._tasks:
+            self._tasks.create_task(self._files.listen(self._hear))
+            chores = [self._tasks.create_task(each) for each in (self._saves.follow(), self._keep_time())]
+            try:
+                while not self._stopped.is_set():
+                    await self._rest(await self._try_pass())
+            finally:
+                self._stopped.set()  # cancelling would not end the thread that waits for files
+            for chore in chores:
+                chore.cancel()
 
     def _stop(self) -> None:
         if self._reconciler:
