@@ -44,7 +44,7 @@ def test_rootless_podman_passes_the_same_tests():
         }
         chosen = " and not ".join(["podman", *NOT_FOR_AN_IMAGE])
         files = [f"tests/sandbox/test_{name}.py" for name in FILES]
-        pytest = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--tb=short", "-k", chosen]
+        pytest = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", "--tb=short", "-k", chosen]
         words = [*as_ordinary_user(), *pytest, "--confcutdir=tests/sandbox", *files]
         done = subprocess.run(words, cwd=ROOT, env=env, capture_output=True, text=True)
     print(done.stdout, done.stderr)

@@ -40,7 +40,7 @@ SETTINGS = {
     "CONTAINERS_STORAGE_CONF": """
         [storage]
         driver = "overlay"
-        runroot = "{folder}/run"
+        runroot = "{runtime}/run"
         graphroot = "{folder}/store"
         rootless_storage_path = "{folder}/store"
     """,
@@ -48,10 +48,10 @@ SETTINGS = {
 
 
 class Podman:
-    def __init__(self, folder):
-        self.env = {"XDG_RUNTIME_DIR": str(folder), "DOCKER_HOST": f"unix://{folder}/no-docker"}
+    def __init__(self, folder, runtime):
+        self.env = {"XDG_RUNTIME_DIR": runtime, "DOCKER_HOST": f"unix://{folder}/no-docker"}
         for name, text in SETTINGS.items():
-            (folder / name).write_text(text.format(folder=folder))
+            (folder / name).write_text(text.format(folder=folder, runtime=runtime))
             self.env[name] = str(folder / name)
         self._own = self.env | {"HOME": str(folder), "PATH": f"{os.defpath}:/usr/sbin"}
 
@@ -67,8 +67,10 @@ class Podman:
 @contextmanager
 def podman_with_image():
     need("podman", "runc", "/usr/bin/python3")
-    folder = Path(tempfile.mkdtemp())  # short enough for the addresses of sockets
-    podman = Podman(folder)
+    folder = Path(tempfile.mkdtemp())
+    # Not in TMPDIR: if its runroot has over 50 characters, podman 4.3 never sees a container end.
+    runtime = tempfile.mkdtemp(dir="/tmp")
+    podman = Podman(folder, runtime)
     try:
         made = podman("import", "--change", "ENV OF_IMAGE=yes", "-", IMAGE, input=_files())
         podman.env["TESTS_IMAGE"] = made.strip()
@@ -80,6 +82,7 @@ def podman_with_image():
             os.kill(int((folder / "tmp/pause.pid").read_text()), signal.SIGKILL)
         subprocess.run(["umount", "--quiet", folder / "store/overlay"], capture_output=True)
         shutil.rmtree(folder)
+        shutil.rmtree(runtime)
 
 
 def new_record(cache, run, **facts):
