@@ -1,4 +1,4 @@
-"""Announces each condition once for as long as it holds. To add one, yield it in `_holding`."""
+"""Announces each condition once for as long as it holds. To add one, see `_holding` and `World.may_alert`."""
 
 import asyncio
 import time

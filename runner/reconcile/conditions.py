@@ -41,9 +41,9 @@ def stalls(world: World) -> Iterator[Alert]:
         stalled.setdefault(problem.file, []).append(ref)
     for file, problems in groupby(catalog.problems, lambda problem: problem.file):
         yield _stall(world, file, file, stalled.get(file, []), "InvalidSpec", "\n".join(map(str, problems)))
-    for ref in (Ref("Schedule", name) for name in catalog.schedules):
-        if (status := world.status(ref)).reason == "KeepsFailing":
-            yield _stall(world, str(ref), status.file or "", [ref], status.reason, status.message)
+    for ref in world.failing:
+        status = world.status(ref)
+        yield _stall(world, str(ref), status.file or "", [ref], status.reason, status.message)
 
 
 def thresholds(world: World, books: spending.Books) -> Iterator[Alert]:

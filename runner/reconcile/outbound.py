@@ -25,7 +25,7 @@ class Outbound:
         self._is_stopped = False
 
     async def announce_alerts(self, observer: Observer, world: World) -> None:
-        if world.channels or world.state.entry(layout.ALERTS):
+        if world.may_alert or world.state.entry(layout.ALERTS):
             from runner.reconcile.alerts import Alerts
 
             self._alerts = self._alerts or Alerts(observer, self._holder.books)

@@ -138,6 +138,19 @@ class World:
         is_heard = self.channels and not self.catalog.halted
         return [name for name, query in self.catalog.queries.items() if query.alert and is_heard]
 
+    @property
+    def may_alert(self) -> bool:
+        """Whether any of `conditions` can hold. That spares most passes their code."""
+        catalog = self.catalog
+        is_watched = any(budget.alert_at for each in catalog.policies.values() for budget in each.budgets)
+        return bool(self.channels and (catalog.problems or self.alerting or is_watched or self.failing))
+
+    @cached_property
+    def failing(self) -> list[Ref]:
+        """The Schedules that keep failing."""
+        refs = (Ref("Schedule", name) for name in self.catalog.schedules)
+        return [ref for ref in refs if self.status(ref).reason == "KeepsFailing"]
+
     def lanes(self, ref: Ref) -> dict[str, Lane]:
         return self.statuses[ref].lanes if ref in self.statuses else {}
 

@@ -57,6 +57,8 @@ def test_a_team_s_run_is_told_in_order_to_those_that_ask_for_it(project, ready, 
     project.commit(hook.channel("new", events="*") | hook.channel("quiet", events="*"))
     project.runner("try", "solo")
     project.runner("reconcile")
+    idle = project.runner("reconcile", env={"PYTHONPROFILEIMPORTTIME": "1"}, cold=True)
+    assert "runner.channels.layout" in idle.stderr and "runner.channels.outbox" not in idle.stderr
     assert (len(hook.requests), [path for path in project.state_files() if "outbox/" in path]) == (count, [])
     project.runner("verify")
 
