@@ -7,6 +7,7 @@ import pytest
 from tests.support.deploying import Outside
 from tests.support.model_server import ModelServer
 from tests.support.project import WARM, crew, new_project
+from tests.support.receiver import Receiver
 
 
 @pytest.fixture
@@ -17,6 +18,13 @@ def project(tmp_path):
 @pytest.fixture
 def outside(tmp_path):
     return Outside(tmp_path)
+
+
+@pytest.fixture
+def hook(project):
+    with Receiver() as receiver:
+        project.env |= receiver.env
+        yield receiver
 
 
 @pytest.fixture

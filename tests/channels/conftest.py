@@ -3,14 +3,6 @@ import pytest
 from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from tests.support.chat_sites import site  # noqa: F401
-from tests.support.receiver import Receiver
-
-
-@pytest.fixture
-def hook(project):
-    with Receiver() as receiver:
-        project.env |= receiver.env
-        yield receiver
 
 
 @pytest.fixture

@@ -138,14 +138,14 @@ def test_an_unfinished_run_is_waited_for_joined_or_replaced(project):
     project.runner("verify")
 
 
-def test_an_item_that_keeps_failing_stalls_until_it_is_changed_or_run_by_hand(project):
+def test_an_item_that_keeps_failing_stalls_until_it_is_changed_or_run_by_hand(project, hook):
     def files(goal, items=("bad", "good"), **fields):
         check = {"setup": ["test -e mended"]}
         listed = [{"name": each} | ({"workspace": check} if each == "bad" else {}) for each in items]
         work = {"forEach": listed, "checks": ["true"]}
         return schedule("job", goal, work, maxFailures=2, **fields)
 
-    calendar = Calendar(project, "2027-03-01T00:30Z", files("Tick."))
+    calendar = Calendar(project, "2027-03-01T00:30Z", files("Tick.") | hook.channel(events="spec.stalled"))
     assert calendar.tick("2027-03-01T01:00Z", exits=1) == [
         "job-20270301T0100Z-bad",
         "job-20270301T0100Z-good",
@@ -155,6 +155,7 @@ def test_an_item_that_keeps_failing_stalls_until_it_is_changed_or_run_by_hand(pr
     project.commit(files("Tick."))
     assert calendar.tick("2027-03-01T02:00Z", exits=1) == ["job-20270301T0200Z-bad"]  # good is new again
     assert calendar.tick("2027-03-01T03:00Z") == ["job-20270301T0300Z-good"]
+    assert [each["specs"] for each in hook.data("spec.stalled")] == [["Schedule/job"]]
     advice = "1 item of it will start no more after 2 failures in a row: see job-20270301T0200Z-bad."
     assert advice in calendar.said.stdout + calendar.said.stderr
     row = calendar.row("job")

@@ -26,7 +26,6 @@ from tests.support.containers import IMAGE, new_record
 from tests.support.model_server import call
 from tests.support.models import Gate, in_order
 from tests.support.project import PATIENCE_SECONDS, mission, spec, until
-from tests.support.receiver import Receiver
 from tests.support.serving import Gateway, gateway_specs, token
 from tests.support.versioning import WAIVED, WITH_GIT, commit_all, scripted
 
@@ -37,13 +36,6 @@ SETUP = {
     "image": IMAGE,
 }
 TOKENS = token("ana"), token("bo"), token("root", ["admin"])
-
-
-@pytest.fixture
-def hook(project):
-    with Receiver() as receiver:
-        project.env |= receiver.env
-        yield receiver
 
 
 @contextmanager
