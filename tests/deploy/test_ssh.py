@@ -149,6 +149,7 @@ def test_bad_input_ends_before_any_connection(project, ready, host):
     for words, said in [
         (["box", "--env", f"KEY={TELLTALE}"], "and no value"),
         (["box", "--env", "UNSET_KEY"], "UNSET_KEY, which is not set"),
+        (["box", "--env", "AB12CD34EF56"], "names a variable, which"),
         (["box", "--origin", f"https://ana:{TELLTALE}@127.0.0.1/a.git"], "without a login"),
         (["box", "--name", "../x"], "cannot be the name"),
         (["box", "--name", ""], "cannot be the name"),

@@ -71,7 +71,7 @@ def variables_of(names: Sequence[str]) -> dict[str, str]:
             advice = "Export the variable, and give only its name. Other users can read a command line."
             raise UsageError("--env takes the name of a variable, and no value.", advice)
         if not (value := os.environ.get(name)):
-            shown = name if name.isupper() else "a variable"
+            shown = name if name.isupper() and "_" in name else "a variable"
             raise UsageError(f"--env names {shown}, which is not set here.", "Export it first.")
         if len(value) > MAX_BYTES or re.search("[\ud800-\udfff\ufeff\ufffe\uffff]", value):
             raise UsageError(f"{name} is not plain UTF-8 text of at most 64 KiB.", "Set it again.")

@@ -110,6 +110,8 @@ def _alerts(catalog: Catalog) -> str:
     heard = [name for name, each in channels.items() if any(fnmatch("run.failed", e) for e in each.events)]
     if not heard:
         raise Caution("Nobody is told when a run fails.", "Add a Channel that announces `run.failed`.")
+    if all(channels[name].match.team or channels[name].match.labels for name in heard):
+        raise Caution("Only the failures of some runs are announced.", "Add a Channel without a `match`.")
     return f"failed runs are announced on {', '.join(heard)}"
 
 
