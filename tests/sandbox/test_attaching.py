@@ -76,7 +76,8 @@ def test_a_shell_has_job_control_and_the_windows_size(machine, terminal):
 
 
 def test_a_script_gets_ctrl_c_and_its_output_may_be_piped(machine, terminal):
-    script = "trap 'echo piped; exit 5' INT; echo waiting >&2; while :; do sleep 0.05; done"
+    # No sleep: bash can spin for ever on a SIGINT that comes just as it starts to wait for a child.
+    script = "trap 'echo piped; exit 5' INT; echo waiting >&2; while :; do :; done"
     terminal.start(caller(machine, script), stdout=subprocess.PIPE)
     terminal.expect("waiting")
     terminal.expect("^C", "\x03")
