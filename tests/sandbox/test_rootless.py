@@ -41,6 +41,7 @@ def test_rootless_podman_passes_the_same_tests():
             "TMPDIR": folder,
             "SANDBOX": "podman",
             "CI": "1",
+            "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         }
         chosen = " and not ".join(["podman", *NOT_FOR_AN_IMAGE])
         files = [f"tests/sandbox/test_{name}.py" for name in FILES]
