@@ -123,6 +123,9 @@ def soak(folder, minutes):
     stamp = spec("Tool", "stamp", description="Stamp.", parameters=takes, command=["true"], approval="never")
     with ModelServer(steps) as model, Receiver() as hook:
         project, runs = new_project(folder), 0
+        # As a forge does. The remote's side of a push counts as the watch's, and loose objects slow it.
+        for upkeep in ("receive.autogc", "maintenance.auto"):
+            project.on_remote("config", upkeep, "true")
         project.env |= hook.env | {"TMPDIR": tempfile.mkdtemp(dir=folder)}
         specs = {"specs/crew.yaml": [stamp, *crew(model, agent={"tools": ["stamp"]})]}
         project.commit(specs | hook.channel(events="*"))
