@@ -11,7 +11,7 @@ from pathlib import Path
 
 from runner import fleet
 from runner.api.reconciling import prepare, stop_on_signals
-from runner.core import readiness
+from runner.core import memo, readiness
 from runner.core.errors import RunnerError
 from runner.core.text import plural
 from runner.fleet import routing
@@ -80,6 +80,7 @@ class Working:
                     each.worker.retire()
             if any(each.ended.done() for each in self._passes):
                 self._passes = [each for each in self._passes if not each.ended.done()]
+                memo.forget_unused()
                 gc.collect()  # a pass leaves cycles, some with sockets
 
     async def _advance(self, ticket: Ticket) -> Report:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import get_args
 
 import orjson
@@ -16,6 +15,7 @@ from runner.channels.payloads import MAX_TEXT_CHARS, REPLY, Said
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.core.ids import digest, nonce
+from runner.core.memo import memoized
 from runner.core.text import clip
 from runner.state import records
 from runner.state.store import MAX_RACES, Conflict, Store, Transaction, View
@@ -162,7 +162,7 @@ def _read(view: View, wanted: Iterable[str]) -> dict[str, bytes]:
     return stored | {path: content for path, content in written.items() if content is not None}
 
 
-@lru_cache(maxsize=8192)
+@memoized(limit=8192)
 def decoded(path: str, content: bytes) -> Delivery:
     try:
         delivery: Delivery = records.adapter(Delivery).validate_json(content)

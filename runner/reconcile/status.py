@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 
+from runner.core.memo import memoized
 from runner.git.tree import Tree
 from runner.run.layout import shard
 from runner.spec.catalog import Catalog, Ref
@@ -79,7 +79,7 @@ def read_statuses(state: Tree, refs: Iterable[Ref]) -> dict[Ref, Status]:
     return {by_path[path]: _decoded_once(path, data) for path, data in state.read(by_path).items()}
 
 
-@lru_cache(maxsize=8192)
+@memoized(limit=8192)
 def _decoded_once(path: str, content: bytes) -> Status:
     """Each look reads them all, and most have not changed."""
     return records.decode(Status, path, content, is_typed=True)

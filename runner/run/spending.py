@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import orjson
 
 from runner.core.ids import digest
+from runner.core.memo import memoized
 from runner.git.repository import Entry
 from runner.git.tree import Tree
 from runner.models.messages import Json
@@ -172,7 +172,7 @@ def written(budget: SharedBudget) -> Json:
     return budget.model_dump(exclude_defaults=True, exclude={"alert_at"})
 
 
-@lru_cache(maxsize=4096)
+@memoized(limit=4096)
 def _decoded(content: bytes) -> Share:
     share: Share = records.adapter(Share).validate_json(content)
     return share

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from itertools import starmap
 
+from runner.core.memo import memoized
 from runner.git.tree import Tree
 from runner.run import events, layout
 from runner.run.state import Phase, RunState
@@ -117,7 +117,7 @@ def read_active(state: Tree) -> dict[str, Summary]:
     return {summary.run: summary for summary in summaries}
 
 
-@lru_cache(maxsize=8192)
+@memoized(limit=8192)
 def _decoded_once(path: str, content: bytes) -> Summary:
     """Whoever watches the state reads them all after each push, and most have not changed."""
     return decoded(path, content)

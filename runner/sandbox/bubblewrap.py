@@ -5,11 +5,12 @@ import shutil
 import subprocess
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from runner.core.errors import RunnerError
+from runner.core.memo import memoized
 from runner.sandbox import seccomp
 from runner.sandbox.command import Command, Outcome
 from runner.sandbox.host import Host
@@ -144,7 +145,7 @@ def _with_remarks(outcome: Outcome, gate: "Gate | None") -> Outcome:
     return outcome.with_remarks(gate.proxy.remarks.lines()) if gate else outcome
 
 
-@lru_cache(maxsize=256)
+@memoized(limit=256)
 def _kept_mounts(view: View) -> tuple[str, ...]:
     return tuple(map(str, _mounts(view)))
 

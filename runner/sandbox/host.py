@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 from runner.core.errors import RunnerError
+from runner.core.memo import memoized
 from runner.sandbox.command import Command
 from runner.sandbox.credentials import credential_files, private_files
 from runner.sandbox.network import network_files, network_variables
@@ -56,7 +56,7 @@ class Host:
         return {**self._variables[command.online], **private, **command.env}
 
 
-@lru_cache(maxsize=256)
+@memoized(limit=256)
 def _showing(view: View, readable: tuple[Path, ...], _existing: tuple[bool, ...]) -> View:
     return view.showing(readable)
 

@@ -32,6 +32,17 @@ SCRIPTED = {
         spec("Agent", "coder", model="fake/m"),
     ],
 }
+COUNTS_RUNS = """\
+import gc, os, signal
+
+def count(*_):
+    from runner.reconcile.status import Status
+
+    statuses = [each for each in gc.get_objects() if type(each) is Status]
+    os.write(2, b"Runs held: %d\\n" % len({each.latest.run for each in statuses if each.latest}))
+
+signal.signal(signal.SIGUSR1, count)
+"""
 
 
 class Watcher:
@@ -342,3 +353,16 @@ def test_what_cannot_mend_itself_ends_it_at_the_start(project, watch):
     assert "more than zero" in project.runner("reconcile", "--watch", "--poll", "0s", exits=2).stderr
     assert "only with --watch" in project.runner("reconcile", "--poll", "1s", exits=2).stderr
     assert "git checkout" in project.runner("-C", str(project.home), "reconcile", "--watch", exits=2).stderr
+
+
+def test_what_it_read_for_earlier_runs_leaves_its_memory(project, watch, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(COUNTS_RUNS)
+    prepared(project).env["PYTHONPATH"] = str(tmp_path)
+    watcher = watch(project, "--poll", "1h")
+    for run in range(1, 7):
+        project.commit(mission(rerun=run))
+        watcher.says(f"job-{run}: Succeeded")
+
+    watcher.process.send_signal(signal.SIGUSR1)
+    watcher.says("Runs held:")
+    assert 0 < int(re.search(r"Runs held: (\d+)", watcher.text)[1]) <= 3  # the last two passes saw those
