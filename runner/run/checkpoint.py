@@ -61,8 +61,7 @@ def path_of(entry: Entry) -> str:
 
 def _contents(state: RunState, blobs: Iterable[Entry], source: Source, folder: str) -> dict[str, bytes]:
     """Without those that are gone, since a run whose ref was lost, or moved by a rival, must still end."""
-    entries, pinned, find = set(blobs), state.ground.pinned, source.find
+    entries, pinned = set(blobs), state.ground.pinned
     if pinned and pinned.listing and pinned.listing in entries:
-        entries.update(orjson.loads(find(pinned.listing) or b"{}").values())
-    contents = {folder + path_of(entry): find(entry) for entry in entries}
-    return {path: content for path, content in contents.items() if content is not None}
+        entries.update(orjson.loads(source.find(pinned.listing) or b"{}").values())
+    return {folder + path_of(entry): content for entry, content in source.find_all(entries).items()}

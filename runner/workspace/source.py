@@ -3,7 +3,7 @@
 import asyncio
 import tempfile
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -52,8 +52,17 @@ class Source:
         return self.repository.read(oid_of(entry)) if content is None else content
 
     def find(self, entry: Entry) -> bytes | None:
-        content = self.repository.find(oid_of(entry))
-        return self.private.find(oid_of(entry)) if content is None else content
+        return self.find_all([entry]).get(entry)
+
+    def find_all(self, entries: Iterable[Entry]) -> dict[Entry, bytes]:
+        """Those that are here."""
+        found: dict[Entry, bytes] = {}
+        wanted = list(entries)
+        for repository in (self.repository, self.private):
+            contents = zip(wanted, repository.find_all([*map(oid_of, wanted)]), strict=True)
+            found |= {entry: content for entry, content in contents if content is not None}
+            wanted = [entry for entry in wanted if entry not in found]
+        return found
 
     def store(self, mode: str, content: bytes) -> Entry:
         return f"{mode} {self.repository.write_blob(content)}"
