@@ -4,8 +4,8 @@ import asyncio
 import gc
 import time
 import traceback
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,7 +20,9 @@ from runner.fleet.worker import Worker
 from runner.reconcile.observer import Observer
 from runner.reconcile.progress import Progress
 from runner.reconcile.site import Site
-from runner.spec.kinds import Settings
+from runner.reconcile.teams import require_teams
+from runner.sandbox.containers.records import Records
+from runner.spec.catalog import Catalog
 
 IDLE_SECONDS = 60
 LONGEST_PASS_SECONDS = 3600  # a pass keeps what it has read, so a fresh one takes the new runs from then on
@@ -29,15 +31,16 @@ LONGEST_PASS_SECONDS = 3600  # a pass keeps what it has read, so a fresh one tak
 @dataclass(eq=False)
 class _Pass:
     worker: Worker
-    settings: Settings
+    catalog: Catalog
     url: str
+    containers: Records
     ended: asyncio.Task[None]
     began: float = field(default_factory=time.monotonic)
 
 
 class Working:
-    def __init__(self, inside: Path, progress: Progress) -> None:
-        self._inside, self._progress = inside, progress
+    def __init__(self, inside: Path, progress: Progress, teams: Collection[str] = ()) -> None:
+        self._inside, self._progress, self._teams = inside, progress, teams
         self._passes: list[_Pass] = []
         self._opening: asyncio.Task[_Pass] | None = None
         self._stopped = asyncio.Event()
@@ -52,14 +55,18 @@ class Working:
         stop_on_signals(self._stopped.set, self._progress)
         first = await self._current()
         try:
-            name, slots = routing.fleet_of(first.url, first.settings), slots or first.settings.max_runs
+            require_teams(first.catalog, self._teams)
+            settings = first.catalog.settings
+            name, slots = routing.fleet_of(first.url, settings), slots or settings.max_runs
             await polling.start([f"{name}/{queue}" for queue in queues], slots)
             self._progress.notice(
                 f"Worker {polling.connection.identity} of the fleet {name} at {polling.connection.address} "
                 f"has {plural(slots, 'slot')} for {', and for '.join(f'the queue {q}' for q in queues)}."
             )
             readiness.announce()
-            await self._retire_passes()
+            while not await self._stops_within(IDLE_SECONDS / 4):
+                self._retire_passes()
+                await self._patrol(first.containers)
             polling.stop()
         finally:
             self._stopped.set()
@@ -69,19 +76,29 @@ class Working:
             await asyncio.gather(*(each.ended for each in self._passes))
         return await polling.close()
 
-    async def _retire_passes(self) -> None:
-        stopped = asyncio.create_task(self._stopped.wait())
-        while not stopped.done():
-            await asyncio.wait([stopped], timeout=IDLE_SECONDS / 4)
-            now = time.monotonic()
-            for each in self._passes:
-                is_unused = each.worker.is_idle and now - self._used_at > IDLE_SECONDS
-                if is_unused or now - each.began > LONGEST_PASS_SECONDS:
-                    each.worker.retire()
-            if any(each.ended.done() for each in self._passes):
-                self._passes = [each for each in self._passes if not each.ended.done()]
-                memo.forget_unused()
-                gc.collect()  # a pass leaves cycles, some with sockets
+    async def _stops_within(self, seconds: float) -> bool:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+        return self._stopped.is_set()
+
+    def _retire_passes(self) -> None:
+        now = time.monotonic()
+        for each in self._passes:
+            is_unused = each.worker.is_idle and now - self._used_at > IDLE_SECONDS
+            if is_unused or now - each.began > LONGEST_PASS_SECONDS:
+                each.worker.retire()
+        if any(each.ended.done() for each in self._passes):
+            self._passes = [each for each in self._passes if not each.ended.done()]
+            memo.forget_unused()
+            gc.collect()  # a pass leaves cycles, some with sockets
+
+    async def _patrol(self, containers: Records) -> None:
+        """A pass looks after them from its start, so it is enough to open one."""
+        try:
+            if not self._passes and containers.has_new_trouble():
+                await self._current()
+        except Exception as error:
+            self._tell_of(error)
 
     async def _advance(self, ticket: Ticket) -> Report:
         try:
@@ -112,9 +129,10 @@ class Working:
             site = stack.enter_context(Site(self._inside))
             observer = Observer(site)
             world = await prepare(observer, self._progress)
-            worker = Worker(observer, world, self._progress)
+            worker = Worker(observer, world, self._progress, teams=self._teams)
             ended = asyncio.create_task(self._converge(worker, stack.pop_all()))
-        self._passes.append(opened := _Pass(worker, world.catalog.settings, site.checkout.origin.url, ended))
+        opened = _Pass(worker, world.catalog, site.checkout.origin.url, Records(site.cache), ended)
+        self._passes.append(opened)
         return opened
 
     async def _converge(self, worker: Worker, site: ExitStack) -> None:

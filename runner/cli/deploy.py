@@ -139,9 +139,9 @@ def _work(role: str, teams: list[str], options: list[str], without: list[str]) -
         if given.get(option):
             shown = "--" + option.replace("_", "-").removesuffix("s")
             raise UsageError(f"{shown} cannot be among this service's options.", "Leave it out after `--`.")
-    if teams and role != "worker":
-        command += ["--reconcile"] * (role == "gateway" and not given["reconcile"])
-        command += (word for team in teams for word in ("--team", team))
+    if teams and role == "gateway" and not given["reconcile"]:
+        command.append("--reconcile")
+    command += (word for team in teams for word in ("--team", team))
     tends = role == "watcher" or (role == "gateway" and bool(teams or given["reconcile"]))
     dispatches = given.get("engine") == "temporal"
     return command, Duty(

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from runner.cli.options import Teams
 from runner.core.errors import UsageError
 from runner.core.text import one_line
 
@@ -22,6 +23,7 @@ def worker(
         int | None,
         typer.Option(metavar="N", min=1, max=10_000, help="Runs at once, for each queue. Default: maxRuns."),
     ] = None,
+    teams: Teams = None,
 ) -> None:
     """Advance the runs that Temporal hands out, until stopped.
 
@@ -39,7 +41,8 @@ def worker(
         raise UsageError(f"--queue: {one_line(name, 80)!r} is not the name of a queue.", advice)
 
     async def work() -> None:
-        if not await Working(Path.cwd(), Lines()).run([*dict.fromkeys(queue or [DEFAULT_QUEUE])], slots):
+        working = Working(Path.cwd(), Lines(), teams or ())
+        if not await working.run([*dict.fromkeys(queue or [DEFAULT_QUEUE])], slots):
             os._exit(0)  # the SDK would wait for Temporal for ever, and everything is pushed
 
     asyncio.run(work())

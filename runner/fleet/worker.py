@@ -1,5 +1,6 @@
 """A pass that advances only the runs that it is handed, and only if the plan has them due."""
 
+from collections.abc import Collection
 from typing import Any
 
 from runner.core import clock
@@ -9,6 +10,7 @@ from runner.fleet.hastening import hastened, length_of
 from runner.fleet.messages import Report, Ticket
 from runner.reconcile.plan import Action, next_time
 from runner.reconcile.reconciler import SOON_SECONDS, WATCH_POLL_SECONDS, Reconciler
+from runner.reconcile.teams import team_of
 from runner.reconcile.world import World
 from runner.run.summary import Summary, read_summaries
 
@@ -16,8 +18,9 @@ IN_HAND_SECONDS = 10  # after which a run that was handed out twice is asked for
 
 
 class Worker(Reconciler):
-    def __init__(self, *args: Any, **options: Any) -> None:
+    def __init__(self, *args: Any, teams: Collection[str] = (), **options: Any) -> None:
         super().__init__(*args, **options, retry_now=False, is_watching=True)
+        self._own_teams = teams  # its plan keeps all runs, so that Temporal hears when each is due
         self._is_retired = False
         self._tickets: dict[str, Ticket] = {}
         self._planned = self._outcome.world
@@ -66,6 +69,9 @@ class Worker(Reconciler):
         for _ in range(2):
             if not (action := self._claimable(ticket)):
                 return self._report(ticket, summary)
+            if self._own_teams and team_of(self._planned, action) not in self._own_teams:
+                self.notice(f"{run} is left to another worker, since it is not of this one's teams.")
+                return Report(setback="left")
             summary = await self._begin(action)
             if self._outcome.left.pop(run, None):
                 return Report(setback="left")

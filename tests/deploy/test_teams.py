@@ -1,5 +1,7 @@
 """A pass that is limited to some teams."""
 
+from runner.api.deploying.orders import name_of, require_name
+from runner.cli.deploy import _work
 from tests.support.fleet import Processes
 from tests.support.models import plan_of, team, writes
 from tests.support.project import mission, spec
@@ -19,3 +21,16 @@ def test_a_team_s_runner_leaves_all_other_runs_alone(project, ready):
     with Processes() as processes:
         processes.start(project, "serve", "--port", "0", "--reconcile", "--team", "ops").says("theirs-1: ")
     assert not any("lone-1" in path for path in project.state_files())
+
+
+def test_other_teams_get_another_service():
+    def name(*teams):
+        return require_name(name_of("git@example.com:acme/agents.git", "watcher", teams))
+
+    assert name("a-b") == "agents-watcher-a-b"
+    assert name("a", "b") == name("b", "a") != name("a-b")
+    assert name("a-b", "c") != name("a", "b-c")
+
+
+def test_a_deployed_worker_is_told_its_team():
+    assert _work("worker", ["dev"], [], [])[0] == ["worker", "--team", "dev"]

@@ -4,10 +4,11 @@ import asyncio
 import sys
 from itertools import count, pairwise
 from types import SimpleNamespace
-from unittest.mock import AsyncMock
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
+from runner.api import working
 from runner.api.reconciling import engine_of
 from runner.core.errors import RunnerError
 from runner.fleet.dispatcher import Dispatcher
@@ -19,8 +20,11 @@ from runner.reconcile.observer import Observer
 from runner.reconcile.site import Site
 from runner.reconcile.world import World
 from runner.run.summary import Lease, Summary
+from runner.sandbox.containers.records import SPARE_SECONDS
 from runner.spec.kinds import Settings
-from tests.support.project import mission
+from tests.support.containers import new_record
+from tests.support.model_server import http_error
+from tests.support.project import mission, until
 
 
 def test_a_silent_worker_keeps_its_run_until_git_too_shows_a_missed_renewal():
@@ -93,6 +97,32 @@ def test_a_dispatcher_outlasts_a_look_that_fails(project, ready, monkeypatch):
     with Site(project.path) as site:
         assert asyncio.run(dispatch(Observer(site))).errors == {}
     assert any(each.startswith("The remote is away. This pass waits") for each in told)
+
+
+def test_a_worker_takes_only_its_teams_runs_and_patrols_when_idle(project, ready, monkeypatch):
+    server = ready(lambda request: http_error(401, "No."), mission("ours", team="dev") | mission("lone"))
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    progress, polling = Mock(), Mock(start=AsyncMock(), close=AsyncMock())
+    monkeypatch.setattr("runner.fleet.temporal.polling.Polling", lambda *_: polling)
+    monkeypatch.setattr(working, "IDLE_SECONDS", 0.1)
+    worker = working.Working(project.path, progress, ["dev"])
+
+    async def work():
+        running = asyncio.create_task(worker.run(["default"], 1))
+        lone, _ = [
+            await worker._advance(Ticket(run, "default", "id", 3, False)) for run in ("lone-1", "ours-1")
+        ]
+        assert lone.setback == "left"
+        await asyncio.to_thread(until, lambda: not worker._passes)
+        with new_record(Site(project.path).cache, "elsewhere-1", timeout=-SPARE_SECONDS - 1) as stuck:
+            await asyncio.to_thread(until, lambda: stuck.id in str(progress.notice.call_args_list), 20)
+        worker._stopped.set()
+        await running
+
+    asyncio.run(work())
+    assert server.requests and all("Do ours." in each.prompts[0] for each in server.requests)
+    assert not any("lone-1" in path for path in project.state_files())
 
 
 def test_the_specs_are_read_again_after_any_commit_but_an_approval(project, monkeypatch):

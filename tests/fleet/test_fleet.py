@@ -196,7 +196,9 @@ def test_what_is_missing_is_named(project, ready, tmp_path):
     with socket.socket() as taken:  # bound, so that it is nobody else's, but not listening
         taken.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        refused = project.runner(*DISPATCH, env={"TEMPORAL_ADDRESS": address}, exits=3)
+        project.env["TEMPORAL_ADDRESS"] = address
+        refused = project.runner(*DISPATCH, exits=3)
+        assert "They have: dev." in project.runner("worker", "--team", "deb", exits=2).stderr
     assert f"Temporal at {address} cannot be used" in refused.stderr
     assert "is not the name of a queue" in project.runner("worker", "--queue", "a,b", exits=2).stderr
     [example] = blocks(ROOT / "docs/fleet.md", "yaml")

@@ -16,7 +16,7 @@ from runner.api.findings import Finding
 from runner.api.pinning import DISTRIBUTION
 from runner.core import templates
 from runner.core.errors import InvalidSpecs, UsageError
-from runner.core.ids import content_digest, nonce
+from runner.core.ids import content_digest, digest, nonce
 from runner.core.secrets import MAX_BYTES
 from runner.fleet.routing import queue_of
 from runner.forge.address import Address
@@ -48,7 +48,10 @@ def origin_of(checkout: Checkout, given: str | None) -> str:
 
 def name_of(origin: str, role: str, teams: Sequence[str]) -> str:
     repository = re.split(r"[/:]", origin.rstrip("/"))[-1].removesuffix(".git").lower()
-    return "-".join(filter(None, ["-".join(re.findall("[a-z0-9]+", repository))[:24], role, *sorted(teams)]))
+    words = ["-".join(re.findall("[a-z0-9]+", repository))[:24], role, *sorted(teams)]
+    if len(teams) > 1:  # any separator may also be part of a team's name
+        words.append(digest(sorted(teams))[-6:])
+    return "-".join(filter(None, words))
 
 
 def repository_of(origin: str) -> str:
@@ -124,7 +127,7 @@ def deploy(site: Site, host: Host, service: Service, variables: Mapping[str, str
 
 
 def _on_queues(service: Service, catalog: Catalog) -> Service:
-    """Temporal hands a worker whatever is on its queues, so those must be the teams' alone."""
+    """The teams must have them to themselves, since a run that a worker gives back loses time."""
     own = replace(service.duty, queues=[]).missions(catalog)
     queues = sorted({queue_of(catalog, name) for name in own})
     if not queues or set(Duty(queues=queues).missions(catalog)) - set(own):
