@@ -35,7 +35,8 @@ services:
     ports: ["127.0.0.1:8420:8420"]
     stop_grace_period: 60s
     healthcheck:
-      test: [CMD, python3, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8420/ready')"]
+      # One string, since podman splits the words of a CMD at their spaces.
+      test: python3 -c "import urllib.request as web; web.urlopen('http://127.0.0.1:8420/ready')"
       start_period: 5m
 
 volumes:

@@ -40,6 +40,7 @@ def test_compose_reads_its_file_and_takes_secrets_as_they_are_written(tmp_path):
     assert services["watcher"]["stop_grace_period"] == f"{GRACE_SECONDS // 60}m0s"
     for name, service in services.items():
         assert service["command"] == pod(name)["containers"][0]["args"]
+        assert service["healthcheck"]["test"][0] == "CMD-SHELL"
 
 
 @pytest.mark.parametrize("name", ["watcher", "worker"])
