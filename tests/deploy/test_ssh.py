@@ -154,7 +154,7 @@ def test_bad_input_ends_before_any_connection(project, ready, host):
         (["box", "--name", "../x"], "cannot be the name"),
         (["box", "--name", ""], "cannot be the name"),
         (["box", "--team", "deb"], "They have: dev."),
-        (["box", "--team", "dev", "--role", "worker"], "dev has no queue to itself"),
+        (["box", "--team", "dev", "--role", "worker"], "Give the Team and all its missions"),
         (["box", "--", "--pol", "1s"], "No such option"),
         (["box", "--", "--poll", "1s\nUser=x"], "invisible character"),
         (["box", "--role", "gateway", "--", "--link"], "--link cannot be"),

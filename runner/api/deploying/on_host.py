@@ -50,7 +50,7 @@ def check(order: Order) -> None:
             fault, check = service.fault(), f"service {service.name}"
             does = f"runner {record['version']} for {record['origin']}: {record['command']}"
             if fault:
-                tell("failed", check, f"It is not up: {fault} It is {does}", service.see_log)
+                tell("failed", check, f"It is not up: {fault.rstrip('.')}. It is {does}", service.see_log)
             else:
                 tell("ok", check, f"up, with {does}")
 

@@ -131,9 +131,10 @@ def _on_queues(service: Service, catalog: Catalog) -> Service:
     own = replace(service.duty, queues=[]).missions(catalog)
     queues = sorted({queue_of(catalog, name) for name in own})
     if not queues or set(Duty(queues=queues).missions(catalog)) - set(own):
+        label = f"{QUEUE}: {service.duty.teams[0]}"  # a goal from a gateway has the Team's labels
         raise UsageError(
             f"A worker takes runs by queue, and {', '.join(service.duty.teams)} has no queue to itself.",
-            f"Give all its missions, and no others, a label such as `{QUEUE}: {service.duty.teams[0]}`.",
+            f"Give the Team and all its missions, and no others, a label such as `{label}`.",
         )
     command = [*service.command, *(word for queue in queues for word in ("--queue", queue))]
     return replace(service, command=command, duty=replace(service.duty, queues=queues))
