@@ -37,8 +37,9 @@ class Worker(Reconciler):
 
     def retire(self) -> None:
         """The pass ends once the runs in hand are done."""
-        self._is_retired = True
-        self.look_soon()
+        if not self._is_retired:  # news during each slow look would keep the pass from ending
+            self._is_retired = True
+            self.look_soon()
 
     def stop(self) -> None:
         super().stop()
