@@ -25,10 +25,10 @@ from pathlib import Path
 # No import reads these, and a command with any other variable starts cold. /proc does not show a fork's
 # variables, so a test that looks for one there starts cold too.
 READ_LATE = re.compile(
-    r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL)|GIT_(TRACE|SSH_COMMAND|SSL_CAINFO)|GITHUB_\w+|COLUMNS"
-    r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+"
-    r"|TEMPORAL_\w+|\w+_(SECRET|WEBHOOK)|NUMBER|DEPLOY_PIN|UNRELATED|GIT_(LFS_SKIP_SMUDGE|STRATEGY)"
-    r"|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE"
+    r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL|SECRET|PASSWORD|WEBHOOK)|GITHUB_\w+|COLUMNS|SSL_CERT_FILE"
+    r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+|TEMPORAL_\w+"
+    r"|GIT_(TRACE\w*|SSH_COMMAND|SSL_CAINFO|LFS_SKIP_SMUDGE|STRATEGY|AUTHOR_NAME)"
+    r"|NUMBER|DEPLOY_PIN|UNRELATED|MINE|PEER|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE"
 )
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
 OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session", "preexec_fn"}
