@@ -72,13 +72,14 @@ def pytest_collection():
         return (yield)
     finally:
         gc.freeze()
+        gc.set_threshold(100_000, 10, 10)  # as in the command
         gc.enable()
 
 
 @pytest.hookimpl(wrapper=True, optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """More workers than cores, since many tests wait for a lease or a deadline."""
-    return (yield) * 3 // 2
+    """More workers than cores, since many tests wait for a lease, a deadline or a server's queue."""
+    return (yield) * 2
 
 
 @pytest.hookimpl(wrapper=True)
