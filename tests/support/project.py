@@ -107,7 +107,7 @@ class Machine:
 
     def commit(self, files=None):
         """Lands the files on the spec branch."""
-        tips = self.remote and self.git("ls-remote", "origin", "main")
+        tips = self.remote and not self._is_at_the_tip() and self.git("ls-remote", "origin", "main")
         if tips and tips.split()[0] != self.git("rev-parse", "--revs-only", "HEAD"):
             self.git("pull", "-q", "--ff-only", "origin", "main")
         self.write(files or {})
@@ -115,6 +115,14 @@ class Machine:
         self.git("commit", "-q", "--allow-empty", "-m", "Change")
         if self.remote:
             self.git("push", "-q", "origin", "HEAD:main")
+
+    def _is_at_the_tip(self):
+        """From the refs' files, which spares four processes. No, if they do not tell."""
+        own = self.path / ".git"
+        if _text(own / "HEAD") != "ref: refs/heads/main\n":
+            return False
+        tip = _text(self.remote / "refs/heads/main") or _text(self.remote / "packed-refs")
+        return tip == _text(own / "refs/heads/main")
 
     def on_remote(self, *args):
         return self.git(*args, cwd=self.remote or self.path)
@@ -145,6 +153,10 @@ class Machine:
 
     def lose_cache(self):
         shutil.rmtree(self.cache)
+
+
+def _text(file):
+    return file.read_text() if file.is_file() else None
 
 
 def new_project(folder, *, with_remote=True, object_format="sha1"):
