@@ -55,9 +55,9 @@ def test_git_agrees_with_every_signature_and_the_key_shows_nowhere(
     project = new_project(tmp_path, object_format=object_format)
     server = serve(in_order(call("run", command="env; cat /proc/*/environ; cat copy")))
     project.commit({"specs/crew.yaml": crew(server), "copy": key.private, **mission(), **settings(key)})
-    project.env |= {"STATE_KEY": spelt(key.private), "COLD": "1"}
+    project.env |= {"STATE_KEY": spelt(key.private)}
     project.runner("init")
-    project.runner("reconcile")
+    project.runner("reconcile", cold=True)
 
     (tmp_path / "allowed").write_text(f"runner {key.public}")
     commits = project.on_remote("rev-list", BRANCH).split()
