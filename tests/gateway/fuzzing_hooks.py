@@ -1,5 +1,6 @@
 """Loaded by schemathesis, in its own environment. With made-up ids alone, it would meet nothing but 404."""
 
+import gc
 import json
 import os
 import zlib
@@ -7,6 +8,7 @@ import zlib
 import schemathesis
 
 REAL = json.loads(os.environ["REAL"])
+gc.set_threshold(100_000, 10, 10)  # it makes many objects that stay
 
 
 @schemathesis.hook
