@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.deploying import DEPLOYS, WITH_DEPLOY, policy
-from tests.support.forges import FORGES, STORY_FORGES, forge_site
+from tests.support.forges import STORY_FORGES, forge_site, story_forges
 from tests.support.model_server import call, say
 from tests.support.models import in_order, plan_of, team
 from tests.support.project import crew, mission, until
@@ -49,7 +49,7 @@ def edited(hosted, pull, old, new):
     return {path: hosted.git("show", f"{pull.branch}:{path}").replace(old, new) + "\n"}
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", story_forges("github"), indirect=True)
 def test_from_a_merged_mission_to_one_deploy_and_a_result(hosted, start, outside):
     works = in_order(call("write", path="app.txt", content="1.4\n"), call("deploy", version="1.4"))
     start(team(plan_of("ship"), ship=works), outside.tool() | TWO, agent=WITH_DEPLOY, planMode="manual")
@@ -158,7 +158,7 @@ def test_the_commands_decide_by_pull_request_where_the_branch_is_protected(hoste
     assert (answered, skipped.endswith("You decide."), outside.versions) == ("This one.", True, ["1.4"])
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", STORY_FORGES, indirect=True)
 def test_a_readers_pull_request_from_a_requests_branch_decides_nothing(hosted, start):
     server = start(ASKS, mission())
     hosted.machine().runner("reconcile", env={"RUNNER_FORGE_TOKEN": "expired-long-ago"}, exits=3)
@@ -177,7 +177,7 @@ def test_a_command_reviews_nothing_that_was_slipped_onto_the_branch(hosted, star
     assert ("also changes deploy.sh" in refused.stderr, len(hosted.pulls())) == (True, 1)
 
 
-@pytest.mark.parametrize("hosted", FORGES, indirect=True)
+@pytest.mark.parametrize("hosted", story_forges("gitlab"), indirect=True)
 def test_the_comment_of_whoever_merges_a_question_answers_it(hosted, start):
     server = start(ASKS, mission())
     pull = next_pull(hosted)

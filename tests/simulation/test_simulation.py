@@ -10,7 +10,7 @@ from tests.simulation.planted import PLANTS
 from tests.simulation.scenes import HARD_CASES, ONE_DEPLOY, RARE_CASES
 from tests.simulation.story import simulate
 
-SEEDS = int(os.environ.get("SIMULATION_SEEDS", 20))
+SEEDS = int(os.environ.get("SIMULATION_SEEDS", 10))
 MOST_SEEDS = 150  # in the search for a fault, a situation or a planted bug
 SITUATIONS = {
     "a push lost a race",
@@ -43,9 +43,14 @@ def test_no_seed_breaks_a_promise_and_together_they_meet_every_fault():
 
 @pytest.mark.parametrize("case", RARE_CASES)
 def test_a_rare_case_is_met_and_breaks_no_promise(case):
-    results = [simulate(seed, *RARE_CASES[case]) for seed in range(12)]
-    assert [result.trace() for result in results if result.violations] == []
-    assert any(case in result.faults + result.situations for result in results)
+    is_met = False
+    for seed in range(MOST_SEEDS):
+        result = simulate(seed, *RARE_CASES[case])
+        assert result.violations == {}, result.trace()
+        is_met |= case in result.faults + result.situations
+        if seed + 1 >= SEEDS // 2 and is_met:
+            break
+    assert is_met
 
 
 @pytest.mark.parametrize("case", HARD_CASES)

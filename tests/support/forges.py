@@ -12,6 +12,10 @@ FORGES = ("gitea", "github", "gitlab")
 STORY_FORGES = FORGES if os.environ.get("ALL_FORGES") else FORGES[:1]
 
 
+def story_forges(also):
+    return [each for each in FORGES if each in (*STORY_FORGES, also)]
+
+
 def forge_site(type):
     """For a `with` statement."""
     return {"gitea": lambda: nullcontext(gitea()), "github": GitHubServer, "gitlab": GitLabServer}[type]()
