@@ -59,7 +59,8 @@ class Repository:
 
     def find_all(self, oids):
         """A commit comes with all its folders."""
-        return [b"" if oid.partition(":")[0] in self.has else None for oid in oids]
+        blobs = self._objects.blobs
+        return [blobs.get(oid, b"") if oid.partition(":")[0] in self.has else None for oid in oids]
 
     def read(self, oid):
         self._need(oid)
