@@ -38,7 +38,6 @@ def fuzz(folder, options):
         env = {
             "SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("fuzzing_hooks.py")),
             "REAL": json.dumps(real),
-            "MALLOC_TOP_PAD_": str(2**26),  # or glibc hands memory back and asks for it again all the time
         }
         status = subprocess.run([*command, *options], cwd=folder, env=env).returncode
         # Or else it has been sending with a dead token, or not at all.

@@ -1,6 +1,5 @@
 """Loaded by schemathesis, in its own environment. With made-up ids alone, it would meet nothing but 404."""
 
-import gc
 import json
 import os
 import zlib
@@ -8,7 +7,6 @@ import zlib
 import schemathesis
 
 REAL = json.loads(os.environ["REAL"])
-gc.set_threshold(100_000, 10, 10)  # it makes many objects that stay
 
 
 @schemathesis.hook
