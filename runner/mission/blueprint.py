@@ -13,8 +13,8 @@ from runner.mission.vetting import outside, scopes, servers, skills
 from runner.models.options import option_problems
 from runner.models.pricing import price_of
 from runner.models.scripted import script_problems
-from runner.run.matching import Labelled, is_named
-from runner.run.spending import shared_budgets
+from runner.run.matching import Labelled, covers_run, is_named
+from runner.run.spending import all_shared
 from runner.spec import coherence, layout, tokens
 from runner.spec.catalog import Catalog, Ref, load
 from runner.spec.kinds import Mission
@@ -168,9 +168,10 @@ def file_faults(files: Files, mission: Mission) -> Iterator[tuple[tuple[str | in
 
 def _budget_faults(catalog: Catalog) -> Iterator[coherence.Fault]:
     """A dollar budget would promise a ceiling that an unpriced model cannot be held to."""
+    in_dollars = [budget.match for budget in all_shared(catalog) if budget.usd]
     for name, mission in catalog.missions.items():
         owner = Labelled(mission.team, catalog.labels_of(name))
-        if not (mission.budget.usd or any(budget.usd for budget in shared_budgets(catalog, owner))):
+        if not (mission.budget.usd or any(covers_run(match, owner) for match in in_dollars)):
             continue
         whose = "the" if mission.budget.usd else "a shared"
         yield from ((name, ("budget", "usd"), *each) for each in _unpriced(catalog, mission, whose))
