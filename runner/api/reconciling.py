@@ -1,12 +1,14 @@
 """Running a pass."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from runner.api.unmerged import unmerged
-from runner.core import clock
+from runner.core import clock, memo
 from runner.reconcile import outbound
 from runner.reconcile.observer import Observer
 from runner.reconcile.patrol import patrol
@@ -90,6 +92,14 @@ async def _send_late_receipts(observer: Observer, world: World, gone: set[str]) 
         adopted = live.dead() & {run.lease.holder} if run.lease else set()
         for holder in gone - adopted:
             await inbox.post_receipts(observer.store, run.run, live.receipts(holder, run.run))
+
+
+def free_memory() -> None:
+    """For a process that goes on after a pass."""
+    memo.forget_unused()
+    gc.collect()  # a pass leaves cycles, some with sockets, and an idle process never gets to them
+    # Glibc keeps freed scraps for each thread until it ends, and each scrap splits a buffer's worth of heap.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor())
 
 
 def allow_many_files() -> None:

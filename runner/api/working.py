@@ -1,7 +1,6 @@
 """A fleet's worker: it makes a pass while Temporal has runs for it, and touches no remote in between."""
 
 import asyncio
-import gc
 import time
 import traceback
 from collections.abc import Collection, Sequence
@@ -10,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from runner import fleet
-from runner.api.reconciling import prepare, stop_on_signals
-from runner.core import memo, readiness
+from runner.api.reconciling import free_memory, prepare, stop_on_signals
+from runner.core import readiness
 from runner.core.errors import RunnerError
 from runner.core.text import plural
 from runner.fleet import routing
@@ -89,8 +88,7 @@ class Working:
                 each.worker.retire()
         if any(each.ended.done() for each in self._passes):
             self._passes = [each for each in self._passes if not each.ended.done()]
-            memo.forget_unused()
-            gc.collect()  # a pass leaves cycles, some with sockets
+            free_memory()
 
     async def _patrol(self, containers: Records) -> None:
         """A pass looks after them from its start, so it is enough to open one."""

@@ -1,19 +1,26 @@
 """Makes a pass, rests until there is a reason for another, and so on."""
 
 import asyncio
-import gc
 import os
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from datetime import timedelta
 
-from runner.api.reconciling import FORGE_NEWS, STOPPING, engine_of, prepare, shift_of, stop_on_signals
+from runner.api.reconciling import (
+    FORGE_NEWS,
+    STOPPING,
+    engine_of,
+    free_memory,
+    prepare,
+    shift_of,
+    stop_on_signals,
+)
 from runner.api.watching.files import Files, Kind
 from runner.api.watching.front import Front
 from runner.api.watching.resting import Rest, Timer, rest_after
 from runner.api.watching.saving import Saves
 from runner.api.watching.tips import Lookout
-from runner.core import clock, memo, readiness
+from runner.core import clock, readiness
 from runner.core.errors import InvalidSpecs, RunnerError
 from runner.core.tasks import task_group
 from runner.git.checkout import Checkout
@@ -190,8 +197,7 @@ class Watch:
         else:
             self._back_off = min(2 * self._back_off or self._poll_seconds, LONGEST_BACK_OFF_SECONDS)
             ends.append(Timer(now := clock.now(), now + timedelta(seconds=self._back_off)).has_rung)
-        memo.forget_unused()
-        gc.collect()  # a pass leaves cycles, some with sockets, and an idle process never gets to them
+        free_memory()
         news = self._tasks.create_task(self._until_moved(rest) if rest else self._next_poll.rung())
         while not (news.done() or any(has_come() for has_come in ends)):
             await asyncio.wait([news], timeout=min(NAP_SECONDS, self._poll_seconds))
