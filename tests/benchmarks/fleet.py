@@ -81,17 +81,25 @@ def fleet_for(respond, missions, *, agent=None, files=lambda folder: {}, **setti
 
 
 class Person:
-    """Is asked about each effect that was cut off, and looks it up in the receiver's own record."""
+    """Is asked about each effect that was cut off, and looks it up in the receiver's own record.
+
+    Each lost holder costs a run a fifth of its budget, so one that loses five asks for more.
+    """
 
     def __init__(self, project, outside):
         self._project, self._outside = project, outside
-        self.verdicts = {}
+        self.verdicts, self.raises = {}, set()
 
     def attend(self):
         asked = {ref.rpartition("/")[2] for ref in self._project.refs() if "/runner/approve/" in ref}
-        for request in self._project.json("approvals") if asked - self.verdicts.keys() else ():
-            require(request["type"] == "effect", f"A request was not expected: {request}")
-            if request["id"] not in self.verdicts:
+        decided = {*self.verdicts, *self.raises}
+        pending = self._project.json("approvals") if asked - decided else ()
+        for request in (each for each in pending if each["id"] not in decided):
+            if request["type"] == "budget":
+                self.raises.add(request["id"])
+                self._project.runner("approve", request["id"])
+            else:
+                require(request["type"] == "effect", f"A request was not expected: {request}")
                 self.verdicts[request["id"]] = happened = request["subject"]["key"] in self._outside.keys
                 self._project.runner("approve", request["id"], "--happened" if happened else "--not-happened")
 
@@ -170,6 +178,7 @@ def survival(options):
             "restarts of Temporal, with an empty database": restarts,
             "runs taken over": taken["n"],
             "effects left to a person": f"{len(verdicts)}, of which {sum(verdicts)} had happened",
+            "budgets raised, after lost holders": len(person.raises),
             "effects made twice; lost": f"{twice}; {lost}",
             "`runner verify`": "clean",
             "time": f"{moved_at - began:.0f} s",
