@@ -16,6 +16,7 @@ from runner.core.text import plural
 from runner.fleet import routing
 from runner.fleet.messages import Report, Ticket
 from runner.fleet.worker import Worker
+from runner.git.process import GitError
 from runner.reconcile.observer import Observer
 from runner.reconcile.progress import Progress
 from runner.reconcile.site import Site
@@ -42,6 +43,7 @@ class Working:
         self._inside, self._progress, self._teams = inside, progress, teams
         self._passes: list[_Pass] = []
         self._opening: asyncio.Task[_Pass] | None = None
+        self._preparing: Site | None = None
         self._stopped = asyncio.Event()
         self._used_at = time.monotonic()
 
@@ -51,8 +53,13 @@ class Working:
         from runner.fleet.temporal.polling import Polling
 
         polling = Polling(self._advance, self._progress.notice)
-        stop_on_signals(self._stopped.set, self._progress)
-        first = await self._current()
+        stop_on_signals(self._stop, self._progress)
+        try:
+            first = await self._current()
+        except GitError:
+            if self._stopped.is_set():
+                return True
+            raise
         try:
             require_teams(first.catalog, self._teams)
             settings = first.catalog.settings
@@ -71,9 +78,14 @@ class Working:
             self._stopped.set()
             await asyncio.gather(*filter(None, [self._opening]), return_exceptions=True)
             for each in self._passes:
-                each.worker.stop()
+                each.worker.leave()
             await asyncio.gather(*(each.ended for each in self._passes))
         return await polling.close()
+
+    def _stop(self) -> None:
+        self._stopped.set()
+        if self._preparing:
+            self._preparing.abandon()
 
     async def _stops_within(self, seconds: float) -> bool:
         with suppress(TimeoutError):
@@ -93,7 +105,8 @@ class Working:
     async def _patrol(self, containers: Records) -> None:
         """A pass looks after them from its start, so it is enough to open one."""
         try:
-            if not self._passes and containers.has_new_trouble():
+            is_due = containers.has_new_trouble() or any(each.untold for each in containers.all())
+            if is_due and not self._passes:
                 await self._current()
         except Exception as error:
             self._tell_of(error)
@@ -124,9 +137,9 @@ class Working:
     async def _open(self) -> _Pass:
         """A new site each time, so that git's settings and the specs' are read afresh."""
         with ExitStack() as stack:
-            site = stack.enter_context(Site(self._inside))
-            observer = Observer(site)
-            world = await prepare(observer, self._progress)
+            self._preparing = site = stack.enter_context(Site(self._inside))
+            world = await prepare(observer := Observer(site), self._progress)
+            self._preparing = None
             worker = Worker(observer, world, self._progress, teams=self._teams)
             ended = asyncio.create_task(self._converge(worker, stack.pop_all()))
         opened = _Pass(worker, world.catalog, site.checkout.origin.url, Records(site.cache), ended)

@@ -45,4 +45,6 @@ def collect(process: subprocess.Popen[bytes], seconds: int, abandoned: Event) ->
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.kill()
+    if abandoned.is_set():
+        return b"", b"The runner is stopping, and waits for it no longer."
     return b"", f"The remote was silent for {seconds} s; {VARIABLE} sets that limit.".encode()

@@ -41,6 +41,7 @@ SOON_SECONDS = 1
 # How often a pass asks the forge again. A CI job's token has 1,000 requests an hour on GitHub.
 WATCH_POLL_SECONDS, SHIFT_POLL_SECONDS = 60, 300
 KEPT_FOR_A_PASS = {"signing", "state_remote", "lease", "forge", "relay", "pushes_per_minute"}  # of Settings
+PARTING_SECONDS = 10
 MAX_IDLE_TURNS = 10  # of one run, after which it is left to the next pass
 
 
@@ -145,6 +146,16 @@ class Reconciler:
         _release(self._lookers)
         for turn in self._turns:
             turn.stop(INTERRUPTED)
+
+    def leave(self) -> None:
+        """Stops for good. A silent remote is then waited for only if there is work to record."""
+
+        def give_up() -> None:
+            if not (self._working or self._outbound.is_sending):
+                self._observer.site.abandon()
+
+        self.stop()
+        asyncio.get_running_loop().call_later(PARTING_SECONDS, give_up)
 
     def look_soon(self) -> None:
         """For whoever knows that the specs, the state or the forge may have changed."""

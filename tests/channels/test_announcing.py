@@ -110,3 +110,11 @@ def test_a_request_comes_with_its_pull_request_and_a_reply_finds_its_run(tmp_pat
         [pull], [asked] = hosted.pulls(), hook.data("approval.requested")
         assert asked["request"]["url"].endswith(f"/pull/{pull.number}")
         assert asked["request"]["id"] in hosted.git("grep", "-h", "request:", "runner/state", "--", "threads")
+
+
+def test_a_cancel_is_told_by_the_next_pass(project, ready, hook):
+    ready(in_order(call("ask_user", question="Go on?")), mission() | hook.channel(events="run.*"))
+    project.runner("reconcile")
+    project.runner("cancel", "job-1")
+    project.runner("reconcile")
+    assert hook.heard() == ["run.started", "run.cancelled"]

@@ -1,7 +1,10 @@
 """A pass that is limited to some teams."""
 
-from runner.api.deploying.orders import name_of, require_name
+import yaml
+
+from runner.api.deploying.orders import Service, _on_queues, name_of, require_name
 from runner.cli.deploy import _work
+from runner.spec.catalog import load
 from tests.support.fleet import Processes
 from tests.support.models import plan_of, team, writes
 from tests.support.project import mission, spec
@@ -32,5 +35,10 @@ def test_other_teams_get_another_service():
     assert name("a-b", "c") != name("a", "b-c")
 
 
-def test_a_deployed_worker_is_told_its_team():
-    assert _work("worker", ["dev"], [], [])[0] == ["worker", "--team", "dev"]
+def test_a_deployed_worker_is_told_its_team_and_its_queues():
+    specs = [spec("Mission", "ours", {"runner/queue": "gpu"}, team="dev", goal="Do it.")]
+    specs += [spec("Mission", "lone", agent="coder", goal="Do it."), spec("Agent", "coder", model="openai/m")]
+    specs += [spec("Team", "dev", lead="coder", members=[{"agent": "coder", "role": "implementer"}])]
+    catalog = load({"specs/all.yaml": yaml.safe_dump_all(specs).encode()})
+    service = _on_queues(Service("name", "origin", *_work("worker", ["dev"], [], [])), catalog)
+    assert service.command == ["worker", "--team", "dev", "--queue", "gpu"]

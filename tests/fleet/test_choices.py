@@ -125,6 +125,31 @@ def test_a_worker_takes_only_its_teams_runs_and_patrols_when_idle(project, ready
     assert not any("lone-1" in path for path in project.state_files())
 
 
+def test_a_silent_remote_holds_up_no_worker_s_end(project, ready, monkeypatch):
+    ready(None, mission())
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    polling = Mock(start=AsyncMock(), close=AsyncMock())
+    monkeypatch.setattr("runner.fleet.temporal.polling.Polling", lambda *_: polling)
+    monkeypatch.setattr("runner.reconcile.reconciler.PARTING_SECONDS", 0.1)
+    (silence := project.home / "silence").touch()
+    (ssh := project.home / "ssh").write_text(f". {silence}; git upload-pack {project.remote}")
+    monkeypatch.setenv("GIT_SSH_COMMAND", f"sh {ssh}")
+    monkeypatch.setenv("GIT_SSH_VARIANT", "simple")
+    project.git("remote", "set-url", "origin", "localhost:remote.git")
+
+    async def work(is_up):
+        worker = working.Working(project.path, Mock())
+        running = asyncio.create_task(worker.run(["default"], 1))
+        await asyncio.to_thread(until, lambda: is_up(worker))
+        silence.write_text("sleep 100")
+        worker._stop()
+        await asyncio.wait_for(running, 60)
+
+    asyncio.run(work(lambda worker: worker._passes))
+    asyncio.run(work(lambda worker: worker._preparing))
+
+
 def test_the_specs_are_read_again_after_any_commit_but_an_approval(project, monkeypatch):
     monkeypatch.setenv("RUNNER_CACHE", str(project.cache))
     changes = [

@@ -78,7 +78,7 @@ class Watch:
     def _stop(self) -> None:
         if self._reconciler:
             self._front.notice(STOPPING)
-            self._reconciler.stop()
+            self._reconciler.leave()
         elif self._site:
             self._site.abandon()
         self._stopped.set()
