@@ -72,7 +72,8 @@ class Working:
             readiness.announce()
             while not await self._stops_within(IDLE_SECONDS / 4):
                 self._retire_passes()
-                await self._patrol(first.containers)
+                if not self._passes:
+                    await self._patrol(first.containers)
             polling.stop()
         finally:
             self._stopped.set()
@@ -105,8 +106,7 @@ class Working:
     async def _patrol(self, containers: Records) -> None:
         """A pass looks after them from its start, so it is enough to open one."""
         try:
-            is_due = containers.has_new_trouble() or any(each.untold for each in containers.all())
-            if is_due and not self._passes:
+            if containers.has_new_trouble() or any(each.untold for each in containers.all()):
                 await self._current()
         except Exception as error:
             self._tell_of(error)
