@@ -9,9 +9,10 @@ import pytest
 from runner.channels import log, mending, outbox
 from runner.channels.messages import Outgoing
 from runner.core.errors import RunnerError
-from tests.support.chats import Slack
+from tests.support.chats import Feishu, Slack
 from tests.support.clocks import Clock
 from tests.support.forge_server import Answer
+from tests.support.mail import smtp_server
 from tests.support.model_server import say
 from tests.support.models import Gate
 from tests.support.project import mission, spec, until
@@ -68,10 +69,43 @@ def kill_when(project, condition):
         process.kill()
 
 
-@pytest.mark.parametrize("name", ["hook", "chat"])
-def test_a_kill_before_during_or_after_a_send(project, ready, hook, slack, store, name):
-    service, is_webhook = (hook, True) if name == "hook" else (slack, False)
-    ready(answers, hook.channel() if is_webhook else slack.files)
+class MailAsChat:
+    """An SMTP server, with as much of a chat's stand-in as it takes to kill a sender."""
+
+    def __init__(self, box):
+        self._box, self.is_hanging, self.env = box, box.hanging, {}
+        self.spec = {"type": "mail", "mail": {"smtp": box.smtp, "to": ["team@example.com"]}}
+
+    @property
+    def messages(self):
+        return list(self._box.letters.queue)
+
+    def hangs(self, after_doing):
+        self._box.faults = {"KEPT" if after_doing else "BODY": "hang"}
+
+    def go_on(self):
+        self._box.faults = {}
+
+
+@pytest.fixture
+def service(name, hook):
+    with ExitStack() as stack:
+        if name == "mail":
+            yield MailAsChat(stack.enter_context(smtp_server()))
+        else:
+            yield hook if name == "hook" else stack.enter_context({"slack": Slack, "feishu": Feishu}[name]())
+
+
+@pytest.mark.parametrize("name", ["hook", "slack", "feishu", "mail"])
+def test_a_kill_before_during_or_after_a_send(project, ready, hook, service, store, name):
+    is_webhook = name == "hook"
+    project.env |= service.env
+    files = (
+        hook.channel()
+        if is_webhook
+        else {"specs/out.yaml": spec("Channel", name, events=BOTH, **service.spec)}
+    )
+    ready(answers, files)
     project.runner("reconcile")
 
     for hook_name, words in (("post-receive", ": claim"), ("pre-receive", ": sent")):
@@ -92,7 +126,7 @@ def test_a_kill_before_during_or_after_a_send(project, ready, hook, slack, store
         first, again, _ = hook.requests[2:]
         assert (first.body, first.headers["webhook-id"]) == (again.body, again.headers["webhook-id"])
     else:
-        assert (len(slack.messages), "1 message may have been sent" in said) == (4, True)
+        assert (len(service.messages), "1 message may have been sent" in said) == (4, True)
     assert unfinished(store(), name) == ([] if is_webhook else ["uncertain"])
 
     # Another machine cannot know how far the dead one came.
@@ -117,7 +151,7 @@ def test_a_kill_before_during_or_after_a_send(project, ready, hook, slack, store
         project.runner("reconcile")
         logged = {each.id: (each.status, each.principal) for each in log.read(store().view.tree)}
         assert (logged[one.id], logged[other.id]) == (("sent", "ana"), ("sent", None))
-        assert (len(slack.messages), len(logged)) == (count + 1, 5)
+        assert (len(service.messages), len(logged)) == (count + 1, 5)
 
 
 def test_racing_runners_send_each_once_and_in_order(project, ready, hook, slack, store):
