@@ -63,6 +63,7 @@ def test_a_shell_has_job_control_and_the_windows_size(machine, terminal):
     terminal.start(caller(machine, "PS1='ready> ' exec bash --norc -i"))
     terminal.expect("ready> ")
     terminal.expect("vt100 31 97", "echo $TERM $(stty size </dev/tty) >/dev/stderr\r")
+    terminal.expect("ready> ")  # before its prompt, readline reads the size and writes it back
     termios.tcsetwinsize(terminal.user, (40, 120))
     terminal.expect("40 120", "while stty size | grep -q 31; do sleep 0.01; done; stty size\r")
     terminal.expect("job 2", "sh -c 'echo job $((1+1)); exec sed s/a/b/'\r")

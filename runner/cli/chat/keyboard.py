@@ -12,6 +12,8 @@ from runner.api.chat.conversation import MAX_MESSAGE_CHARS, require_fit
 from runner.cli import output
 from runner.core.errors import UsageError
 
+WAKING_SECONDS = 0.2
+
 
 class _Cleared(Exception):
     """Ctrl-C at the prompt."""
@@ -21,9 +23,13 @@ class _Cleared(Exception):
 def interruptible() -> Iterator[None]:
     """For a read that blocks the event loop, which then cannot hear Ctrl-C."""
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # Python overlooks a signal that comes just before the read blocks, until another one wakes it.
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, WAKING_SECONDS, WAKING_SECONDS)
     try:
         yield
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGINT, usual)
 
 
