@@ -50,12 +50,12 @@ def mebibytes(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) >> 10
 
 
-def started(project):
+def started(project, *options):
     """Not forked from a process that has imported everything, whose memory would count."""
     start = project.start
-    project.start = lambda *args, **options: start(*args, **options | {"cold": True})
+    project.start = lambda *args, **named: start(*args, **named | {"cold": True})
     try:
-        return Gateway(project, env={"RUNNER_GATEWAY_KEY": PRIVATE})
+        return Gateway(project, *options, env={"RUNNER_GATEWAY_KEY": PRIVATE})
     finally:
         del project.start
 

@@ -1,6 +1,6 @@
 """Every command and route, small and large, near and far, with the worst gap to the floor first.
 
-python -m tests.benchmarks.survey [--sizes small large] [--places near far] [--parts commands routes]
+python -m tests.benchmarks.survey [--sizes small large] [--places near far] [--parts commands routes services]
 """
 
 import argparse
@@ -11,21 +11,27 @@ import subprocess
 import sys
 import tempfile
 import time
+import traceback
 from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from threading import Timer
 from uuid import uuid4
 
+import pytest
 import typer
 
 from runner import cli
 from tests.benchmarks.distant import distant
 from tests.benchmarks.flat import processor_time
 from tests.benchmarks.gateway import cpu_of, started
-from tests.benchmarks.surveying import commands, repositories, routes
+from tests.benchmarks.surveying import commands, repositories, routes, services
+from tests.support.project import PATIENCE_SECONDS, RUNNER
 
 PLACES = {"near": 0, "far": 0.1}  # seconds to the remote and back; the near one is on the same disk
+# Each has steps for ANYWHERE, and for NEARBY those to which the remote's distance adds little or nothing.
+PARTS = {"commands": commands, "routes": routes, "services": services}
 LIBRARIES = "import asyncio, git, typer, yaml; from pydantic import BaseModel"
 
 
@@ -39,8 +45,8 @@ def command_names(command=None, words=()):
 class Survey:
     def __init__(self, by_processor):
         self.times, self.requests = defaultdict(dict), {}  # by the name of the work
-        self.floors, self.missing = {}, set()
-        self._by_processor, self._commands = by_processor, command_names()
+        self.floors, self.failures = {}, []
+        self._by_processor, self._commands, self._routes = by_processor, command_names(), set()
 
     @contextmanager
     def _timing(self, name, processor):
@@ -53,14 +59,39 @@ class Survey:
             self.requests[name] = self._remote.counts["requests"]
             print(f"{name}: {self.times[name][self._column]:.3f} s, {self.requests[name]}", file=sys.stderr)
 
-    def command(self, line, name=None, exits=0, parsed=False):
-        words = shlex.split(line)
+    def command(self, line, name=None, exits=0, parsed=False, typed="", ready=None, env=None, cwd=None):
+        """One that goes on for ever is timed until it says `ready`."""
+        words, project = shlex.split(line) if isinstance(line, str) else line, self._project
         name = name or (" ".join(words[:2]) if " ".join(words[:2]) in self._commands else words[0])
-        with self._timing(name, processor_time):
-            process = self._project.start(*words, cold=True)
-            stdout, stderr = process.communicate()
-        assert exits in (None, process.returncode) and "Traceback" not in stderr, (line, stdout, stderr)
+        options = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        options |= {"cwd": cwd or project.path, "env": project.env | (env or {}), "text": True}
+        with self._timing(name, processor_time), subprocess.Popen([RUNNER, *words], **options) as process:
+            (patience := Timer(PATIENCE_SECONDS, process.kill)).start()
+            try:
+                if ready:
+                    assert any(ready in said for said in process.stderr), line
+                    return None
+                stdout, stderr = process.communicate(typed)
+                assert exits in (None, process.returncode) and "Traceback" not in stderr, (
+                    line,
+                    stdout,
+                    stderr,
+                )
+            finally:
+                patience.cancel()
+                process.kill()
         return json.loads(stdout) if parsed else stdout
+
+    @contextmanager
+    def serving(self, *options, name=""):
+        """Gives the paths of the gateway's OpenAPI document."""
+        with self._timing(name, time.perf_counter):
+            self._gateway = started(self._project, *options)
+        with self._gateway:
+            paths = self._gateway.as_("root").get("/openapi.json").json()["paths"]
+            paths = {path: methods for path, methods in paths.items() if path.startswith("/v1/")}
+            self._routes |= {f"{each.upper()} {path}" for path in paths for each in paths[path]}
+            yield paths
 
     def route(self, route, places=None, name=None, **options):
         """Of a stream of events, only the first bytes are awaited."""
@@ -71,12 +102,7 @@ class Survey:
             self._gateway.as_("root").stream(method, path, headers=headers, **options) as reply,
         ):
             body = next(reply.iter_bytes()) if path.endswith("/stream") else reply.read()
-        if (method, reply.status_code) == (
-            "GET",
-            404,
-        ):  # none of its kind is here
-            return self.times.pop(route, None)
-        assert reply.is_success, (route, body)
+            assert reply.is_success, (route, body)
         return json.loads(body) if reply.headers["Content-Type"] == "application/json" else body
 
     def of_size(self, size, folder, places, parts):
@@ -84,32 +110,25 @@ class Survey:
         with distant(folder) as self._remote:
             self._column = size, places[0]
             self.command("status", "status, from a fresh clone")
+            self.command("plan", "plan, from a fresh clone")
             self.command("costs", "costs, from a fresh clone")
             for place in places:
                 self._column = size, place
                 if place == "far":
                     self._remote.connect(project, keeping_cache=True)
                 self.floors[place] = self._seconds("git", "ls-remote", "--heads", "origin", "main")
-                if "commands" in parts:
-                    commands.survey(self.command, project, place)
-                    self.missing |= set(self._commands) - commands.LEFT_OUT.keys()
-                if "routes" in parts:
-                    self._of_routes(place)
+                for part in map(PARTS.get, parts):
+                    for step in (*part.ANYWHERE, *(part.NEARBY if place == "near" else ())):
+                        self._take(step, place)
             self.floors["start"] = self._seconds(sys.executable, "-c", LIBRARIES)
 
-    def _of_routes(self, key):
-        runs = routes.prepare(self._project, key)
-        self._project.runner("costs")
-        began = time.perf_counter()
-        with started(self._project) as self._gateway:
-            self.times["serve"][self._column] = time.perf_counter() - began
-            paths = self._gateway.as_("root").get("/openapi.json").json()["paths"]
-            paths = {path: methods for path, methods in paths.items() if path.startswith("/v1/")}
-            routes.survey(self.route, paths, runs, key)
-        self.missing |= {f"{each.upper()} {path}" for path in paths for each in paths[path]}
-        self.missing -= routes.LEFT_OUT.keys()
-        self._project.runner("reconcile")
-        self._project.git("pull", "-q", "--ff-only", "origin", "main")
+    def _take(self, step, place):
+        """One that fails, or lacks a program, does not cost the others' figures."""
+        try:
+            step(self, self._project, place)
+        except (Exception, pytest.skip.Exception) as error:
+            traceback.print_exc()
+            self.failures.append(f"{step.__name__}, {', '.join(self._column)}: {error!r:.200}")
 
     def _seconds(self, *command):
         def once():
@@ -133,13 +152,15 @@ class Survey:
             times = (f"{self.times[name][each]:.3f}" if each in self.times[name] else "" for each in columns)
             yield f"| `{name}` | {' | '.join(times)} | {self.requests.get(name, '')} | {self.gap(name):.2f} |"
         yield "\nFloors, in seconds: " + ", ".join(f"{name} {each:.3f}" for name, each in self.floors.items())
-        if missing := self.missing - {re.sub(",.*| RUN", "", name) for name in self.times}:
+        surveyed = {re.sub(",.*| RUN", "", name) for name in self.times}
+        if missing := {*self._commands, *self._routes} - surveyed:
             yield f"Not surveyed: {', '.join(sorted(missing))}"
+        yield from (f"Cut short: {each}" for each in self.failures)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    choices = {"sizes": repositories.SIZES, "places": PLACES, "parts": ("commands", "routes")}
+    choices = {"sizes": repositories.SIZES, "places": PLACES, "parts": PARTS}
     for name, each in choices.items():
         parser.add_argument(f"--{name}", nargs="+", choices=each, default=list(each))
     parser.add_argument("--processor", action="store_true", help="processor time, for a busy machine")
@@ -152,6 +173,7 @@ def main():
     finally:
         survey.floors.setdefault("start", 0)
         print(*survey.table(), sep="\n")
+    sys.exit(bool(survey.failures))
 
 
 if __name__ == "__main__":

@@ -1,30 +1,32 @@
 """Each command once, in an order that gives each something to work on."""
 
-from tests.benchmarks.surveying.repositories import FILE
+import re
 
-LEFT_OUT = {
-    "demo": "works in a repository of its own",
-    "serve": "is timed with the routes",
-    "mcp serve": "is timed by mcp_calls.py",
-    "mcp tools": "takes as long as the server",
-    "otel": "needs a collector",
-    "secrets set": "takes as long as sops",
-    "secrets delete": "takes as long as sops",
-    "purge": "rewrites all history",
-    **{
-        f"channels {verb}": "is timed by operating.py"
-        for verb in ("list", "test", "retry", "resume", "resolve", "reset-cursor")
-    },
-}
+from tests.benchmarks.surveying.repositories import FILE
+from tests.support.model_server import ModelServer
+from tests.support.models import in_order
 
 
 def waiting(project, run):
     return next(each["id"] for each in project.json("approvals") if each["run"] == run)
 
 
-def of_specs(do, project):
-    for line in ("--help", "schema Agent", "init", "validate", "plan", "doctor", "tools surveyor", "trust"):
-        do(line, exits=None if line == "doctor" else 0)
+def of_set_up(survey, project, key):
+    survey.command("init")
+    survey.command("plan")
+    with ModelServer(in_order()) as server:  # `doctor` asks each model
+        specs = (project.path / "specs/all.yaml").read_text()
+        project.write(
+            {"specs/all.yaml": re.sub("(?<=baseUrl: ).*", server.provider_spec()["baseUrl"], specs)}
+        )
+        survey.command("doctor", exits=None)
+    project.write({"specs/all.yaml": specs})
+
+
+def of_work_tree(survey, project, key):
+    do = survey.command
+    for line in ("--help", "schema Agent", "validate", "tools surveyor", "trust", "demo ../demo"):
+        do(line)
     for line in ("mcp list", "secrets list", "test", "try Nothing. --with surveyor"):
         do(line)
     do("secrets check", exits=3)
@@ -37,10 +39,11 @@ def of_specs(do, project):
     project.git("clean", "-fdq")
 
 
-def of_runs(do, project, key):
+def of_runs(survey, project, key):
     def submitted(mission):
         return project.runner("submit", mission, "--key", key).stdout.split()[0]
 
+    do = survey.command
     project.runner("reconcile")  # fills the cache
     do("reconcile", name="reconcile, idle")
     done = do(f"submit edits --key {key}").split()[0]
@@ -75,10 +78,10 @@ def of_runs(do, project, key):
     for run in (asks, plans, uploads):
         project.runner("cancel", run)
     project.runner("reconcile")
-    return done
 
 
-def of_knowledge(do, project, key):
+def of_knowledge(survey, project, key):
+    do = survey.command
     do("knowledge list")
     do("knowledge search accents")
     do("knowledge scaffold again --goal Edit.")
@@ -91,7 +94,8 @@ def of_knowledge(do, project, key):
     do(f"token revoke t-{key}")
 
 
-def of_history(do, project):
+def of_history(survey, project, key):
+    do = survey.command
     do("costs", name="costs, after new runs")
     for line in ("costs", "quality", "timeline", "report --out ../report.html", f"why {FILE}:1"):
         do(line, exits=None if line == "quality" else 0)
@@ -100,8 +104,10 @@ def of_history(do, project):
         do(f"costs resolve {pending[0]['id']} --usd 0.01 --reason Billed. --receipt r1")
 
 
-def survey(do, project, key):
-    of_specs(do, project)
-    of_runs(do, project, key)
-    of_knowledge(do, project, key)
-    of_history(do, project)
+def of_purging(survey, project, key):
+    """It reads all history."""
+    survey.command("purge --dry-run --reason Leaked.", typed="nowhere-in-the-history")
+
+
+ANYWHERE = (of_set_up, of_runs, of_knowledge, of_history)
+NEARBY = (of_work_tree, of_purging)

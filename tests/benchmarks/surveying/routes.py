@@ -8,19 +8,7 @@ from tests.benchmarks.surveying.commands import waiting
 from tests.benchmarks.surveying.repositories import FILE
 from tests.support.project import spec
 
-LEFT_OUT = {
-    "POST /v1/reconcile": "only wakes a reconciler",
-    "POST /v1/missions/{mission}/runs": "is a submission",
-    "POST /v1/runs/{run}/inputs/{name}": "is a decision",
-    **dict.fromkeys(
-        (
-            *(f"GET /v1/channels/{{name}}{end}" for end in ("", "/deliveries")),
-            *(f"POST /v1/channels/{{name}}/{verb}" for verb in ("test", "retry", "resume", "resolve")),
-            "DELETE /v1/channels/{name}/cursor",
-        ),
-        "does what its command does",
-    ),
-}
+_OF_SERVICES = ("/v1/channels/", "/v1/sandboxes/")
 _NAMES = {"agents": "surveyor", "skills": "tidy", "teams": "crew", "schedules": "yearly", "specs": "surveyor"}
 _QUERIES = {
     "/artifacts/content": {"path": "out.txt"},
@@ -32,7 +20,10 @@ _QUERIES = {
 
 def prepare(project, key):
     """The runs that the routes work on, by mission."""
-    missions = ("edits", "asks", "uploads", "fails")
+    schema = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
+    lacks = spec("Mission", "lacks", agent="surveyor", goal="Nothing.", start="onDemand", inputSchema=schema)
+    project.commit({"specs/lacks.yaml": lacks})
+    missions = ("edits", "asks", "uploads", "fails", "lacks")
     runs = {name: project.runner("submit", name, "--key", f"r{key}").stdout.split()[0] for name in missions}
     project.runner("reconcile", exits=1)
     return runs | {"question": waiting(project, runs["asks"]), "file": waiting(project, runs["uploads"])}
@@ -42,9 +33,7 @@ def of_reads(do, paths, runs):
     card = do("GET /v1/knowledge")["items"][0]["id"]
     do("GET /v1/runs", name="GET /v1/runs, the first")
     do("GET /v1/approvals", params={"status": "decided"}, name="GET /v1/approvals, decided")
-    for path in (
-        path for path, methods in paths.items() if "get" in methods and f"GET {path}" not in LEFT_OUT
-    ):
+    for path in (path for path in paths if "get" in paths[path] and not path.startswith(_OF_SERVICES)):
         section = path.split("/")[2]
         query = next((each for ending, each in _QUERIES.items() if path.endswith(ending)), {})
         id = card if section == "knowledge" else runs["question"]
@@ -75,6 +64,7 @@ def of_runs(do, runs):
     do("POST /v1/runs/{run}/messages", run, json={"text": "Hello."})
     do("POST /v1/runs/{run}/signals/{name}", run | {"name": "ci"}, json={"value": 1})
     do("POST /v1/approvals/{id}/file", {"id": runs["file"]}, content=b"given")
+    do("POST /v1/runs/{run}/inputs/{name}", {"run": runs["lacks"], "name": "count"}, json={"value": 7})
     for order in ("resume", "cancel"):
         do(f"POST /v1/runs/{{run}}/{order}", run, json={})
     do("POST /v1/runs/{run}/retry", {"run": runs["fails"]}, json={})
@@ -105,9 +95,17 @@ def of_specs(do, key):
     do("POST /v1/tokens/{name}/revoke", {"name": f"r-{key}"}, json={})
 
 
-def survey(do, paths, runs, key):
-    card = of_reads(do, paths, runs)
-    do("POST /v1/knowledge/{id}/approve", {"id": card})
-    do("DELETE /v1/knowledge/{id}", {"id": card})
-    of_runs(do, runs)
-    of_specs(do, key)
+def of_all(survey, project, key):
+    do, runs = survey.route, prepare(project, key)
+    project.runner("costs")
+    with survey.serving(name="serve") as paths:
+        card = of_reads(do, paths, runs)
+        do("POST /v1/knowledge/{id}/approve", {"id": card})
+        do("DELETE /v1/knowledge/{id}", {"id": card})
+        of_runs(do, runs)
+        of_specs(do, key)
+    project.runner("reconcile")
+    project.git("pull", "-q", "--ff-only", "origin", "main")
+
+
+ANYWHERE, NEARBY = (of_all,), ()
