@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from weakref import WeakValueDictionary
 
 from runner.spec.documents import API_VERSION, Document, Ref, envelope
 from runner.spec.kinds import KINDS
@@ -40,7 +41,13 @@ class SpecFile:
     """What it last defined, where something unrecognisable now stands."""
 
 
+_in_use: WeakValueDictionary[tuple[str, bytes], SpecFile] = WeakValueDictionary()
+
+
 def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
+    """Revisions, drafts and the work tree differ in few files, so the catalogs in use share the others."""
+    if known := _in_use.get((path, data)):
+        return known
     try:
         trees = parse(path, data)
         _require_one_identity_each(trees)
@@ -62,6 +69,8 @@ def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
         file.lost = dict.fromkeys(last_defined(path), unidentified[0])
     elif unlabelled_lines:
         file.lost = {ref: _gone(path, unlabelled_lines[0], ref) for ref in last_defined(path)}
+    else:  # only then does it follow from its content alone
+        _in_use[path, data] = file
     return file
 
 
