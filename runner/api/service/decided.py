@@ -67,10 +67,13 @@ async def _requests(
 
 def _asked_in(state: Tree, runs: list[Summary]) -> list[tuple[Summary, str]]:
     state.prepare(layout.requests(run.run) for run in runs)
-    return [
+    found = [
         (run, id)
         for run in runs
         for id in sorted(
             (n.removesuffix(".yaml") for n in state.entries(layout.requests(run.run))), reverse=True
         )
     ]
+    # Or each would be fetched alone.
+    state.read(path for run, id in found for path in (layout.request(id), layout.summary(run.run)))
+    return found
