@@ -32,6 +32,7 @@ from tests.support.project import PATIENCE_SECONDS, RUNNER
 PLACES = {"near": 0, "far": 0.1}  # seconds to the remote and back; the near one is on the same disk
 # Each has steps for ANYWHERE, and for NEARBY those to which the remote's distance adds little or nothing.
 PARTS = {"commands": commands, "routes": routes, "services": services}
+ROUTE = r"/v1/(?!missions/[^{]+/runs)"  # the document repeats that one for each published mission
 LIBRARIES = "import asyncio, git, typer, yaml; from pydantic import BaseModel"
 
 
@@ -89,7 +90,7 @@ class Survey:
             self._gateway = started(self._project, *options)
         with self._gateway:
             paths = self._gateway.as_("root").get("/openapi.json").json()["paths"]
-            paths = {path: methods for path, methods in paths.items() if path.startswith("/v1/")}
+            paths = {path: methods for path, methods in paths.items() if re.match(ROUTE, path)}
             self._routes |= {f"{each.upper()} {path}" for path in paths for each in paths[path]}
             yield paths
 

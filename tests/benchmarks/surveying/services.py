@@ -70,13 +70,12 @@ def of_traces(survey, project, key):
 
 def of_sandboxes(survey, project, key):
     def running():
-        def found():
-            everywhere = (Records(each.parent).all() for each in project.cache.glob("*/own.git"))
-            return [each.id for records in everywhere for each in records if each.state == "running"]
-
-        survey.route("POST /v1/missions/{mission}/runs", {"mission": "sleeps"}, json={})
+        started = survey.route("POST /v1/missions/{mission}/runs", {"mission": "sleeps"}, json={})
         survey.route("POST /v1/reconcile")
-        return until(found)[0]
+        records, wanted = Records(next(project.cache.glob("*/own.git")).parent), (started["run"], "running")
+        return until(
+            lambda: [each.id for each in records.all() if (each.created["run"], each.state) == wanted]
+        )[0]
 
     replies = [{"call": {"run": {"command": "sleep 120"}}}, {"say": "Done."}]
     sleeps = {"agent": "sleeper", "goal": "Sleep.", "start": "onDemand", "publish": True}
