@@ -7,10 +7,11 @@ from datetime import date
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.history import journals
+from runner.history.forecast.candidates import candidates
 from runner.history.forecast.changes import Change
 from runner.history.forecast.coming import Forecaster, Planned
 from runner.history.forecast.finding import Finding
-from runner.history.forecast.similar import similar_runs
+from runner.history.forecast.similar import Similar, similar_runs
 from runner.history.forecast.tariff import Tariff
 from runner.models.messages import Json
 from runner.reconcile import schedules
@@ -47,16 +48,22 @@ def foresee(past: Past, world: World, actions: Sequence[Action]) -> Foresight:
     change = Change(Tariff(past.world.catalog, now), tariff)
     missions = {action.mission for action in actions}.union(*standing.values())
     has_runs = bool(world.state.entries().keys() & {layout.RUNS, LISTS})
-    similar = similar_runs(past.history, tariff, sorted(missions)) if has_runs and missions else {}
+    backtests = _backtests(past, change) if has_runs else []  # first, since they build the cache
+    similar = _similar(past, tariff, sorted(missions)) if has_runs and missions else {}
     forecaster = Forecaster(tariff, similar, _unspent(world, past.notice))
     runs = {each.run: forecaster.of_run(each) for each in planned}
     return Foresight(
         runs,
         forecaster.of_all(planned, [*runs.values()]) if planned[1:] else None,
         [forecaster.of_schedule(*each) for each in standing.items()],
-        _backtests(past, change) if has_runs else [],
+        backtests,
         change.since,
     )
+
+
+def _similar(past: Past, tariff: Tariff, missions: list[str]) -> dict[str, Similar]:
+    history = past.with_at_least(lambda: candidates(past.world.state, tariff.catalog, missions))
+    return similar_runs(history, tariff, missions)
 
 
 def _backtests(past: Past, change: Change) -> list[Finding]:

@@ -60,6 +60,11 @@ class Tree:
         """All the folders, except those at the top with these names, in one fetch."""
         self._link.blobs([self.oid(name) or "" for name in self._subfolders("") if name not in but])
 
+    def bring_alone(self, folders: Collection[str]) -> None:
+        """Without their subfolders, for whoever needs few of those."""
+        self.prepare(folders)
+        self._link.blobs({oid for folder in folders if (oid := self.oid(folder))}, alone=True)
+
     def lacking(self, paths: Iterable[str]) -> set[str]:
         """Those that exist, but cannot be read from here."""
         return set()

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -24,6 +25,7 @@ from runner.git.tree import Tree
 from runner.history import engine
 from runner.history.manifest import Manifest
 from runner.history.parts import Shelf
+from runner.run import layout
 
 Progress = Callable[[int, int], None]  # the runs that were read, and those to read in all
 
@@ -62,6 +64,10 @@ class Cache:
         self._parts = folder / "parts"
         self._pins = folder / "pins"
 
+    @property
+    def is_built(self) -> bool:
+        return bool(Manifest.load(self._manifest).commit)
+
     def open(self, state: Tree, progress: Progress) -> AbstractContextManager[History]:
         return self.open_at(state.commit, lambda: state, progress)
 
@@ -85,6 +91,20 @@ class Cache:
                 self._sweep()
                 shelf.database.execute(shelf.definitions(manifest.parts))
             yield History(shelf.database, _problems(manifest), scratch, folders, bool(manifest.lacking))
+
+    @contextmanager
+    def open_aside(self, state: Tree, runs: Sequence[str]) -> Iterator[History]:
+        """Only these runs, in a folder of their own that is not kept."""
+        from runner.history.updating import part_of
+
+        # Each of the upper shards holds a share of all history.
+        state.bring_alone({layout.folder(run).rsplit("/", 2)[0] for run in runs})
+        with TemporaryDirectory() as name, engine.connect(folder := Path(name)) as database:
+            with self._faults_explained():
+                shelf = Shelf(folder, database)
+                part, problems = part_of(state, runs, [], shelf, lambda done, total: None)
+                database.execute(shelf.definitions([part]))
+            yield History(database, _problems(Manifest(problems=problems)), folder)
 
     def _load(self, shelf: Shelf) -> Manifest:
         manifest = Manifest.load(self._manifest)

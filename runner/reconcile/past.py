@@ -1,7 +1,7 @@
 """The history as one command or pass sees it. Each part is made when it is first needed."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -11,7 +11,7 @@ from runner.reconcile.bookmark import Bookmark, Signs, age_of
 from runner.reconcile.site import Site
 
 if TYPE_CHECKING:
-    from runner.history.cache import History
+    from runner.history.cache import Cache, History
     from runner.reconcile.world import World
 
 
@@ -49,15 +49,15 @@ class Past:
     @cached_property
     def history(self) -> "History":
         """The views that follow from the journals alone."""
-        from runner.history.cache import Cache
-
-        kept = Cache(self.site.cache / "sql", self.site.origin)
-        history = self._held.enter_context(
-            kept.open_at(self._bookmark.state, lambda: self.world.state, self._note_progress)
+        return self._opened(
+            self._cache.open_at(self._bookmark.state, lambda: self.world.state, self._note_progress)
         )
-        for problem in history.problems:
-            self.notice(f"warning: {problem}")
-        return history
+
+    def with_at_least(self, runs: Callable[[], Sequence[str]]) -> "History":
+        """All runs where the cache is built. Otherwise only these, since building it reads every journal."""
+        if self._cache.is_built:
+            return self.history
+        return self._opened(self._cache.open_aside(self.world.state, runs()))
 
     def with_commits(self) -> "History":
         """Also the views that need the history of the branches that results are for."""
@@ -108,6 +108,18 @@ class Past:
             bookmark.answers[question] = answer(self.world)
             self._signs.leave(bookmark)
         return bookmark.answers[question]
+
+    @cached_property
+    def _cache(self) -> "Cache":
+        from runner.history.cache import Cache
+
+        return Cache(self.site.cache / "sql", self.site.origin)
+
+    def _opened(self, opening: "AbstractContextManager[History]") -> "History":
+        history = self._held.enter_context(opening)
+        for problem in history.problems:
+            self.notice(f"warning: {problem}")
+        return history
 
     @cached_property
     def _bookmark(self) -> Bookmark:

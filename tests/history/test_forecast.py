@@ -138,6 +138,13 @@ def test_the_figures_agree_with_the_raw_journals(project):
     assert all(each["text"] in comment for each in (new, month, total, budget, *ruled.values()))
     assert total["text"] in shown and "for the same tokens" in total["text"]
 
+    project.lose_cache()
+    project.write(edited() | {"specs/policy.yaml": None})
+    unaided = project.json("plan")
+    assert unaided[0]["forecast"]["runs"] and not list(project.cache.glob("*/sql"))
+    project.sql("FROM runs")
+    assert project.json("plan") == unaided
+
 
 def test_a_backtest_foretells_what_the_engine_does_and_a_resumed_run_has_what_is_left(project, ready):
     steps = (

@@ -56,12 +56,12 @@ class _Ended(NamedTuple):
 def similar_runs(history: "History", tariff: Tariff, missions: list[str]) -> dict[str, Similar]:
     circles: defaultdict[tuple[str, bool], list[_Ended]] = defaultdict(list)
     for run in map(_Ended._make, history.database.execute(_ENDED).fetchall()):
-        for basis in _bases(tariff.catalog, run.mission, run.team, run.agent):
+        for basis in bases_of(tariff.catalog, run.mission, run.team, run.agent):
             circles[basis, bool(run.team)].append(run)
     chosen = {}
     for name in missions:
         spec = tariff.catalog.missions[name]
-        bases = _bases(tariff.catalog, name, spec.team, spec.agent)
+        bases = bases_of(tariff.catalog, name, spec.team, spec.agent)
         found = [(basis, *_latest(circles[basis, bool(spec.team)])) for basis in bases]
         # The closest that has enough. If none has any, the one that can tell why.
         chosen[name] = max(found, key=lambda each: (min(len(each[1]), FEWEST), not each[1] and each[2]))
@@ -77,7 +77,7 @@ def similar_runs(history: "History", tariff: Tariff, missions: list[str]) -> dic
     }
 
 
-def _bases(catalog: Catalog, mission: str, team: str | None, agent: str | None) -> list[str]:
+def bases_of(catalog: Catalog, mission: str, team: str | None, agent: str | None) -> list[str]:
     """The closest first."""
     whole = catalog.defining(Ref("Mission", mission)).name
     items = [f"the items of {whole}"] if whole != mission else []
