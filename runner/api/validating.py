@@ -61,16 +61,21 @@ def validate(checkout: Checkout, paths: Sequence[Path] = ()) -> Validation:
     return replace(result, problems=[each for each in result.problems if each.file in named or each in roots])
 
 
-def checked(files: Files, named: Set[str] = frozenset()) -> Blueprint:
-    """With the faults that no pass looks for."""
+def checked(files: Files, named: Set[str] = frozenset(), before: Catalog | None = None) -> Blueprint:
+    """With the faults that no pass looks for. It may leave out those that the specs had `before`."""
     blueprint = with_tests(files, also=sorted(named))
     match_faults.check(blueprint.catalog)
-    if blueprint.catalog.queries:
+    # That takes a process of its own.
+    if blueprint.catalog.queries and not (before and _asking(before) == _asking(blueprint.catalog)):
         from runner.api import query_faults
 
         query_faults.check(blueprint.catalog)
     _asked_about(blueprint, named)
     return blueprint
+
+
+def _asking(catalog: Catalog) -> tuple[object, ...]:
+    return catalog.queries, catalog.policies
 
 
 def _asked_about(blueprint: Blueprint, paths: Set[str]) -> int:

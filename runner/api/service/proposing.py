@@ -101,7 +101,7 @@ def tried(snapshot: Snapshot, files: Files, principal: str, message: str = "") -
         return Trial(specs.commit, [], [])
     author = Author(f"{re.sub('[<>]', '', one_line(principal))} <gateway@localhost>")
     [commit] = origin.repository.commit([Commit(specs.commit, entries, message, clock.now(), author)])
-    after = validating.checked(Committed(Tree(origin, commit)), set(entries))
+    after = validating.checked(Committed(Tree(origin, commit)), set(entries), snapshot.catalog)
     if after.root != root:
         raise Refusal("conflict", f"That would empty {root}, and so put other folders in force.")
     problems = after.catalog.problems
