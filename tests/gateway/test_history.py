@@ -66,6 +66,9 @@ def test_every_view_has_only_the_callers_runs(gateway):
     [claim] = gateway.project.events(own, "run_claimed")
     assert claim["data"]["holder"] not in whole and str(gateway.project.remote.parent) not in whole
     assert rows(ana, "SELECT reverse(answer) FROM runs") == [["It's in [hidden] [hidden]"[::-1]]]
+    first = "FROM events WHERE seq = 1"
+    assert rows(ana, f"SELECT run {first}") == [[own]]
+    assert [[rows(ana, first)[0][-1]]] == rows(ana, f"SELECT data {first}")
 
     # Also the files behind the views, which a query can name.
     [[where]] = rows(ana, "SELECT sql FROM duckdb_views() WHERE view_name = 'runs'")

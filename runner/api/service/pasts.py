@@ -5,7 +5,7 @@ import json
 import re
 import threading
 import weakref
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from runner.reconcile.world import World
 from runner.shapes.history import Among
 
 AnswerT = TypeVar("AnswerT")
+PAYLOAD, NO_PAYLOADS = "data", "The payloads are left out"
 _BLANKED = " ".join(
     f"WHEN '{type}' THEN json_merge_patch(json_merge_patch(data, '{json.dumps(dict.fromkeys(blanks))}'), "
     f"{literal(json.dumps(blanks))})"  # the first patch removes, since the second would only merge
@@ -89,17 +90,29 @@ class Seen(Past):
             self._answers[question] = answer(self.world)
         return self._answers[question]
 
-    def selects(self, sql: str) -> dict[str, str]:
-        """For a confined query, which can read its views' files whole. So these hold nothing else."""
-        named = {view.name: view for view in views() if view.name in sql.lower()}
+    def selects(self, sql: str, *, with_payloads: bool) -> dict[str, str]:
+        """For a confined query, which can read its views' files whole. So these hold nothing else.
+
+        The events' payloads are most of the work. Without them, to read one fails with NO_PAYLOADS.
+        """
+        found = {}
         with self.busy:
-            for name in named.keys() - self._files.keys():
-                history = self.answering(name)
-                columns = ", ".join(_veiled(each, self._places) for each in named[name].columns)
-                file = literal(history.scratch / f"{nonce()}.parquet")
-                history.database.execute(f"COPY (SELECT {columns} FROM {name}) TO {file}")
-                self._files[name] = f"FROM read_parquet({file}, hive_partitioning = false)"
-        return {name: self._files[name] for name in named}
+            for view in (view for view in views() if view.name in sql.lower()):
+                if view is EVENTS and not with_payloads:
+                    rest = self._copied(view.name, [each for each in view.columns if each.name != PAYLOAD])
+                    found[view.name] = f"SELECT *, error('{NO_PAYLOADS}')::JSON AS {PAYLOAD} {rest}"
+                else:
+                    found[view.name] = self._copied(view.name, view.columns)
+        return found
+
+    def _copied(self, name: str, columns: Iterable[Column]) -> str:
+        select = f"SELECT {', '.join(_veiled(each, self._places) for each in columns)} FROM {name}"
+        if select not in self._files:
+            history = self.answering(name)
+            file = literal(history.scratch / f"{nonce()}.parquet")
+            history.database.execute(f"COPY ({select}) TO {file}")
+            self._files[select] = f"FROM read_parquet({file}, hive_partitioning = false)"
+        return self._files[select]
 
     def _narrow(self, names: list[str]) -> None:
         for name in names:

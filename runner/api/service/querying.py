@@ -16,7 +16,7 @@ from runner.api.service.snapshot import Snapshot
 from runner.core import clock
 from runner.core.errors import RunnerError
 from runner.history import confined, saved
-from runner.history.confined import Asked, Cell, Limits
+from runner.history.confined import Asked, Cell, Limits, QueryFailed, Result
 from runner.history.views import views
 from runner.shapes.base import Page
 from runner.shapes.history import PublicTable, SavedQuery, Sql, Table, Values, View
@@ -153,12 +153,20 @@ async def _run(
     """Each principal has one at a time, so that none can keep the others waiting."""
     desk = _desk(service)
 
+    def attempt(*, with_payloads: bool) -> Result:
+        selects = pasts.seen(snapshot, runs).selects(asked[0], with_payloads=with_payloads)
+        try:
+            # Not in the cache, since a query can learn where its files lie.
+            return confined.run_over(selects, asked, limits, None, desk.cell())
+        except QueryFailed as error:
+            if with_payloads or pasts.NO_PAYLOADS not in error.cause:
+                raise
+        return attempt(with_payloads=True)  # it reads them without naming them, as `*` does
+
     def run() -> Table:
-        opened = pasts.seen(snapshot, runs)
         try:
             with refusing("invalid_request"):
-                # Not in the cache, since a query can learn where its files lie.
-                result = confined.run_over(opened.selects(asked[0]), asked, limits, None, desk.cell())
+                result = attempt(with_payloads=pasts.PAYLOAD in asked[0].lower())
         finally:
             if not desk.spares:
                 desk.spares.append(confined.new_cell())
