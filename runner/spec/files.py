@@ -39,22 +39,26 @@ class SpecFile:
     """What the file counts as defining while it does not parse."""
     lost: dict[Ref, Problem] = field(default_factory=dict)
     """What it last defined, where something unrecognisable now stands."""
+    trees: list[Tree] = field(default_factory=list)
 
 
-_in_use: WeakValueDictionary[tuple[str, bytes], SpecFile] = WeakValueDictionary()
+class _Parsed(list[Tree]):
+    """A plain list cannot be held weakly."""
+
+
+# Revisions, drafts and the work tree differ in few files, so a catalog that is in use lends its parse.
+# Never its specs: each Secret in them is bound to the encrypted files of one revision.
+_in_use: WeakValueDictionary[tuple[str, bytes], _Parsed] = WeakValueDictionary()
 
 
 def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
-    """Revisions, drafts and the work tree differ in few files, so the catalogs in use share the others."""
-    if known := _in_use.get((path, data)):
-        return known
     try:
-        trees = parse(path, data)
+        trees = _in_use[path, data] = _in_use.get((path, data)) or _Parsed(parse(path, data))
         _require_one_identity_each(trees)
     except Unparsable as error:
         return _unparsable(path, rough_text(data[: 2 * MAX_FILE_BYTES]), error.problem, last_defined)
 
-    file = SpecFile(path, skipped="" if trees else "it is empty")
+    file = SpecFile(path, skipped="" if trees else "it is empty", trees=trees)
     unlabelled_lines = [] if trees else [1]
     for tree in trees:
         if is_ours(tree.root):
@@ -69,8 +73,6 @@ def read_file(path: str, data: bytes, last_defined: LastDefined) -> SpecFile:
         file.lost = dict.fromkeys(last_defined(path), unidentified[0])
     elif unlabelled_lines:
         file.lost = {ref: _gone(path, unlabelled_lines[0], ref) for ref in last_defined(path)}
-    else:  # only then does it follow from its content alone
-        _in_use[path, data] = file
     return file
 
 

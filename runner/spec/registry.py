@@ -35,7 +35,7 @@ class Registry:
         self.halted = False
         self._places: dict[Ref, tuple[str, int]] = {}
         self._dependents: defaultdict[Ref, list[Ref]] = defaultdict(list)
-        self._files = files  # `read_file` shares them for as long as they are held
+        self._files = files  # `read_file` parses none again while it is held
 
         files = _with_templates(files)
         for file in files:

@@ -182,3 +182,10 @@ def test_layout():
     path = layout.approval_path(".runner/", "fix-1")
     assert path == ".runner/specs/approvals/fix-1.yaml"
     assert (layout.is_approval_file(".runner/", path), layout.is_approval_file("", path)) == (True, False)
+
+
+def test_two_revisions_share_no_secret():
+    """Or to check an unmerged one would bind the merged specs to its encrypted files."""
+    provider = spec("Provider", "p", "type: openai\napiKey: {sops: key}")
+    merged, draft = load_texts(p=provider), load_texts(p=provider)
+    assert merged.providers["p"].api_key is not draft.providers["p"].api_key
