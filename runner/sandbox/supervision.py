@@ -36,7 +36,8 @@ class NeverStarted(RunnerError):
 @contextmanager
 def as_file(content: bytes) -> Iterator[int]:
     """A descriptor to read `content` from. Unlike arguments, other users cannot see it."""
-    with tempfile.TemporaryFile() as file:
+    in_memory = getattr(os, "memfd_create", None)  # macOS has none
+    with os.fdopen(in_memory("runner"), "w+b") if in_memory else tempfile.TemporaryFile() as file:
         file.write(content)
         file.seek(0)
         yield file.fileno()
