@@ -71,6 +71,8 @@ def _options(
 def main() -> None:
     # Imports and journals make many objects that stay, which the collector would scan again and again.
     gc.set_threshold(100_000, 10, 10)
+    # A thread that drives git needs the interpreter often but briefly, and would wait 5 ms each time.
+    sys.setswitchinterval(0.0005)
     try:
         load("".join(sys.argv[1:2]))()
     except RunnerError as error:

@@ -34,7 +34,7 @@ class Models:
     def warm_up(self, provider: Provider) -> None:
         """An SDK takes long to import. Call this while something else is being waited for anyway."""
         if provider.type != "scripted":
-            load_sdk(provider)
+            load_sdk(provider.type)
 
     async def close(self) -> None:
         while self._endpoints:

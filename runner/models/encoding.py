@@ -21,7 +21,7 @@ def decode(body: bytes | str) -> Json:
 
 def storable(value: Any) -> Any:
     match value:
-        case str():
+        case str() if not value.isascii():
             # Joins the halves of a character that a stream split, and replaces lone ones.
             return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
         case dict():
@@ -39,14 +39,14 @@ def arguments_text(arguments: Any) -> str:
     """A call's arguments as text, whether the server sent text, an object or nothing."""
     if arguments is None or isinstance(arguments, str):
         return arguments if arguments and arguments.strip() else "{}"
-    return json.dumps(arguments, ensure_ascii=False, separators=(",", ":"))
+    return _PLAIN.encode(arguments)
 
 
 def arguments_object(text: str) -> Json | None:
     """None if the text is not a JSON object."""
     try:
-        value = json.loads(text, parse_float=_finite, parse_constant=_finite)
-        json.dumps(value, ensure_ascii=False).encode()  # fails on an escaped lone surrogate
+        value = _STRICT.decode(text)
+        _PLAIN.encode(value).encode()  # fails on an escaped lone surrogate
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -56,6 +56,10 @@ def _finite(number: str) -> float:
     if not math.isfinite(value := float(number)):
         raise ValueError(number)
     return value
+
+
+_STRICT = json.JSONDecoder(parse_float=_finite, parse_constant=_finite)
+_PLAIN = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def without(block: Json, *keys: str) -> Json:

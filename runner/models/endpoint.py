@@ -1,7 +1,9 @@
 """What the conversations with one provider share."""
 
 import asyncio
+import gc
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 
@@ -13,8 +15,16 @@ from runner.spec.kinds import Provider
 _PROBE_SECONDS = 0.5
 
 
-def load_sdk(provider: Provider) -> ModuleType:
-    return import_module(f"runner.models.sdks.{provider.type}")
+@cache
+def load_sdk(type: str) -> ModuleType:
+    """Its thousands of classes stay to the end, so the garbage collector is spared a look at them."""
+    gc.disable()
+    try:
+        return import_module(f"runner.models.sdks.{type}")
+    finally:
+        gc.freeze()
+        gc.unfreeze()  # into the oldest generation
+        gc.enable()
 
 
 class Endpoint:
@@ -28,7 +38,7 @@ class Endpoint:
     async def send(self, path: str, body: Json, on_event: OnEvent | None = None) -> Answer:
         try:
             if self._sdk is None:
-                self._sdk = load_sdk(self._provider).Connection(self._provider)
+                self._sdk = load_sdk(self._provider.type).Connection(self._provider)
             async with asyncio.timeout(self._provider.timeout):
                 return await self._sdk.send(path, body, on_event)
         finally:

@@ -2,6 +2,7 @@
 
 import reprlib
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import orjson
@@ -14,6 +15,7 @@ from runner.models.messages import Json
 PORTABLE = ("type", "description", "enum", "required", "minimum", "maximum", "minItems", "maxItems")
 
 
+@lru_cache(maxsize=256)  # each run words some tools anew
 def parameters_of(model: type[BaseModel]) -> Json:
     schema = model.model_json_schema()
     schema.pop("description", None)  # the tool has its own

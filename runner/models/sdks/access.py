@@ -42,7 +42,8 @@ def headers_over(provider: Provider, omit: Any, variable: str, *ambient: str) ->
 
 def http_settings(provider: Provider) -> dict[str, Any]:
     return {
-        "timeout": httpx2.Timeout(provider.timeout, connect=min(15, provider.timeout / 2)),
+        # The endpoint limits the whole call.
+        "timeout": httpx2.Timeout(None, connect=min(15, provider.timeout / 2)),
         "limits": httpx2.Limits(max_connections=1000, max_keepalive_connections=1000),
         "follow_redirects": False,  # a redirect would carry secret headers to another host
     }

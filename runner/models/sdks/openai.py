@@ -14,12 +14,19 @@ from runner.models.sdks.streaming import read_stream
 from runner.spec.kinds import Provider
 
 
+class _Client(openai.AsyncOpenAI):
+    def platform_headers(self) -> dict[str, str]:
+        """They only describe this machine, and each header is copied five times on its way out."""
+        return {}
+
+
 class Connection:
     def __init__(self, provider: Provider) -> None:
-        self._headers = access.headers_over(
+        headers = access.headers_over(
             provider, openai.omit, "OPENAI_CUSTOM_HEADERS", "OpenAI-Organization", "OpenAI-Project"
         )
-        self._client = openai.AsyncOpenAI(
+        self._options: openai.RequestOptions = {"headers": headers}
+        self._client = _Client(
             **_destination(provider),
             max_retries=0,
             http_client=openai.DefaultAioHttpClient(**access.http_settings(provider)),
@@ -30,7 +37,7 @@ class Connection:
             if on_event:
                 return await read_stream(await self._stream(path, body), on_event)
             response = await self._client.post(
-                path, cast_to=httpx2.Response, content=orjson.dumps(body), options={"headers": self._headers}
+                path, cast_to=httpx2.Response, content=orjson.dumps(body), options=self._options
             )
         except openai.APIStatusError as error:
             raise ServerError(error.status_code, error.body, error.response.headers) from None
@@ -41,7 +48,7 @@ class Connection:
             path,
             cast_to=object,
             content=orjson.dumps({**body, "stream": True}),
-            options={"headers": self._headers, "stream_mode": "events"},  # an error comes as an event too
+            options={**self._options, "stream_mode": "events"},  # an error comes as an event too
             stream=True,
             stream_cls=openai.AsyncStream[Any],
         )
