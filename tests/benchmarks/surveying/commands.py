@@ -25,8 +25,9 @@ def of_set_up(survey, project, key):
 
 def of_work_tree(survey, project, key):
     do = survey.command
-    for line in ("--help", "schema Agent", "validate", "tools surveyor", "trust", "demo ../demo"):
+    for line in ("--help", "schema Agent", "validate", "tools surveyor", "trust"):
         do(line)
+    do("demo ../demo", env={"RUNNER_CACHE": str(project.home / "demo")})  # the project's holds only its own
     for line in ("mcp list", "secrets list", "test", "try Nothing. --with surveyor"):
         do(line)
     do("secrets check", exits=3)

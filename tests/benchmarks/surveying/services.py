@@ -104,7 +104,11 @@ def of_deploying(survey, project, key):
     for name in ("host", "connected", "tried"):
         (folder / name).mkdir()
     survey.command(f"deploy connect {origin}", cwd=folder / "connected")
-    survey.command(["deploy", "trial", origin, json.dumps(asdict(Duty()))], cwd=folder / "tried")
+    trial, cold = (
+        ["deploy", "trial", origin, json.dumps(asdict(Duty()))],
+        {"RUNNER_CACHE": str(folder / "cold")},
+    )
+    survey.command(trial, cwd=folder / "tried", env=cold)
     with host_in(folder / "host") as host:
         for verb in ("ssh", "check", "undeploy"):
             survey.command(["deploy", verb, *host.options])
