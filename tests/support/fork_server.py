@@ -1,6 +1,7 @@
 """Imports the runner once, and forks a process for each command it is sent. See tests/support/warm.py."""
 
 import atexit
+import ctypes
 import fcntl
 import functools
 import gc
@@ -18,6 +19,7 @@ import threading
 import typing
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 import pydantic
 import typer
@@ -34,6 +36,7 @@ LAZY = (
 NEVER = ("runner.__main__", "runner.sandbox.launcher", "runner.fleet.temporal")
 # Libraries that make up most of a server's memory, and so of what it costs to fork it.
 HEAVY = ("a2a", "anthropic", "fastapi", "google", "mcp", "openai", "opentelemetry", "starlette", "uvicorn")
+HUGE_PAGE, MADV_COLLAPSE = 2**21, 25
 
 
 def preload(without):
@@ -119,6 +122,18 @@ def subclasses(parent):
     return [each for child in parent.__subclasses__() for each in (child, *subclasses(child))]
 
 
+def use_huge_pages():
+    """A fork copies, and its end frees, one entry for each page. Linux before 6.1 declines."""
+    madvise = ctypes.CDLL(None).madvise
+    madvise.argtypes = ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        span, access, _, _, _, *name = line.split()
+        if access == "rw-p" and name in ([], ["[heap]"]):
+            start, end = (int(each, 16) for each in span.split("-"))
+            for page in range(start + -start % HUGE_PAGE, end - HUGE_PAGE + 1, HUGE_PAGE):
+                madvise(page, HUGE_PAGE, MADV_COLLAPSE)
+
+
 def serve():
     """Forks and gives the process id, or reaps a fork and gives its exit code. Returns only in a fork."""
     listener = socket.socket(fileno=os.dup(0))
@@ -183,5 +198,6 @@ if __name__ == "__main__":
     compile_early()
     gc.freeze()  # or a child's collector would copy every page
     gc.enable()
+    use_huge_pages()
     become(*serve())
     run()
