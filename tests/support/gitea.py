@@ -40,6 +40,7 @@ MAX_IDLE_CONNS = 20
 ROOT = {folder}/repositories
 [git.config]
 core.fsync = none
+core.hooksPath = {folder}/hooks
 receive.autogc = false
 maintenance.auto = false
 gc.auto = 0
@@ -77,6 +78,7 @@ LEVEL = Warn
 """
 # Each of Gitea's hooks starts the whole program. So the first runs only where it has a say: for a reader or a
 # protected branch. The second only tells the server, which curl does here, unless just the state has moved.
+# The update hook, which only guards refs/pull/, is left out.
 HOOKS = {
     "pre-receive": """\
 #!/bin/sh
@@ -87,7 +89,7 @@ while read -r old new ref; do
   updates="$updates$old $new $ref\\n"
   case "$ref" in refs/heads/$protected) matters=yes ;; esac
 done
-[ -z "$matters" ] || printf %b "$updates" | "$0.d/gitea"
+[ -z "$matters" ] || printf %b "$updates" | hooks/pre-receive.d/gitea
 """,
     "post-receive": """\
 #!/bin/sh
@@ -125,6 +127,10 @@ class Gitea:
             self.url = f"http://127.0.0.1:{port}"
         settings = self.folder / "app.ini"
         settings.write_text(SETTINGS.format(user=user.pw_name, folder=self.folder, port=port, token=PASSWORD))
+        (self.folder / "hooks").mkdir()
+        for name, script in HOOKS.items():
+            (hook := self.folder / "hooks" / name).write_text(script.replace("@URL", self.url))
+            hook.chmod(0o755)
         options = {"cwd": self.folder, "env": {"HOME": str(self.folder), "PATH": os.environ["PATH"]}}
         # Each push starts the program again as a hook, whose collector would take a quarter of its time.
         options["env"] |= {"USER": user.pw_name, "GOGC": "off", "GOMEMLIMIT": "500MiB", "GOMAXPROCS": "1"}
@@ -170,9 +176,6 @@ class Gitea:
         options = {"private": not public, "auto_init": True, "readme": "Default", "default_branch": "main"}
         self.api("owner", "POST", "user/repos", name=name, **options)
         path = self.folder / f"repositories/owner/{name}.git"
-        (path / "hooks/update").unlink(missing_ok=True)  # it only guards refs/pull/
-        for hook, script in HOOKS.items():
-            (path / "hooks" / hook).write_text(script.replace("@URL", self.url))
         repository = GiteaRepository(self, f"owner/{name}", path, folder)
         for user in ROLES.keys() - {"owner"}:
             repository.grant(user, ROLES[user])

@@ -61,8 +61,9 @@ class Hosted:
 
     def machine(self, user="bot"):
         """A fresh shallow clone. The login in its address serves git and the forge's API alike."""
-        machine = Clone(self, user)
-        machine.git("clone", "-q", "--depth=1", self.url_for(user), str(machine.path), cwd=machine.home)
+        machine, url = Clone(self, user), self.url_for(user)
+        from_disk = ["-c", f"url.file://{self.path}.insteadOf={url}"]  # at a fifth of the cost
+        machine.git(*from_disk, "clone", "-q", "--depth=1", url, str(machine.path), cwd=machine.home)
         return machine
 
     def url_for(self, user):
@@ -76,7 +77,7 @@ class Hosted:
         """Commits to the branch, which starts from main if it is new, and gives the commit."""
         desk, url = self._desk, self.url_for(user)
         known = desk.on_remote("for-each-ref", f"refs/heads/{branch}")
-        desk.git("fetch", "-q", url, branch if known else "main")
+        desk.git("fetch", "-q", str(self.path), branch if known else "main")
         desk.git("checkout", "-q", "--detach", "FETCH_HEAD")
         desk.write(files)
         desk.git("add", "-A")
