@@ -48,7 +48,7 @@ def ready(project, serve):
     def set_up(respond, files, wire="chat", **options):
         server = serve(respond)
         project.commit({"specs/crew.yaml": crew(server, wire, **options), **files})
-        project.runner("init")
+        project.init()
         return server
 
     return set_up

@@ -128,7 +128,7 @@ def test_a_forge_wakes_the_reconciler_only_with_its_secret(tmp_path, serve):
             spec("Trigger", "triage", events="issue.opened", mission={"agent": "coder", "goal": "Look."}),
         ]
         project.commit({"specs/in.yaml": [*crew(server), *specs]})
-        project.runner("init")
+        project.init()
         project.env["FORGE_SECRET"] = "forge-secret"
         with Gateway(project, "--reconcile", env={}) as gateway:
 

@@ -145,7 +145,7 @@ def test_todays_specs_tighten_at_once_and_never_loosen(project, serve, puppet):
     server = serve(team(plan_of("a"), a=(gate := Gate(work, 1))))
     pinned = FREE | {"tools": {"peek": FREE}}
     project.commit(specs(pinned, mcpServers=["it", "off"]) | mission(team="dev"))
-    project.runner("init")
+    project.init()
     with project.start("reconcile") as process:
         gate.reached()
         project.commit(specs({"allow": ["peek", "send"], "tools": {"peek": FREE}}, **USES_IT))

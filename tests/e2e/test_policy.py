@@ -164,7 +164,7 @@ def test_a_plan_shows_each_change_down_to_the_field_and_the_file(project):
     skill = {"skills/log/SKILL.md": "---\ndescription: Logs.\n---\n", "skills/log/old.md": "Old."}
     texts = {"skills/log/check.sh": "true", "specs/coder/SOUL.md": "Careful."}
     project.commit(specs({}, rules, "never") | skill | texts)
-    project.runner("init")
+    project.init()
     project.write(specs({"echo": {"approval": "never"}}, [rules[0], rules[2]], "always"))
     project.write(dict.fromkeys(texts, "Other.") | {"skills/log/old.md": None, "skills/log/new.md": "New."})
 

@@ -79,7 +79,7 @@ def test_a_key_reaches_no_command_model_output_or_state(project, ready):
 def test_the_protocol_that_works_is_remembered_for_other_machines(project, serve):
     server = serve(writes(), wires=["chat"])
     project.commit({"specs/crew.yaml": crew(server, "auto"), **mission()})
-    project.runner("init")
+    project.init()
     project.runner("reconcile")
     project.commit(mission("second"))
 

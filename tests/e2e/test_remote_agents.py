@@ -41,7 +41,7 @@ def token_file(machine, token=TOKEN):
 
 def begin(project, files):
     project.commit(files)
-    project.runner("init")
+    project.init()
 
 
 def test_slow_work_is_approved_sent_once_awaited_for_free_and_taken_in_elsewhere(project, far):

@@ -29,7 +29,7 @@ class Calendar:
     def __init__(self, project, time, files):
         self.project, self.clock, self.known = project, Clock(project).set(time), set()
         project.commit({"replies.yaml": yaml.safe_dump(SCRIPT), "specs/crew.yaml": CREW} | files)
-        project.runner("init")
+        project.init()
         assert self.tick(time) == []
 
     def tick(self, time, exits=0):

@@ -158,7 +158,7 @@ def test_a_state_that_is_not_on_origin_is_verified_and_restored(tmp_path, serve,
         project.git("init", "-q", "--bare", str(home))
         files["specs/settings.yaml"] = spec("Settings", "default", stateRemote=str(home))
     project.commit(files)
-    project.runner("init")
+    project.init()
     project.runner("reconcile")
     project.git("update-ref", "-d", BRANCH, cwd=home)
 
@@ -189,7 +189,7 @@ def deployed(tmp_path_factory):
     with ModelServer(in_order(call("deploy", version="1"), call("notify"))) as server:
         agents = crew(server, agent={"tools": ["deploy", "notify"]})
         project.commit({"specs/crew.yaml": agents, "specs/rules.yaml": rules, **mission()})
-        project.runner("init")
+        project.init()
         for options in ([], ["--not-happened"]):
             project.runner("reconcile")
             project.runner("approve", project.json("approvals")[0]["id"], *options)

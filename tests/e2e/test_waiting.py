@@ -89,7 +89,7 @@ def test_a_question_is_answered_or_skipped_in_its_file(project, ready, typed, to
 def test_with_no_remote_a_decision_commits_its_one_file(tmp_path, serve):
     project, server = new_project(tmp_path, with_remote=False), serve(ASKS)
     project.commit({"specs/crew.yaml": crew(server), **mission()})
-    project.runner("init")
+    project.init()
     project.runner("reconcile")
     project.write({"staged": "x"})
     project.git("add", "staged")

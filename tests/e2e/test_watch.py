@@ -106,7 +106,7 @@ def watch(tmp_path_factory):
 
 def prepared(machine, files=None):
     machine.commit(SCRIPTED | (files or {}))
-    machine.runner("init")
+    machine.init()
     return machine
 
 

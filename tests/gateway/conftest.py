@@ -22,7 +22,7 @@ def start_gateway(tmp_path_factory):
             servers.append(models := stack.enter_context(ModelServer(respond or writes())))
             usual = {"specs/crew.yaml": crew(models, **team)} | gateway_specs() | mission(start="onDemand")
             project.commit(usual | (files or {}))
-            project.runner("init")
+            project.init()
             gateway = stack.enter_context(Gateway(project, *options, env=env))
             gateway.models = models
             return gateway

@@ -67,7 +67,7 @@ def staged(folder, *options):
     with ModelServer(respond) as models:
         project.commit(FILES | {"specs/crew.yaml": crew(models, provider={"apiKey": {"env": "MODEL_KEY"}})})
         project.env["MODEL_KEY"] = MODEL_KEY
-        project.runner("init")
+        project.init()
         with Gateway(project, *options) as gateway, Client(gateway.url, secret_of("ana")) as ana:
             missions = {
                 "done": "job",

@@ -328,7 +328,7 @@ def test_a_remote_agent_of_another_runner_calls_it(gateway, project):
     remote = {"url": gateway.url, "token": {"env": "PEER"}, "approval": "never", "linger": "2m"}
     agent = {"specs/peer.yaml": spec("Agent", "peer", a2a=remote)}
     project.commit(agent | mission("greet", agent="peer"))
-    project.runner("init")
+    project.init()
     project.runner("reconcile", env={"PEER": secret_of("narrow")})
     assert "Bonjour." in str(project.sql("SELECT * FROM runs WHERE phase = 'Succeeded'"))
     [task] = rpc(gateway, "narrow", "ListTasks")["tasks"]

@@ -126,7 +126,7 @@ def test_a_mission_over_http(gateway, finished):
 
 def test_a_mission_over_stdio_as_the_person_at_the_terminal(gateway, project):
     project.commit({"specs/crew.yaml": crew(gateway.models, planMode="manual")} | gateway_specs() | PLANNED)
-    project.runner("init")
+    project.init()
 
     async def story():
         async with over_stdio(

@@ -239,7 +239,7 @@ def fill(project, count, **options):
     for number in range(3):
         project.commit(specs() | {"NOTES.md": f"{number}\n"})
         revisions.append(project.git("rev-parse", "HEAD"))
-    project.runner("init")
+    project.init()
     store(project, runs(count, revisions, **options))
     return revisions
 

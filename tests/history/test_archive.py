@@ -43,7 +43,7 @@ def race(project, before):
 
 def test_no_row_is_lost_no_journal_read_again_and_a_forged_archive_shows(project):
     project.commit(synthetic.specs())
-    project.runner("init")
+    project.init()
     synthetic.store(project, synthetic.runs(6, [project.git("rev-parse", "HEAD")], days=120))
     rows, refs, runs = project.sql(EVERYTHING), project.refs(), working(project)
     parquet = sorted(project.cache.rglob("*.parquet"))

@@ -51,7 +51,7 @@ def past(tmp_path_factory):
 
     with ModelServer(scripted(agent)) as server:
         project.commit({"specs/crew.yaml": crew(server, agent=WITH_GIT)} | policy("guarded") | mission())
-        project.runner("init")
+        project.init()
         [project.request] = approve_all(project)
         yield project
     assert server.rejections == []

@@ -68,7 +68,7 @@ def tickets(project):
 
 def test_a_slow_writer_gets_its_turn_and_a_dead_ones_ticket_lapses(project, writer, monkeypatch):
     project.commit()
-    project.runner("init")
+    project.init()
     for name, value in {"PATIENCE_SECONDS": 0, "BLIND_SECONDS": 0, "BLIND_PUSHES": 2}.items():
         monkeypatch.setattr(turns, name, value)
     fast, slow, has_ticket, stopped = writer(), writer(), threading.Event(), threading.Event()
@@ -112,7 +112,7 @@ def test_a_slow_writer_gets_its_turn_and_a_dead_ones_ticket_lapses(project, writ
 
 def test_all_writers_share_one_burst_and_then_wait_for_the_same_beat(project, writer, monkeypatch):
     project.commit()
-    project.runner("init")
+    project.init()
     now = [datetime(2027, 1, 4, 0, 0, 3, tzinfo=UTC)]
     monkeypatch.setattr(clock, "now", lambda: now[0])
     monkeypatch.setattr(spacing, "BURST", 3)
@@ -156,7 +156,7 @@ def test_only_github_has_a_rate_by_default():
 def test_the_relay_judges_at_the_true_tip_and_serves_only_its_own(project, writer, tmp_path):
     settings, secret = relay_settings()
     project.commit({"specs/settings.yaml": settings})
-    project.runner("init")
+    project.init()
     assert "fewer than 32" in project.runner("relay", exits=3).stderr
     shutil.copytree(project.remote, fork := tmp_path / "fork.git")
     project.env |= secret
@@ -202,7 +202,7 @@ def test_the_relay_judges_at_the_true_tip_and_serves_only_its_own(project, write
 def test_a_bad_moment_on_the_line_to_the_relay_costs_no_push_and_no_slot(project, writer, monkeypatch):
     settings, secret = relay_settings()
     project.commit({"specs/settings.yaml": settings})
-    project.runner("init")
+    project.init()
     project.env |= secret
     connect, send, budget = asyncio.open_connection, Line.send, SharedBudget(per="day", tokens=100)
 

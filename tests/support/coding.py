@@ -29,7 +29,7 @@ class Cli(NamedTuple):
         specs = crew(server, self.wire, provider=provider, **team or {})
         specs[2] = spec("Agent", "coder", **{"cli": self.name, "model": f"local/{self.model}"} | fields)
         equip(project).commit({"specs/crew.yaml": specs, **files})
-        project.runner("init")
+        project.init()
 
 
 CLAUDE = Cli("claude-code", "claude", "messages", "claude-sonnet-5-6", "Bash", "command")

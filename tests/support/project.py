@@ -1,15 +1,20 @@
 """A repository with a bare remote, driven through the installed command as a person would."""
 
+import atexit
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import yaml
 
+from runner.core.ids import digest
 from tests.support.needs import need_sandbox
 from tests.support.warm import Servers
 
@@ -23,6 +28,7 @@ COMMON_ENV |= {"GIT_CONFIG_NOSYSTEM": "1"}
 WARM = Servers(COMMON_ENV)
 PATIENCE_SECONDS = 240
 GIT_TEMPLATE = Path(__file__).with_name("git_template")
+ON_MAIN = "ref: refs/heads/main\n"
 
 
 def spec(kind, name, labels=None, **fields):
@@ -79,6 +85,22 @@ class Machine:
         assert process.returncode == exits, f"exit {process.returncode}\n{stdout}\n{stderr}"
         return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
 
+    def init(self):
+        """For set-up: `runner init`, or where it could only start the state, a copy of what it once made."""
+        specs = [path.read_bytes() for path in self.path.glob("specs/*.yaml")]
+        is_special = not specs or re.search(b"signing|stateRemote", b"".join(specs))
+        if is_special or self.cache.exists() or not self._is_as_made() or self._remote_has("runner/state"):
+            self.runner("init")
+            return
+        model = _initialised()
+        for folder in "objects", "refs":
+            _copy(model.remote / folder, self.remote / folder)
+        [own] = model.cache.iterdir()
+        _copy(own, own := self.cache / digest([str(self.remote), "sha1"])[-16:])
+        own.chmod(0o700)
+        [note] = own.glob("own.git/believed-*")
+        note.rename(note.with_name(f"believed-{digest(str(self.remote))[-12:]}"))
+
     def json(self, *args, **options):
         return json.loads(self.runner(*args, "--json", **options).stdout)
 
@@ -107,19 +129,43 @@ class Machine:
 
     def commit(self, files=None):
         """Lands the files on the spec branch."""
+        is_first = self._is_as_made() and not self._remote_has("main")
         tips = self.remote and not self._is_at_the_tip() and self.git("ls-remote", "origin", "main")
         if tips and tips.split()[0] != self.git("rev-parse", "--revs-only", "HEAD"):
             self.git("pull", "-q", "--ff-only", "origin", "main")
         self.write(files or {})
         self.git("add", "-A")
         self.git("commit", "-q", "--allow-empty", "-m", "Change")
-        if self.remote:
+        if is_first and _text(self.path / ".git/HEAD") == ON_MAIN:
+            self._push_by_copying()
+        elif self.remote:
             self.git("push", "-q", "origin", "HEAD:main")
+
+    def _is_as_made(self):
+        """Whether the clone and its remote have the settings of `new_project`, and no hook."""
+        return (
+            self.remote
+            and _text(self.path / ".git/config") == _clone_config(_empty("sha1"), self.remote)
+            and _text(self.remote / "config") == _text(_empty("sha1").remote / "config")
+            and not [*self.remote.glob("hooks/[!.]*"), *self.path.glob(".git/hooks/[!.]*")]
+        )
+
+    def _remote_has(self, branch):
+        return (self.remote / "refs/heads" / branch).exists() or (self.remote / "packed-refs").exists()
+
+    def _push_by_copying(self):
+        """What a first push leaves, without its six processes."""
+        own = self.path / ".git"
+        _copy(own / "objects", self.remote / "objects")
+        (own / "refs/remotes/origin").mkdir(parents=True, exist_ok=True)
+        for ref in self.remote / "refs/heads/main", own / "refs/remotes/origin/main":
+            shutil.copyfile(own / "refs/heads/main", draft := ref.with_suffix(".lock"))
+            draft.rename(ref)
 
     def _is_at_the_tip(self):
         """From the refs' files, which spares four processes. No, if they do not tell."""
         own = self.path / ".git"
-        if _text(own / "HEAD") != "ref: refs/heads/main\n":
+        if _text(own / "HEAD") != ON_MAIN:
             return False
         tip = _text(self.remote / "refs/heads/main") or _text(self.remote / "packed-refs")
         return tip == _text(own / "refs/heads/main")
@@ -159,13 +205,52 @@ def _text(file):
     return file.read_text() if file.is_file() else None
 
 
-def new_project(folder, *, with_remote=True, object_format="sha1"):
-    machine = Machine(folder / "machine-0", folder / "remote.git" if with_remote else None)
+def _copy(source, target):
+    """Adds the files that are missing."""
+    for folder, _, names in os.walk(source):
+        place = f"{target}{folder.removeprefix(str(source))}"
+        os.makedirs(place, exist_ok=True)  # noqa: PTH103 (pathlib would double the time)
+        for name in {*names} - {*os.listdir(place)}:  # noqa: PTH208
+            shutil.copy(f"{folder}/{name}", f"{place}/{name}")
+
+
+def _lasting_folder():
+    folder = Path(tempfile.mkdtemp(prefix="model-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+@cache
+def _empty(object_format):
+    """Real git makes each kind of project once, and the tests get copies."""
+    folder = _lasting_folder()
+    machine = Machine(folder / "machine-0", folder / "remote.git")
     init = ["init", "-q", "-b", "main", f"--object-format={object_format}"]
     machine.git(*init, str(machine.path), cwd=folder)
+    machine.git(*init, "--bare", str(machine.remote))
+    return machine
+
+
+@cache
+def _initialised():
+    machine = new_project(_lasting_folder())
+    machine.write(mission())
+    machine.runner("init")
+    return machine
+
+
+def _clone_config(model, remote):
+    origin = f'[remote "origin"]\n\turl = {remote}\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
+    return _text(model.path / ".git/config") + origin
+
+
+def new_project(folder, *, with_remote=True, object_format="sha1"):
+    machine = Machine(folder / "machine-0", folder / "remote.git" if with_remote else None)
+    model = _empty(object_format)
+    _copy(model.path, machine.path)
     if with_remote:
-        machine.git(*init, "--bare", str(machine.remote))
-        machine.git("remote", "add", "origin", str(machine.remote))
+        _copy(model.remote, machine.remote)
+        (machine.path / ".git/config").write_text(_clone_config(model, machine.remote))
     return machine
 
 

@@ -47,7 +47,7 @@ def test_every_wire_takes_the_tool_and_the_skills_show_a_team_its_whole_change(p
         specs += [spec("Provider", wire, **server.provider_spec(wire), prices=PRICES)]
         specs += [spec("Agent", wire, model=f"{wire}/m", **WITH_GIT)]
     project.commit({"specs/crew.yaml": specs, **mission(team="dev"), **WAIVED})
-    project.runner("init")
+    project.init()
     project.runner("reconcile")
 
     working = [each for each in server.requests if "write" in each.tools]

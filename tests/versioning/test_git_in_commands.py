@@ -70,7 +70,7 @@ def test_their_git_shows_what_the_tool_shows(tmp_path, serve):
 
     server = serve(scripted(agent))
     project.commit({"specs/crew.yaml": crew(server, agent=WITH_GIT)} | WAIVED | mission())
-    project.runner("init")
+    project.init()
     finish(project)
     assert "Do not stage" not in str(server.requests[0].body)
 

@@ -76,7 +76,7 @@ def test_approvers_expiry_and_what_is_tightened_while_it_waits(project, serve):
 
     guarded = [{"match": {"tool": "write", "path": "a"}, "from": "ana", "expires": "1h"}]
     project.commit(agents("git") | mission() | policy(approvals=guarded))
-    project.runner("init")
+    project.init()
 
     def approve_and(change):
         project.runner("reconcile")
@@ -105,7 +105,7 @@ def test_a_template_gives_the_tool_and_looking_meets_no_requirement(project, ser
     team = spec("Team", "dev", template="duo", planMode="auto", maxRounds=1)
     files = {"specs/crew.yaml": [crew(server)[0], spec("TeamTemplate", "duo", roles=roles), team]}
     project.commit(files | mission(team="dev", requires=[{"tool": "git"}]))
-    project.runner("init")
+    project.init()
     project.runner("reconcile", exits=1)
     assert project.status("job")[1] == "RequirementUnmet"
     assert "nothing_to_do" in project.runner("logs", "job").stdout

@@ -93,7 +93,7 @@ def test_the_exact_commits_are_delivered_from_another_machine_and_follow_ups_go_
     server = serve(in_turn(first, second))
     job = mission(protect=["guarded"], checks=["grep -x 1 guarded"], artifacts=["report.yml"])
     project.commit({"specs/crew.yaml": crew(server, agent=WITH_GIT)} | WAIVED | job)
-    project.runner("init")
+    project.init()
     project.runner("reconcile")
     [request] = project.json("approvals")
     diff = request["subject"]["arguments"]["diff"]

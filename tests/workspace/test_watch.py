@@ -196,7 +196,7 @@ def test_a_large_workspace_through_the_command(project):
     with ModelServer(steps(*map(run, commands))) as server:
         job = mission(checks=["test ! -e out && grep linked src/1/1"])
         project.commit(files | {".gitignore": "out/\n", "specs/crew.yaml": crew(server)} | job)
-        project.runner("init")
+        project.init()
         project.runner("reconcile")
     results = [project.result("job-1", path) for path in ("src/1/1", "src/2/2", "moved/3")]
     assert results == ["linked", "Xapped", "more"]
