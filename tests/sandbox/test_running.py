@@ -102,7 +102,7 @@ def test_a_script_that_cannot_be_passed_is_not_run(machine, script):
 
 def test_a_failure_to_start_is_no_exit_code(machine):
     shutil.rmtree(machine.folder)
-    with pytest.raises(RunnerError, match=r"[Nn]o such file"):
+    with pytest.raises(RunnerError, match=r"[Nn]o such file|does not exist"):
         machine.run("true")
 
 
