@@ -47,12 +47,24 @@ def offer(observer: Observer, world: World) -> None:
     if drafts or served:
         commits = dict(zip(drafts, origin.repository.commit(list(drafts.values())), strict=True))
         _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
+        if drafts:
+            _take_back_if_purged(observer, commits)
     if forge:
         _explain_merges(forge, world, drafts)
         for id in unopened:
             pinned = observer.revision(world.requests[id][1].revision).blueprint.catalog
             title, body = proposals.of_request(forge, world, id, pinned)
             world.pulls[id] = forge.open(approval_branch(id), world.branch_name, title, body)
+
+
+def _take_back_if_purged(observer: Observer, pushed: dict[str, str]) -> None:
+    """A purge rewrites the branches that it finds, and may have looked just before these came."""
+    observer.store.refresh()
+    try:
+        observer.store.require_unpurged()
+    except RunnerError:
+        _push(observer.site.origin, {PREFIX + id: Update(commit, None) for id, commit in pushed.items()})
+        raise
 
 
 def _explain_merges(forge: Forge, world: World, asked_again: Container[str]) -> None:

@@ -224,6 +224,23 @@ def test_it_hides_no_edit_and_whoever_read_the_old_state_writes_nothing(project,
     assert project.refs() == refs
 
 
+def test_a_request_that_is_offered_as_the_purge_lands_is_taken_back(project, ready, command):
+    ready(in_order(call("ask_user", question=f"Is it {TRACE}?")), mission())
+    project.runner("reconcile")
+    before = project.refs()
+    [offer] = [ref for ref in before if "/approve/" in ref]
+    command("purge", "--reason", "None.", given=TRACE)
+    project.on_remote("update-ref", "-d", offer)
+    race(project, before[BRANCH])
+    other = project.another()
+
+    assert "was purged after" in other.runner("reconcile", exits=3).stderr
+
+    assert offer not in project.refs()
+    other.runner("reconcile")
+    assert f"Is it {REDACTED}?" in project.on_remote("show", offer)
+
+
 def test_each_way_to_write_the_value_is_found():
     eraser, value = Eraser(Secret(VALUE)), f"a {VALUE} z"
     texts = [value, json.dumps(value), json.dumps(json.dumps(value, ensure_ascii=False)), quote(value)]
