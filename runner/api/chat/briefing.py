@@ -59,9 +59,13 @@ class Briefing:
     notice: Callable[[str], None]
     prefers_reviewer: bool
 
+    @cached_property
+    def _as_pinned(self) -> Blueprint:
+        return read_blueprint(self.pinned)
+
     def brief(self, choices: Choices, topic: str, review: Mapping[str, object] | None = None) -> Brief:
         """`topic` is what skills are matched by. `review` has the facts for the prompt of a review."""
-        pinned, live = read_blueprint(self.pinned), read_blueprint(self.today)
+        pinned, live = _to_alter(self._as_pinned), read_blueprint(self.today)
         improvising.require_valid(pinned.catalog)
         # An agent may be asked to mend any other spec.
         if live.catalog.halted:
@@ -100,6 +104,13 @@ def teams_of(catalog: Catalog, agent: str) -> list[str]:
         for name, team in catalog.teams.items()
         if agent in (team.lead, *(member.agent for member in team.members))
     ]
+
+
+def _to_alter(blueprint: Blueprint) -> Blueprint:
+    """So that no choice outlasts its turn."""
+    own = copy(blueprint.catalog)
+    own.agents, own.teams, own.missions = dict(own.agents), dict(own.teams), dict(own.missions)
+    return replace(blueprint, catalog=own)
 
 
 def _agent(catalog: Catalog, choices: Choices, *, is_review: bool) -> str:
