@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -20,6 +19,7 @@ from runner.spec.kinds import McpServer
 from runner.tools.mcp.connection import Connection, Health
 from runner.tools.mcp.offers import offers_of
 from runner.tools.mcp.starting import Place
+from runner.workspace import disk
 
 
 @dataclass(frozen=True)
@@ -95,13 +95,6 @@ def _with_advice(spec: McpServer, fault: str) -> str:
 @asynccontextmanager
 async def _copy_of(checkout: Checkout) -> AsyncIterator[Path]:
     """As in a run, a server gets neither the checkout itself nor the files that git ignores."""
-
-    def fill(folder: Path) -> None:
-        for path in checkout.files():
-            if (file := checkout.root / path).is_file() or file.is_symlink():
-                (folder / path).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(file, folder / path, follow_symlinks=False)
-
     with tempfile.TemporaryDirectory(prefix="runner-", ignore_cleanup_errors=True) as folder:
-        await asyncio.to_thread(fill, Path(folder))
+        await asyncio.to_thread(lambda: disk.copy_listed(checkout.root, checkout.files(), Path(folder)))
         yield Path(folder)

@@ -3,7 +3,7 @@
 import os
 import stat
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -21,6 +21,14 @@ def copy(source: Path, target: Path) -> None:
     """By the system's own tool, which is several times faster than shutil and can use another core."""
     target.mkdir(exist_ok=True)
     if _start("cp", "-RPp", f"{source}/.", target).wait():
+        raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
+
+
+def copy_listed(source: Path, paths: Iterable[str], target: Path) -> None:
+    """Of a folder among them, nothing that it holds. Unlike cp, tar takes a list on every system."""
+    script = 'tar -c -f - --null --no-recursion -T - | tar -x -f - --no-same-owner -C "$0"'
+    listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
+    if subprocess.run(["sh", "-c", script, target], cwd=source, input=listed, capture_output=True).returncode:
         raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
 
 
