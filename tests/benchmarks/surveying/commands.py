@@ -41,11 +41,12 @@ def of_work_tree(survey, project, key):
 
 
 def of_runs(survey, project, key):
-    def submitted(mission):
+    def submitted(mission, key=key):
         return project.runner("submit", mission, "--key", key).stdout.split()[0]
 
     do = survey.command
-    project.runner("reconcile")  # fills the cache
+    submitted("edits", f"first-{key}")
+    project.runner("reconcile")  # fills the cache, also with the workspace's files
     do("reconcile", name="reconcile, idle")
     done = do(f"submit edits --key {key}").split()[0]
     do("reconcile", name="reconcile, one small mission")
