@@ -40,7 +40,8 @@ def end(run: Run, ending: Ending) -> None:
     if isinstance(ending, RunFinished):
         kept = run.state.started.keep_seconds
         expires_at = clock.later(kept) if kept else None
-        ending = replace(ending, shelf=layout.shelf(clock.later(0), expires_at), expires_at=expires_at)
+        shelf = layout.shelf(run.holder.store.basis.number, expires_at)
+        ending = replace(ending, shelf=shelf, expires_at=expires_at)
         lessons.leave(run, ending)
     run.emit(ending)
 

@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from runner.history.sums import in_words
 from runner.reconcile.quorum import quorums, spelled
 from runner.run import layout
+from runner.run.layout import RECENT
 from runner.run.ledger import ESTIMATED
 from runner.run.state import RunState
 from runner.run.summary import Summary
@@ -26,7 +27,7 @@ from runner.state.store import View
 if TYPE_CHECKING:
     from jinja2 import Template
 
-README, RECENT = "README.md", "status/recent.json"
+README = "README.md"
 KEPT, LISTED = 50, 15  # the ended runs that count, and the rows of a table
 
 

@@ -14,10 +14,13 @@ PATIENCE_SECONDS = 2
 class Glance:
     def __init__(self, look: Callable[[], Awaitable[None]]) -> None:
         self._look, self._time = look, asyncio.get_running_loop().time
-        self._next_at = self._time() + LEAST_PAUSE_SECONDS
+        self._next_at = 0.0
 
     async def __call__(self) -> None:
-        if (started := self._time()) < self._next_at:
+        started = self._time()
+        # The first step follows a claim, which has just been to the remote.
+        self._next_at = self._next_at or started + LEAST_PAUSE_SECONDS
+        if started < self._next_at:
             return
         self._next_at = started + PATIENCE_SECONDS * PAUSE_PER_SECOND_SPENT
         # The work goes on while the remote is away.

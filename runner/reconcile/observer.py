@@ -17,9 +17,10 @@ from runner.mission.blueprint import Blueprint, read_blueprint
 from runner.reconcile.files import Committed
 from runner.reconcile.judging import judged
 from runner.reconcile.site import Site
+from runner.reconcile.status import path_of, stored_refs
 from runner.reconcile.world import World, assemble, with_memory
 from runner.run import deeds
-from runner.run.layout import CHANGES, EFFECTS, INBOX, LESSONS, MEMORY, RUNS, SPENDING
+from runner.run.layout import ACTIVE, CHANGES, EFFECTS, INBOX, LESSONS, MEMORY, RECENT, RUNS, SPENDING
 from runner.spec.kinds import Settings, Workspace
 from runner.spec.kinds.settings import GITHUB_PUSHES_PER_MINUTE
 from runner.state.branch import BRANCH, GUARD, PATTERNS
@@ -136,7 +137,8 @@ class Observer:
         def fetch(tip: str) -> None:
             with suppress(RunnerError, OSError):
                 origin.fetch_top("state", tip)
-                Tree(origin, tip).bring(but=GROWING)
+                (state := Tree(origin, tip)).bring(but=GROWING)
+                state.read([*state.walk(ACTIVE), *map(path_of, stored_refs(state)), RECENT])
 
         if not tip or origin.repository.find(tip):
             yield

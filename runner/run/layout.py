@@ -3,6 +3,7 @@
 from hashlib import sha256
 
 ACTIVE = "active"
+RECENT = "status/recent.json"  # the runs that ended last
 INBOX = "inbox"
 RUNS = "runs"
 SPENDING = "spending"
@@ -11,6 +12,7 @@ MEMORY, LESSONS = "memory", "lessons"  # the folders of cards
 EFFECTS, CHANGES = "effects", "changes"
 EXPIRING = "refs/runner/expiring/"  # then the last day on which the ref is needed
 LARGE = "refs/runner/large"  # only read: the large artifacts of runs that ended before there were shelves
+COMMITS_PER_SHELF = 2000  # of the state. To add to a shelf, both ends walk all its folders.
 
 
 def shard(name: str, levels: int = 1) -> str:
@@ -42,9 +44,11 @@ def checkpoint(run: str) -> str:
     return f"refs/runner/checkpoints/{run}"
 
 
-def shelf(now: str, expires_at: str | None) -> str:
-    """The ref for the files of a run that ends. Runs share one, or listing refs would grow with history."""
-    return EXPIRING + expires_at[:10] if expires_at else f"refs/runner/kept/{now[:7]}"
+def shelf(commit_number: int, expires_at: str | None) -> str:
+    """The ref for the files of a run that ends. Runs share one, since every look lists all refs."""
+    if expires_at:
+        return EXPIRING + expires_at[:10]
+    return f"refs/runner/kept/{commit_number // COMMITS_PER_SHELF}"
 
 
 def following(run: str) -> str:

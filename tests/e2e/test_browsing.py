@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.support.model_server import call, say
 from tests.support.models import Gate, plan_of, team
 from tests.support.project import mission, until
+from tests.support.state_editor import Editor
 from tests.support.terminal import on_terminal
 from tests.workspace.scripting import run, steps, write
 
@@ -179,6 +180,20 @@ def test_files_reach_the_shelf_when_the_runner_dies_at_that_push(project, ready)
     project.lose_cache()
     project.on_remote("update-ref", "-d", shelf)
     assert "lacks the files of landed-1" in workspace(project, "tree", "landed", exits=3).stderr
+
+
+def test_a_new_shelf_begins_and_the_old_one_still_serves(project, ready):
+    ready(steps(write("file")), mission("old"))
+    project.runner("reconcile")
+    Editor(project).push({"note": "x"}, message="Much later\n\nState-Commit: 2000")
+    project.commit(mission("new"))
+    project.runner("reconcile")
+
+    project.lose_cache()
+    for number, name in enumerate(["old", "new"]):
+        [kept] = project.on_remote("ls-tree", "-r", "--name-only", f"refs/runner/kept/{number}").split()
+        assert f"/{name}-1/" in kept
+    assert workspace(project, "cat", "old", "file").stdout == "text\n"
 
 
 def test_a_shell_opens_where_setup_failed(project, ready):
