@@ -28,7 +28,11 @@ PEERS = {
     "langgraph": Peer("with_langgraph.py", "langgraph"),
     "agents-sdk": Peer("with_agents_sdk.py", "openai-agents", wires=("chat", "responses")),
 }
-CONTESTANTS = {"runner": Runner(), **PEERS, "bare": Peer("bare.py", "openai", durable=False)}
+FLOORS = {
+    "bare": Peer("bare.py", "openai", durable=False),
+    "floor": Peer("floor.py", "openai", durable=False, wires=("chat",)),
+}
+CONTESTANTS = {"runner": Runner(), **PEERS, **FLOORS}
 OWN = {"history": targets.flatness, "trips": targets.round_trips, "sandbox": targets.sandboxed}
 CHOICES = [*WIRES, "long", "agents", "cold", "storage", "startup", *OWN]
 

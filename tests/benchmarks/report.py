@@ -31,11 +31,13 @@ class Entry:
 def workload_table(workload, entries):
     fastest = min((entry.seconds for entry in entries if entry.is_peer), default=None)
     unique_bytes = sum(map(len, workload.inputs().values()))
+    is_long = workload.steps >= 20
     rows = [
         {
             "contestant": entry.name,
             "version": entry.version,
             **cost_cells(entry.costs),
+            **({"step 10": f"{entry.step_seconds(10) * 1000:.2f} ms"} if is_long else {}),
             "peak RSS": f"{entry.peak_bytes / 2**20:.0f} MiB",
             "speed against the fastest peer": f"{fastest / entry.seconds:.2f}x" if fastest else "",
             "stored": _stored(entry.stored, unique_bytes),

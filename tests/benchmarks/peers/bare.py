@@ -1,4 +1,4 @@
-"""The floor: a loop over the SDK that stores nothing."""
+"""A loop over the SDK that stores nothing."""
 
 import asyncio
 from importlib import import_module
