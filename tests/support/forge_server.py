@@ -21,6 +21,7 @@ from urllib.parse import parse_qsl, unquote, urlencode
 
 from tests.support.git_servers import _Handler as GitHandler
 from tests.support.hosting import ROLES, Hosted, Refused, Seen, SeenIssue
+from tests.support.listening import listen
 from tests.support.project import GIT_TEMPLATE
 
 PAGE_SIZE = 5  # small, so that tests meet paging
@@ -52,14 +53,13 @@ class Loopback:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.site = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        self._stop = listen(self._server)
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
+        self._stop()
 
     def answer(self, request):
         return Answer(404)

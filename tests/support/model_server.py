@@ -12,10 +12,10 @@ import hashlib
 import json
 import re
 import socket
-import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.support.listening import listen
 from tests.support.wire_anthropic import Messages
 from tests.support.wire_google import Gemini
 from tests.support.wire_media import check_attachments
@@ -83,12 +83,11 @@ class ModelServer:
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
     def __enter__(self):
-        threading.Thread(target=self._listener.serve_forever, args=(0.01,), daemon=True).start()
+        self._stop = listen(self._listener)
         return self
 
     def __exit__(self, *_):
-        self._listener.shutdown()
-        self._listener.server_close()
+        self._stop()
         if self._crashes:
             raise self._crashes[0]
 
