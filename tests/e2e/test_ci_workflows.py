@@ -385,7 +385,15 @@ def test_the_jobs_install_the_commit_that_this_runner_came_from_without_its_logi
     source.git("init", "-q")
     source.commit()
     with https_server(tmp_path) as server:
-        options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", target]
+        options = [
+            "-q",
+            "--no-deps",
+            "--no-index",
+            "--no-compile",
+            "--no-build-isolation",
+            "--target",
+            target,
+        ]
         subprocess.run(
             [sys.executable, "-m", "pip", "install", *options, f"git+{server.url_with_login}/source/clone"],
             env=source.env | {"GIT_SSL_CAINFO": server.certificate},

@@ -139,7 +139,7 @@ def test_a_forged_altered_or_replayed_deed_is_a_fault(copied):
 
 def test_a_purge_takes_text_out_of_deeds_and_the_archive_takes_them_along(copied):
     project, runs = copied
-    with project.start("purge", "--reason", "It leaked.", stdin=subprocess.PIPE, cold=True) as purging:
+    with project.start("purge", "--reason", "It leaked.", stdin=subprocess.PIPE) as purging:
         assert purging.communicate(SECRET) and purging.returncode == 0
 
     assert SECRET not in project.on_remote("log", "-p", "runner/state")

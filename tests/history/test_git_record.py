@@ -13,7 +13,7 @@ from tests.e2e.test_chat import Chat
 from tests.history.test_purge import TRACE, holds
 from tests.history.test_why import gist, why
 from tests.support.model_server import ModelServer, call
-from tests.support.project import RUNNER, Machine, crew, mission, new_project, spec
+from tests.support.project import Machine, crew, mission, new_project, spec
 from tests.support.state_editor import BRANCH, GUARD, Editor
 from tests.support.terminal import CTRL_D
 from tests.support.versioning import WAIVED, WITH_GIT, approve_all, commit_all, git, scripted
@@ -209,8 +209,9 @@ def test_a_purge_reaches_commits_and_stashes_and_the_run_goes_on_with_them(proje
     project.runner("reconcile")
     assert holds(project, project.remote)
 
-    purge = [RUNNER, "purge", "--reason", "It leaked."]
-    subprocess.run(purge, cwd=project.path, env=project.env, input=TRACE.encode(), check=True)
+    with project.start("purge", "--reason", "It leaked.", stdin=subprocess.PIPE) as purging:
+        said = purging.communicate(TRACE)
+    assert purging.returncode == 0, said
 
     other = project.another()
     other.runner("answer", other.json("approvals")[0]["id"], "Yes.")

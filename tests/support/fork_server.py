@@ -16,6 +16,7 @@ import sys
 import tempfile
 import termios
 import threading
+import time
 import typing
 from collections.abc import Mapping
 from contextlib import suppress
@@ -101,13 +102,17 @@ def keep_compiled_templates():
     import jinja2
 
     from runner.core import templates
+    from runner.history.report import page
+    from runner.history.report.detail import Detail
 
     jinja2.Environment.compile = functools.partialmethod(compile_once, jinja2.Environment.compile, {})
     templates.Bytecode = lambda settings: None  # what is in memory is faster
-    environment = templates.environment()
-    for name in environment.list_templates(["j2"]):
-        with suppress(jinja2.TemplateSyntaxError):  # it needs other delimiters or filters
-            environment.get_template(name)
+    environments = {"": templates.environment(), "page/": page.environment(Detail(1))}
+    for start, environment in environments.items():
+        for name in environment.list_templates(["j2"]):
+            if name.startswith(start):
+                with suppress(jinja2.TemplateSyntaxError):  # it needs other delimiters or filters
+                    environment.get_template(name)
 
 
 def compile_once(environment, compile, known, source, *more, **options):
@@ -171,6 +176,7 @@ def become(line, request, *streams):
     os.chdir(folder)
     os.environ.update(env)
     tempfile.tempdir = None
+    time.tzset()
     if clock := env.get("PYTHONPATH"):
         sys.path.insert(0, clock)
         sys.modules.pop("sitecustomize", None)

@@ -28,7 +28,7 @@ READ_LATE = re.compile(
     r"HOME|RUNNER_\w+|(\w+_)?(KEY|TOKEN|BASE_URL|SECRET|PASSWORD|WEBHOOK)|GITHUB_\w+|COLUMNS|SSL_CERT_FILE"
     r"|TERM|PROMPT_TOOLKIT_NO_CPR|TMPDIR|CI|CI_\w+|GITEA_\w+|SOPS_\w+|OTEL_\w+|TEMPORAL_\w+"
     r"|GIT_(TRACE\w*|SSH_COMMAND|SSL_CAINFO|LFS_SKIP_SMUDGE|STRATEGY|AUTHOR_NAME)"
-    r"|NUMBER|DEPLOY_PIN|UNRELATED|MINE|PEER|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE"
+    r"|NUMBER|DEPLOY_PIN|UNRELATED|MINE|PEER|CONTAINERS_\w+|DOCKER_HOST|XDG_RUNTIME_DIR|TESTS_IMAGE|TZ"
 )
 CLOCK = "clock"  # the folder of tests/support/clocks.py, whose code a fork can run late
 OPTIONS = {"stdin", "stdout", "stderr", "cwd", "env", "text", "start_new_session", "preexec_fn"}
@@ -69,7 +69,7 @@ class Servers:
         changed = {name for name, _ in env.items() ^ self._env.items() if not READ_LATE.fullmatch(name)}
         if env.get("PYTHONPATH", "").endswith(f"/{CLOCK}"):
             changed.remove("PYTHONPATH")
-        if self._env["PATH"] in env.get("PATH", ""):  # GitPython's import looks for git
+        if "PATH" in changed and shutil.which("git", path=env.get("PATH", "")):  # GitPython's import needs it
             changed.discard("PATH")
         return not changed and sys.platform == "linux" and not os.environ.get("COLD")
 
