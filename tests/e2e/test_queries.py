@@ -21,7 +21,7 @@ def block(page, language, index=0):
 def with_runs(folder, *runs, **options):
     machine = new_project(folder, **options)
     machine.commit()
-    machine.runner("init")
+    machine.init()
     State(machine).commit(finished(*runs))
     return machine
 

@@ -6,5 +6,5 @@ from tests.history.journals import State
 @pytest.fixture
 def state(project):
     project.commit()
-    project.runner("init")
+    project.init()
     return State(project)

@@ -207,7 +207,8 @@ def test_long_calls_are_repriced_in_their_own_tier_and_unpriced_ones_are_not_zer
 
 def test_runs_that_a_shared_budget_has_no_room_for_are_counted(project, state):
     state.commit(journals.finished(*(f"job-old{number}" for number in range(6))))
-    project.write(mission() | {"specs/p.yaml": spec("Policy", "p", budgets=[{"per": "day", "tokens": 100}])})
+    policy = spec("Policy", "p", budgets=[{"per": "day", "tokens": 100}])
+    project.write(mission() | {"specs/p.yaml": [policy, spec("Agent", "coder", model="openai/gpt-5")]})
     assert "6 of those runs would not fit" in project.runner("plan").stdout
 
 

@@ -20,7 +20,7 @@ def project(tmp_path_factory):
     """With an empty history, which no test here changes."""
     machine = new_project(tmp_path_factory.mktemp("empty"))
     machine.commit()
-    machine.runner("init")
+    machine.init()
     return machine
 
 

@@ -37,14 +37,15 @@ def spec(kind, name, labels=None, **fields):
 
 
 def until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         asked = time.monotonic()
         if value := condition():
             return value
-        assert time.monotonic() < deadline, "it never happened"
+        now = time.monotonic()
+        assert now < began + seconds, "it never happened"
         # A condition that runs commands would otherwise keep a core from the other tests.
-        time.sleep(min(0.02 + 3 * (time.monotonic() - asked), 1))
+        time.sleep(min(0.02 + min(3 + now - began, 10) * (now - asked), 1))
 
 
 class Machine:
@@ -86,9 +87,9 @@ class Machine:
         return subprocess.CompletedProcess(process.args, exits, stdout, stderr)
 
     def init(self):
-        """For set-up: `runner init`, or where it could only start the state, a copy of what it once made."""
-        specs = [path.read_bytes() for path in self.path.glob("specs/*.yaml")]
-        is_special = not specs or re.search(b"signing|stateRemote", b"".join(specs))
+        """For set-up: starts the state, by a copy of what `runner init` once made where that is the same."""
+        specs = b"".join(path.read_bytes() for path in self.path.glob("specs/*.yaml"))
+        is_special = re.search(b"signing|stateRemote", specs)
         if is_special or self.cache.exists() or not self._is_as_made() or self._remote_has("runner/state"):
             self.runner("init")
             return
