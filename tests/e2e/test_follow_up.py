@@ -20,9 +20,9 @@ def answers(hosted, pull):
 
 
 def is_free(hosted, machine):
-    before = hosted.git("show-ref")
+    before = hosted.git("show-ref"), machine.refs()
     machine.runner("reconcile")
-    return hosted.git("show-ref") == before
+    return (hosted.git("show-ref"), machine.refs()) == before
 
 
 def is_followed(machine):

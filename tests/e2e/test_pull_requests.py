@@ -23,8 +23,10 @@ def hosted(request, tmp_path):
 
 @pytest.fixture
 def start(hosted, serve):
-    def set_up(respond, files, **options):
+    def set_up(respond, files, *, state_on_forge=False, **options):
         server, ana = serve(respond), hosted.machine("ana")
+        if not state_on_forge:
+            files |= hosted.state_apart()[1]
         ana.commit({"specs/crew.yaml": crew(server, **options), **files})
         ana.runner("init")
         return server
@@ -52,7 +54,13 @@ def edited(hosted, pull, old, new):
 @pytest.mark.parametrize("hosted", story_forges("github"), indirect=True)
 def test_from_a_merged_mission_to_one_deploy_and_a_result(hosted, start, outside):
     works = in_order(call("write", path="app.txt", content="1.4\n"), call("deploy", version="1.4"))
-    start(team(plan_of("ship"), ship=works), outside.tool() | TWO, agent=WITH_DEPLOY, planMode="manual")
+    start(
+        team(plan_of("ship"), ship=works),
+        outside.tool() | TWO,
+        state_on_forge=True,
+        agent=WITH_DEPLOY,
+        planMode="manual",
+    )
     hosted.protect(approvals=2)
     hosted.edit("owner", "ship", mission(team="dev", checks=["grep 1.4 app.txt"]))
     number = hosted.open("owner", "ship")

@@ -26,7 +26,7 @@ PRICED = spec("Provider", "anthropic", type="anthropic", prices={name: {**PRICES
 class Adopted:
     """A repository into which a team has copied an example."""
 
-    def __init__(self, name, folder, server, files=None, addresses=None):
+    def __init__(self, name, folder, server, files=None, addresses=None, *, state_on_forge=False):
         self.repository, self.server = gitea().repository(folder), server
         example = ROOT / "examples" / name
         specs = {str(file.relative_to(example)): file.read_text() for file in example.rglob("*.yaml")}
@@ -35,7 +35,8 @@ class Adopted:
         self.ana = self.repository.machine("ana")
         self.ana.write(specs)
         assert self.ana.json("validate")["problems"] == []
-        self.ana.commit({"specs/prices.yaml": PRICED, **(files or {})})
+        self.ana.remote, apart = (self.ana.remote, {}) if state_on_forge else self.repository.state_apart()
+        self.ana.commit({"specs/prices.yaml": PRICED, **apart, **(files or {})})
         self.ana.runner("init")
 
     def reconcile(self, time=None):
@@ -45,9 +46,9 @@ class Adopted:
         return machine.runner("reconcile", env=vendor).stdout
 
     def ends_free_and_whole(self, time):
-        before = self.ana.refs(), len(self.server.requests)
+        before = self.repository.git("show-ref"), self.ana.refs(), len(self.server.requests)
         assert self.reconcile(time) == "Nothing to do.\n"
-        assert (self.ana.refs(), len(self.server.requests)) == before
+        assert (self.repository.git("show-ref"), self.ana.refs(), len(self.server.requests)) == before
         self.ana.runner("verify")
 
     def branches(self):
@@ -85,7 +86,7 @@ def test_each_night_updates_one_pull_request_in_each_of_three_repositories(tmp_p
             assert f"left is {version}." in pull.body and "make test" in pull.body
             assert other.git("diff", "--name-only", "main", pull.branch) == "requirements.txt"
             assert other.git("show", f"{pull.branch}:requirements.txt") == f"left {version}"
-    assert adopted.branches() == ["main", "runner/state"]
+    assert adopted.branches() == ["main"]
     adopted.ends_free_and_whole("2027-03-14T07:31Z")
 
 
@@ -115,7 +116,7 @@ def test_each_new_issue_gets_a_label_and_exactly_one_comment(tmp_path, serve):
         [comment] = [text for author, text in repository.comments(number) if author == "bot"]
         assert (repository.labels(number), f"This is a {label}." in comment) == ([label], True)
     assert (repository.labels(old), repository.comments(old)) == ([], [])
-    assert adopted.branches() == ["main", "runner/state"]
+    assert adopted.branches() == ["main"]
 
 
 def test_a_label_starts_a_team_that_answers_a_review_and_a_red_ci(tmp_path, serve):
@@ -169,7 +170,7 @@ def test_each_week_has_one_report_and_no_code_changes(tmp_path, serve):
         looks = call("run", command="git log --format=%s | tee notes.txt") + call("list_issues")
         return say("Posted.") if request.step else looks
 
-    adopted = Adopted("weekly-report", tmp_path, serve(respond))
+    adopted = Adopted("weekly-report", tmp_path, serve(respond), state_on_forge=True)
     repository = adopted.repository
     repository.open_issue("reader", "It is slow")
     main = repository.git("rev-parse", "main")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.forges import forge_site
 from tests.support.model_server import call, calls, say
-from tests.support.project import crew, spec
+from tests.support.project import crew
 
 
 class Errands:
@@ -42,18 +42,14 @@ def hosted(request, tmp_path):
 
 
 @pytest.fixture
-def launch(hosted, serve, tmp_path):
+def launch(hosted, serve):
     """Commits a crew and these files, runs `init`, and gives the bot's machine."""
 
     def set_up(respond, files, **options):
         bot = hosted.machine()
         bot.server = serve(respond)
-        if hosted.site.type == "gitea":
-            # A push to Gitea costs more than a pass, and most are of the state.
-            bot.remote = tmp_path / "state.git"
-            bot.git("init", "-q", "--bare", str(bot.remote))
-            bot.write({"specs/settings.yaml": spec("Settings", "default", stateRemote=str(bot.remote))})
-        bot.commit({"specs/crew.yaml": crew(bot.server, **options), **files})
+        bot.remote, apart = hosted.state_apart()
+        bot.commit({"specs/crew.yaml": crew(bot.server, **options), **apart, **files})
         bot.runner("init")
         return bot
 

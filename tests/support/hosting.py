@@ -21,7 +21,7 @@ Each forge's repository also has `open`, `open_from_fork`, `dismiss`, `comment`,
 from dataclasses import dataclass
 from functools import cached_property
 
-from tests.support.project import Machine
+from tests.support.project import Machine, new_project, spec
 
 ROLES = {"owner": "admin", "ana": "write", "bo": "write", "bot": "write", "reader": "read"}
 
@@ -65,6 +65,11 @@ class Hosted:
         from_disk = ["-c", f"url.file://{self.path}.insteadOf={url}"]  # at a fifth of the cost
         machine.git(*from_disk, "clone", "-q", "--depth=1", url, str(machine.path), cwd=machine.home)
         return machine
+
+    def state_apart(self):
+        """A folder for the state, and Settings that name it. Over HTTP, git costs five times as much."""
+        remote = new_project(self.folder / "state-apart").remote
+        return remote, {"specs/settings.yaml": spec("Settings", "default", stateRemote=str(remote))}
 
     def url_for(self, user):
         return self.url.replace("//", f"//{user}:{self.site.tokens[user]}@")
