@@ -10,9 +10,10 @@ from statistics import fmean
 import pytest
 from pytest import approx
 
-from runner.history.forecast import estimate
+from runner.history.forecast import candidates, estimate
 from runner.history.forecast.similar import Sample, Similar
 from runner.models.messages import Usage
+from runner.spec.catalog import load
 from tests.history import journals, raw, synthetic
 from tests.support.model_server import call
 from tests.support.models import in_order
@@ -144,6 +145,18 @@ def test_the_figures_agree_with_the_raw_journals(project):
     assert unaided[0]["forecast"]["runs"] and not list(project.cache.glob("*/sql"))
     project.sql("FROM runs")
     assert project.json("plan") == unaided
+
+    # Without the cache, only an id tells whose run it is.
+    work = {"agent": "coder", "goal": "Lint.", "forEach": ["api", "web-api", "webapi"]}
+    specs = [
+        spec("Agent", "coder", model="openai/gpt-4o"),
+        spec("Schedule", "hourly", every="1h", mission=work),
+        spec("Trigger", "pushed", events=["push"], mission=work),
+    ]
+    catalog = load({f"specs/{at}.yaml": json.dumps(each).encode() for at, each in enumerate(specs)})
+    for item in work["forEach"]:
+        assert candidates._mission_of(catalog, f"hourly-20270104T1400Z-{item}") == f"hourly.{item}"
+        assert candidates._mission_of(catalog, f"pushed-{item}-1a2b3c4-5d6e") == f"pushed.{item}"
 
 
 def test_a_backtest_foretells_what_the_engine_does_and_a_resumed_run_has_what_is_left(project, ready):

@@ -36,12 +36,15 @@ def _latest_first(state: Tree) -> Iterator[str]:
 
 
 def _mission_of(catalog: Catalog, run: str) -> str | None:
-    """An id begins with the name of its mission, or of what started it, and may then end with its item."""
+    """An id begins with the name of its mission, or of what started it. An item may follow, or end it."""
     for name in reversed([*accumulate(run.split("-")[:-1], "{}-{}".format)]):
         starter = catalog.schedules.get(name) or catalog.triggers.get(name)
-        for mission in catalog.started_by(name, starter) if starter else catalog.members(name):
-            if mission == name or run.endswith(catalog.origins[mission].item or ""):
-                return mission
+        missions = catalog.started_by(name, starter) if starter else catalog.members(name)
+        rest = f"{run.removeprefix(name)}-"
+        has = rest.endswith if name in catalog.schedules else rest.startswith
+        fitting = [each for each in missions if not (item := catalog.origins[each].item) or has(f"-{item}-")]
+        if fitting:
+            return max(fitting, key=len)  # the item `web-api` ends like `api`
     return None
 
 
