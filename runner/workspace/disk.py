@@ -3,7 +3,7 @@
 import os
 import stat
 import subprocess
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -24,12 +24,17 @@ def copy(source: Path, target: Path) -> None:
         raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
 
 
-def copy_listed(source: Path, paths: Iterable[str], target: Path) -> None:
+def copy_listed(source: Path, paths: Collection[str], target: Path) -> None:
     """Of a folder among them, nothing that it holds. Unlike cp, tar takes a list on every system."""
     script = 'tar -c -f - --null --no-recursion -T - | tar -x -f - --no-same-owner -C "$0"'
     listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
-    if subprocess.run(["sh", "-c", script, target], cwd=source, input=listed, capture_output=True).returncode:
+    done = subprocess.run(["sh", "-c", script, target], cwd=source, input=listed, capture_output=True)
+    if done.returncode:
         raise RunnerError(f"Could not copy {source} to {target}.", "Check that the disk has room.")
+    # The pipe hides how the first tar ended. It also complains of files that have changed or gone meanwhile.
+    for path in paths if done.stderr else ():
+        if not os.path.lexists(target / path) and os.path.lexists(source / path):
+            raise RunnerError(f"Could not copy {source / path}.", "Make it readable, or let git ignore it.")
 
 
 def copy_checkout(source: Path, target: Path, *, is_large: bool) -> None:

@@ -1,10 +1,12 @@
 import asyncio
 import os
 import random
+import socket
 from contextlib import suppress
 
 import pytest
 
+from runner.core.errors import RunnerError
 from runner.git.objects import Objects
 from runner.git.repository import EXECUTABLE, FILE, LINK, SUBMODULE
 from runner.workspace import disk
@@ -119,7 +121,7 @@ class Story:
 
 @pytest.mark.parametrize("large_files", [0, 1000], ids=["watched", "walked"])
 def test_the_folder_equals_the_journal_and_keeps_what_is_ignored(
-    project, source, scratch, monkeypatch, large_files
+    project, source, scratch, monkeypatch, tmp_path, large_files
 ):
     monkeypatch.setattr(sources, "LARGE_FILES", large_files)
     project.commit({"a/b": "one\n", "d/e": "two\n", ".gitignore": "*.log\nout/\n"})
@@ -136,6 +138,19 @@ def test_the_folder_equals_the_journal_and_keeps_what_is_ignored(
         assert refused
 
     asyncio.run(stories(random.Random(int(os.environ.get("SEED", 1)) + large_files)))
+
+    # A listed file is left out of a copy only if it is gone.
+    names = ["-C", "a\nb", "d/e"]
+    for folder in (here := tmp_path / "from"), (there := tmp_path / "to"):
+        folder.mkdir()
+    for name in names:
+        disk.place(here, name, FILE, b"x")
+    disk.copy_listed(here, [*names, "gone"], there)
+    assert on_disk(there) == on_disk(here)
+    monkeypatch.chdir(here)
+    with socket.socket(socket.AF_UNIX) as unreadable, pytest.raises(RunnerError, match="from/odd"):
+        unreadable.bind("odd")  # even for root
+        disk.copy_listed(here, ["odd"], there)
 
 
 def test_a_trial_that_is_cancelled_is_undone_by_the_old_ignore_rules(project, source, scratch):
