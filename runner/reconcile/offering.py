@@ -46,9 +46,12 @@ def offer(observer: Observer, world: World) -> None:
         _close(forge, world, served)
     if drafts or served:
         commits = dict(zip(drafts, origin.repository.commit(list(drafts.values())), strict=True))
-        _push(origin, {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]})
-        if drafts:
-            _take_back_if_purged(observer, commits)
+        updates = {PREFIX + id: Update(offered.get(id), commits.get(id)) for id in [*drafts, *served]}
+        try:
+            _push(origin, updates)
+        finally:
+            if drafts:
+                _take_back_if_purged(observer, commits)
     if forge:
         _explain_merges(forge, world, drafts)
         for id in unopened:

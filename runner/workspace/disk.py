@@ -26,7 +26,7 @@ def copy(source: Path, target: Path) -> None:
 
 def copy_listed(source: Path, paths: Collection[str], target: Path) -> None:
     """Of a folder among them, nothing that it holds. Unlike cp, tar takes a list on every system."""
-    script = 'tar -c -f - --null --no-recursion -T - | tar -x -f - --no-same-owner -C "$0"'
+    script = 'unset TAR_OPTIONS; tar -c -f - --null --no-recursion -T - | tar -x -f - --no-same-owner -C "$0"'
     listed = b"".join(os.fsencode(path) + b"\0" for path in paths)
     done = subprocess.run(["sh", "-c", script, target], cwd=source, input=listed, capture_output=True)
     if done.returncode:
