@@ -115,12 +115,12 @@ PLANTS = [
         {"death during a model call": 0.5},
     ),
     Plant(
-        "a shared budget is not checked again after a race",
+        "a shared budget is not checked again at the push",
         "budget is a ceiling",
         "a shared budget",
         {"run.context.Run._room_for": lambda run, wanted: None},
-        scene("note note", missions="ab", policy=SHARED, max_runs=1, **TWO_MACHINES),
-        {"pause before a push lands": 0.5},
+        scene("note", missions="abcd", policy=SHARED, max_runs=2, verbosity=4000, **TWO_MACHINES),
+        {"pause before a push lands": 0.2},
     ),
     Plant(
         "a failed check is overlooked",
