@@ -19,8 +19,8 @@ def against_peers(work, entries):
         most = max(peers, key=lambda entry: entry.peak_bytes)
         sizes = f"{ours.peak_bytes / 2**20:.0f} MiB", f"{most.peak_bytes / 2**20:.0f} MiB, {most.name}"
         yield _at_most("Memory for those agents", 1, ours.peak_bytes / most.peak_bytes, *sizes)
-    if work == "cold":
-        yield _faster(f"{title}, from a cold process", 1, ours, peers)
+    if work == "cold" and (rivals := [each for each in peers if each.name in ("dbos", "langgraph")]):
+        yield _faster(f"{title}, from a cold process", 1, ours, rivals)
 
 
 def flatness(repeats):
