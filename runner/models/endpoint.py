@@ -22,8 +22,9 @@ def load_sdk(type: str) -> ModuleType:
     try:
         return import_module(f"runner.models.sdks.{type}")
     finally:
-        gc.freeze()
-        gc.unfreeze()  # into the oldest generation
+        if not gc.get_freeze_count():  # what a server has frozen must stay so
+            gc.freeze()
+            gc.unfreeze()  # into the oldest generation
         gc.enable()
 
 
